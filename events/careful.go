@@ -8,9 +8,8 @@ import (
 	"time"
 )
 
-// needsCare cheaply reports whether a commit may hold what the fast decoder lets
-// through and the standard one does not. A false alarm costs only time.
-func needsCare(data []byte) bool { return mayBeDeep(data) || hasLongNumber(data) || hasOddTime(data) }
+// Bodies are read by a fast decoder, which lets through a few things that the
+// standard one does not. These checks find them; a false alarm costs only time.
 
 // mayBeDeep guards the stack, since the fast decoder sets no limit on nesting.
 func mayBeDeep(data []byte) bool {

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"math"
 	"time"
-
-	fastjson "github.com/segmentio/encoding/json"
 )
 
 const (
@@ -76,21 +74,29 @@ func (c *Commit) Encode() []byte {
 }
 
 // DecodeCommit reads a stored commit. It fails with [ErrNewerFormat] or [ErrCorrupt].
-//
-// Every reader of a log spends most of its time here, so it uses a faster decoder
-// than the standard one. FuzzCommitIsUsable holds the two to the same results.
 func DecodeCommit(data []byte) (Commit, error) {
-	w := wireCommit{Events: make([]wireEvent, 0, 2)} // most have one or two, and the decoder would make room for ten
-	unmarshal, careful := fastjson.Unmarshal, needsCare(data)
-	if careful {
-		unmarshal = json.Unmarshal
+	if w, ok := readQuickly(data); ok {
+		if c, err := w.decode(data); err == nil {
+			return c, nil
+		}
 	}
-	err := unmarshal(data, &w)
+	var w wireCommit
+	if err := json.Unmarshal(data, &w); err != nil && w.Format <= Format {
+		return Commit{}, ErrCorrupt.With("not a commit: %v", err)
+	}
+	c, err := w.decode(data)
+	for _, e := range c.Events {
+		if err := recheck(e); err != nil {
+			return Commit{}, ErrCorrupt.Wrap(err)
+		}
+	}
+	return c, err
+}
+
+func (w *wireCommit) decode(data []byte) (Commit, error) {
 	switch {
 	case w.Format > Format:
 		return Commit{}, ErrNewerFormat.With("the log is in format %d and this Belay reads up to %d; upgrade it", w.Format, Format)
-	case err != nil:
-		return Commit{}, ErrCorrupt.With("not a commit: %v", err)
 	case w.Format < 1 || w.Seq == 0 || len(w.Events) == 0:
 		return Commit{}, ErrCorrupt.With("not a commit: it lacks a format, a seq or events")
 	case w.Seq > math.MaxUint64-uint64(len(w.Events)):
@@ -102,10 +108,8 @@ func DecodeCommit(data []byte) (Commit, error) {
 	}
 	for i, e := range w.Events {
 		e.Seq, e.Epoch, e.Time = w.Seq+uint64(i), w.Epoch, w.Time
-		if c.Events[i], err = e.decode(); err == nil && careful {
-			err = recheck(c.Events[i])
-		}
-		if err != nil {
+		var err error
+		if c.Events[i], err = e.decode(); err != nil {
 			return Commit{}, ErrCorrupt.Wrap(err)
 		}
 	}

@@ -41,20 +41,32 @@ func fill(v reflect.Value, depth int) {
 	}
 }
 
-// FuzzCommitIsUsable checks that a commit is refused by name, or else is JSON
-// that encoding/json reads the same way, and can be folded and written out.
-func FuzzCommitIsUsable(f *testing.F) {
+func commitOfEachType() (all [][]byte) {
 	for _, d := range decoders {
 		empty, _ := d.decode([]byte("{}"))
 		body := reflect.New(reflect.TypeOf(empty)).Elem()
 		fill(body, 0)
-		c := Commit{Session: "s", Events: []Event{NewEvent(1, 1, time.Unix(1e9, 0).UTC(), body.Interface().(Body))}}
-		f.Add(c.Encode())
+		e := NewEvent(1, 1, time.Unix(1e9, 0).UTC(), body.Interface().(Body))
+		all = append(all, (&Commit{Session: "s", Events: []Event{e, e}}).Encode())
+	}
+	return all
+}
+
+// FuzzCommitIsUsable checks that a commit is refused by name, or else is JSON
+// that encoding/json reads the same way, and can be folded and written out.
+func FuzzCommitIsUsable(f *testing.F) {
+	for _, data := range commitOfEachType() {
+		f.Add(data)
 	}
 	for _, edit := range [][2]string{
 		{`"chunk"`, `"hologram"`},
 		{`"seq":1`, `"seq":18446744073709551615`},
 		{`"seq":1`, `"seq":30000000000000000000`},
+		{`"seq":1`, `"seq":01`},
+		{`"session":"`, `"session":"\u0041`},
+		{`"kind"`, `"more":[{},{"type":"chunk","data":{}}],"kind"`},
+		{`"data":{`, `"data": {`},
+		{`}]}`, `,"type":"notice"}]}`},
 		{`02T03`, `02U03`},
 		{`006Z`, `006+24:00`},
 		{`006Z`, `006-23:60`},
@@ -102,6 +114,14 @@ func FuzzCommitIsUsable(f *testing.F) {
 			t.Fatalf("it does not read back as it is written: %v", err)
 		}
 	})
+}
+
+func TestWhatIsWrittenIsReadQuickly(t *testing.T) {
+	for _, data := range commitOfEachType() {
+		if _, ok := readQuickly(data); !ok {
+			t.Errorf("left to the standard decoder: %s", data)
+		}
+	}
 }
 
 func TestDeepCommitsAreRefused(t *testing.T) {
