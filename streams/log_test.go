@@ -150,6 +150,25 @@ func TestLongLogReadsWholeAndSeeks(t *testing.T) {
 	}
 }
 
+func TestOneConsumerReadsALogOfManyPulls(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	var head streams.Record
+	for i := range 200 {
+		head = appendTo(t, r.Store, head, "s", events.Notice{Text: strings.Repeat("x", i/100*i*600)})
+	}
+	nc := r.Connect()
+	requests, err := nc.SubscribeSync("$JS.API.>")
+	harness.Must(t, errors.Join(err, nc.Flush()))
+	if got := len(holders(t, r.Store, "s")); got != 200 {
+		t.Errorf("read %d commits", got)
+	}
+	harness.Must(t, nc.Flush())
+	if n, _, _ := requests.Pending(); n < 96 || n > 110 {
+		t.Errorf("it took %d requests: 96 single reads, and a few for the other 9 MB, are enough", n)
+	}
+}
+
 func TestDelayedFirstAppendCannotReviveADeletedSession(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)

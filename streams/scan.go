@@ -2,18 +2,20 @@ package streams
 
 import (
 	"context"
+	"fmt"
 	"iter"
-	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
 	// shortScan is how many messages are read one by one before a consumer,
 	// which costs a round of consensus to create, becomes worth it.
-	shortScan  = 96
-	batchBytes = 8 << 20
+	shortScan = 96
+	// pullBytes is what one request asks a consumer for. Two are kept open.
+	pullBytes = 2 << 20
 )
 
 // scan yields a subject's messages after a sequence, in order, up to the last
@@ -57,36 +59,13 @@ func (s *Store) consume(ctx context.Context, stream, subject string, after *uint
 	if consumer.CachedInfo().NumPending == 0 {
 		return true
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(batchBytes))
-	if err != nil {
-		return true
-	}
-	defer messages.Stop()
-	// One watchdog costs far less than a timeout on each of a million reads.
-	var awaited atomic.Uint64 // the delivery being waited for, or zero
-	watching, stopWatching := context.WithCancel(ctx)
-	defer stopWatching()
-	go func() {
-		defer messages.Stop()
-		for last := uint64(0); sleep(watching, attemptTimeout) == nil; {
-			now := awaited.Load()
-			if now != 0 && now == last {
-				return
-			}
-			last = now
-		}
-	}()
-	for delivered := uint64(1); ; delivered++ {
-		awaited.Store(delivered)
-		m, err := messages.Next()
-		if awaited.Store(0); err != nil {
-			break
-		}
+	delivered := uint64(0)
+	for m := range s.pull(ctx, stream, consumer.CachedInfo().Name) {
 		meta, err := m.Metadata()
-		if err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= *after {
+		if delivered++; err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= *after {
 			break // a delivery was lost
 		}
-		if !yield(&message{subject: m.Subject(), seq: meta.Sequence.Stream, header: m.Headers(), data: m.Data()}, nil) {
+		if !yield(&message{subject: m.Subject, seq: meta.Sequence.Stream, header: m.Header, data: m.Data}, nil) {
 			return false
 		}
 		if *after = meta.Sequence.Stream; meta.NumPending == 0 {
@@ -94,4 +73,40 @@ func (s *Store) consume(ctx context.Context, stream, subject string, after *uint
 		}
 	}
 	return true
+}
+
+// pull yields a consumer's deliveries until they pause or anything goes wrong.
+// The NATS client's own iterator sets up a timer for each message, which would
+// add a fifth to the time that verifying a log takes.
+func (s *Store) pull(ctx context.Context, stream, consumer string) iter.Seq[*nats.Msg] {
+	return func(yield func(*nats.Msg) bool) {
+		sub, err := s.nc.SubscribeSync(s.nc.NewInbox())
+		if err != nil {
+			return
+		}
+		defer func() { _ = sub.Unsubscribe() }()
+		request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%[1]d}`, pullBytes)
+		for owed := 0; ctx.Err() == nil; {
+			for ; owed <= pullBytes; owed += pullBytes {
+				if s.nc.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+stream+"."+consumer, sub.Subject, request) != nil {
+					return
+				}
+			}
+			m, err := sub.NextMsg(attemptTimeout)
+			if err != nil {
+				return
+			}
+			if m.Reply != "" {
+				if owed -= m.Size(); !yield(m) {
+					return
+				}
+				continue
+			}
+			// A request ends early when the next message would not fit in it.
+			unused := int(number(m.Header.Get("Nats-Pending-Bytes")))
+			if owed -= unused; m.Header.Get("Status") != "409" || unused == 0 || unused == pullBytes {
+				return
+			}
+		}
+	}
 }

@@ -18,7 +18,7 @@ func sessionOf(subject string) string { return subject[strings.LastIndexByte(sub
 // logFilter matches one session's log, or every log if none is named.
 func logFilter(session string) (string, error) {
 	if session == "" {
-		return "belay.log.*.*", nil
+		return ">", nil // which the server need not match
 	}
 	return logSubject(session), checkTokens(session)
 }
