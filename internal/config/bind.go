@@ -75,7 +75,7 @@ func (b *binder) bind(to reflect.Value, value any, at key, tag reflect.StructTag
 		}
 	case *Duration:
 		var ok bool
-		if *target, ok = parseDuration(text); !ok {
+		if *target, ok = parseDuration(text); !ok && (tag.Get("is") != "zero" || !isNoTime(value)) {
 			return wrong(`give a time above zero with its unit, like "30s", "10m", "1h30m" or "7d"`)
 		}
 	case *Size:

@@ -5,8 +5,8 @@
 // types, where people need the key, the line and the fix.
 //
 // To add a section, add a field with a toml tag. The tag is:"path" makes a
-// string absolute, is:"zero" lets a number be 0, and oneof:"a,b" lists a
-// string's values. A validate method checks anything else.
+// string absolute, is:"zero" lets a number, size or duration be 0, and oneof:"a,b"
+// lists a string's values. A validate method checks anything else.
 package config
 
 import (
@@ -113,6 +113,12 @@ type Limits struct {
 	Queue       int  `toml:"queue"`
 	ACPLine     Size `toml:"acp_line"`
 	TurnOutput  Size `toml:"turn_output"`
+}
+
+// Retention configures the deletion of idle sessions.
+type Retention struct {
+	// Age is how long a session may be idle. Zero keeps every session for good.
+	Age Duration `toml:"age" is:"zero"`
 }
 
 // Log configures diagnostics.

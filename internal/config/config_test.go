@@ -125,6 +125,9 @@ func TestErrors(t *testing.T) {
 		"owner.max_agents = 0":                          "is 0; give a whole number",
 		"owner.max_agents = 8.0":                        "is 8.0; give a whole number",
 		"owner.agent_idle = 30":                         "is 30; give a time above zero with its unit",
+		"owner.agent_idle = '0s'":                       "give a time above zero",
+		"retention.age = '-1h'":                         "give a time above zero",
+		"retention.age = []":                            "is a list; give a time",
 		"owner.agent_idle = 30m":                        "in quotes",
 		"owner.pool = 'a.b'":                            "letters, digits",
 		"owner.isolation = true":                        `use one of "none", "worktree"`,
@@ -171,6 +174,14 @@ func TestErrors(t *testing.T) {
 	}
 	if _, err := Load(filepath.Join(t.TempDir(), "none")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
+	}
+}
+
+func TestRetentionCanBeTurnedOff(t *testing.T) {
+	for _, age := range []string{`"0s"`, `"0d"`, `0`} {
+		if c, err := Load(save(t, "retention.age = "+age)); err != nil || c.Retention.Age != 0 {
+			t.Errorf("%s: got %v", age, err)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,6 +38,11 @@ func parseDuration(text string) (Duration, bool) {
 		return strconv.FormatFloat(n*24, 'f', -1, 64) + "h"
 	}))
 	return Duration(d), err == nil && d > 0
+}
+
+// isNoTime reports whether a value is 0, with or without a unit.
+func isNoTime(value any) bool {
+	return value == int64(0) || slices.Contains([]any{"0", "0s", "0m", "0h", "0d"}, value)
 }
 
 // Size is a number of bytes, written like "4MiB", "25 MB" or 1024.
