@@ -18,7 +18,7 @@ type Agent struct {
 	Wrapper []string          `toml:"wrapper" is:"argv"`
 	Env     map[string]Secret `toml:"env"`
 	// Mode is the agent's own mode to start in, not an [events.Mode].
-	Mode          string   `toml:"mode"`
+	Mode          string   `toml:"mode" for:"acp"`
 	GuardedModels []string `toml:"guarded_models"`
 
 	Model string `toml:"model" for:"model,antigravity"`
@@ -93,6 +93,10 @@ func (a Agent) checkModel(at key) *fault {
 			return bad(at, "needs either command or url, and not both")
 		case server.URL != "" && !isHTTP(server.URL):
 			return bad(at.with("url"), `is not an HTTP address; write it like "http://127.0.0.1:8000/mcp"`)
+		case server.URL == "" && len(server.Headers) > 0:
+			return bad(at.with("headers"), "needs url; a command takes env")
+		case server.URL != "" && len(server.Env) > 0:
+			return bad(at.with("env"), "needs command; a url takes headers")
 		}
 	}
 	return nil

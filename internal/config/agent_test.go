@@ -11,7 +11,10 @@ func TestAgentKeysAreCheckedAgainstTheDriver(t *testing.T) {
 		agy   = "driver = 'antigravity'\n"
 	)
 	for text, want := range map[string]string{
-		"driver = 'shell'\nmodel = 'm'":                    `agents.a.model is only for driver = "model" or "antigravity"`,
+		"driver = 'shell'\nmodel = 'm'":                                     `agents.a.model is only for driver = "model" or "antigravity"`,
+		"driver = 'shell'\nmode = 'ask'":                                    `agents.a.mode is only for driver = "acp"`,
+		model + "api_key = 'k'\nmcp.s = {command = ['s'], headers.A = 'b'}": "mcp.s.headers needs url",
+		model + "api_key = 'k'\nmcp.s = {url = 'http://a', env.A = 'b'}":    "mcp.s.env needs command",
 		"driver = 'model'":                                 "has no api",
 		"driver = 'model'\napi = 'openai'":                 "has no model",
 		model:                                              "needs api_key",

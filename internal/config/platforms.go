@@ -63,9 +63,12 @@ func checkPlatform(at key, apiURL string, edge ChatEdge, alphabet, channelID, gr
 	if apiURL != "" && !isHTTP(apiURL) {
 		return bad(at.with("api_url"), `is not an HTTP address; write it like "http://127.0.0.1:8081"`)
 	}
-	for id := range edge.Channels {
+	for id, channel := range edge.Channels {
 		if id == "" || strings.Trim(id, alphabet) != "" {
 			return bad(at.with("channels", id), "is not a channel's id, which looks like %s; a name does not work", channelID)
+		}
+		if f := checkPool(at.with("channels", id), channel.Pool); f != nil {
+			return f
 		}
 	}
 	for id := range edge.Groups {
@@ -73,5 +76,5 @@ func checkPlatform(at key, apiURL string, edge ChatEdge, alphabet, channelID, gr
 			return bad(at.with("groups", id), "is not a group's id, which looks like %s; a name does not work", groupID)
 		}
 	}
-	return nil
+	return checkPool(at, edge.Pool)
 }

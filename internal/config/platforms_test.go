@@ -18,6 +18,8 @@ func TestPlatformSections(t *testing.T) {
 		"discord.pool = 'a'":    "has no token",
 		"slack = {bot_token = 'a', app_token = 'b', channels.general.pool = 'c'}": "not a channel's id",
 		"discord = {token = 'a', groups.Admins.role = 'admin'}":                   "not a group's id",
+		"discord = {token = 'a', pool = 'a.b'}":                                   `discord.pool is "a.b"`,
+		"discord = {token = 'a', channels.1.pool = 'a b'}":                        `discord.channels.1.pool is "a b"`,
 		"discord = {token = 'a', api_url = 'localhost'}":                          "not an HTTP address",
 		"telegram = {token = 'a', webhook_url = 'http://example.com'}":            "not an HTTPS address",
 		"telegram = {token = 'a', groups.1.role = 'admin'}":                       "cannot confer a role",

@@ -113,14 +113,12 @@ func (a *Action) check(at key) *fault {
 	switch {
 	case !bareKey.MatchString(name):
 		return bad(at, "has a name that will not do; %s", nameRule)
-	case a.Pool != "" && !bareKey.MatchString(a.Pool):
-		return bad(at.with("pool"), "is %s; %s", show(a.Pool), nameRule)
 	case a.Callback.URL != "" && !a.GitHub.Token.IsZero():
 		return bad(at, "has both callback and github; keep one")
 	case a.DeliverOnly && a.Instructions != "":
 		return bad(at.with("instructions"), "are for an agent, which deliver_only skips; remove one of them")
 	}
-	return nil
+	return checkPool(at, a.Pool)
 }
 
 func (c *Callback) validate(at key) *fault {

@@ -70,10 +70,24 @@ func (n *NATS) validate(at key) *fault {
 		return bad(at.with("user"), "is %q, but env: and file: are only for secrets; give the name itself", n.User)
 	case n.User == "" && !n.Password.IsZero():
 		return bad(at.with("password"), "needs user as well")
-	case n.TLSCert != "" && n.TLSKey == "":
+	}
+	return checkKeyPair(at, n.TLSCert, n.TLSKey)
+}
+
+func checkKeyPair(at key, cert, private string) *fault {
+	switch {
+	case cert != "" && private == "":
 		return bad(at.with("tls_cert"), "needs tls_key as well")
-	case n.TLSCert == "" && n.TLSKey != "":
+	case cert == "" && private != "":
 		return bad(at.with("tls_key"), "needs tls_cert as well")
+	}
+	return nil
+}
+
+// checkPool passes an empty name, which stands for the default.
+func checkPool(at key, pool string) *fault {
+	if pool != "" && !bareKey.MatchString(pool) {
+		return bad(at.with("pool"), "is %s; %s", show(pool), nameRule)
 	}
 	return nil
 }

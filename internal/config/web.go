@@ -31,11 +31,5 @@ func (w *Web) validate(at key) *fault {
 			return bad(at.with("hosts", i), `is %s; give a name with no scheme, port or wildcard, like "belay.example.com"`, show(host))
 		}
 	}
-	switch {
-	case w.TLSCert != "" && w.TLSKey == "":
-		return bad(at.with("tls_cert"), "needs tls_key as well")
-	case w.TLSCert == "" && w.TLSKey != "":
-		return bad(at.with("tls_key"), "needs tls_cert as well")
-	}
-	return nil
+	return checkKeyPair(at, w.TLSCert, w.TLSKey)
 }
