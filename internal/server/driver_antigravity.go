@@ -6,8 +6,6 @@ import (
 	"github.com/belay/belay/internal/config"
 )
 
-func init() { driverMakers["antigravity"] = antigravityDriver }
-
 func antigravityDriver(_ string, agent config.Agent, program agents.Program, _ *config.Config) (agents.Driver, error) {
 	token, err := agent.Token.Resolve()
 	if err != nil {

@@ -13,8 +13,6 @@ import (
 	"github.com/belay/belay/internal/config"
 )
 
-func init() { driverMakers["model"] = modelDriver }
-
 var modelAPIs = map[string]func(llm.Server) llm.Client{"openai": openai.New, "anthropic": anthropic.New}
 
 func modelDriver(name string, agent config.Agent, program agents.Program, _ *config.Config) (agents.Driver, error) {

@@ -16,10 +16,11 @@ import (
 // agent's command and wrapper, and its environment with secrets resolved.
 type driverMaker func(name string, agent config.Agent, program agents.Program, cfg *config.Config) (agents.Driver, error)
 
-// driverMakers is keyed by the value of an agent's driver key. A driver with
-// much to wire adds itself from a file of its own.
+// driverMakers is keyed by the value of an agent's driver key.
 var driverMakers = map[string]driverMaker{
-	"acp": acpDriver,
+	"acp":         acpDriver,
+	"antigravity": antigravityDriver,
+	"model":       modelDriver,
 	"shell": func(_ string, _ config.Agent, program agents.Program, _ *config.Config) (agents.Driver, error) {
 		return shell.New(program), nil
 	},

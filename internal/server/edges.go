@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -15,20 +13,6 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges"
 )
-
-// edgeKind is one kind of edge.
-type edgeKind struct {
-	// configured says whether `belay up` runs it.
-	configured func(*config.Config) bool
-	// start returns once the edge is ready. ctx bounds the start alone.
-	start func(ctx context.Context, env edges.Env) error
-}
-
-// edgeKinds is filled by the edge_*.go files.
-var edgeKinds = map[string]edgeKind{}
-
-// EdgeKinds names the edges that [RunEdges] can run.
-func EdgeKinds() []string { return slices.Sorted(maps.Keys(edgeKinds)) }
 
 // RunEdges runs edges on the configured NATS until it is told to stop. With no
 // kinds, it serves only the health routes.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -10,6 +11,9 @@ import (
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges"
+	"github.com/belay/belay/internal/edges/discord"
+	"github.com/belay/belay/internal/edges/slack"
+	"github.com/belay/belay/internal/edges/telegram"
 )
 
 // chatPlatform is a platform that can try its tokens.
@@ -28,11 +32,60 @@ type platformKind struct {
 	mount func(edges.Env, chatPlatform)
 }
 
-var platformKinds = map[string]platformKind{}
+var platformKinds = map[string]platformKind{
+	"discord": {
+		configured: func(cfg *config.Config) bool { return !cfg.Discord.Token.IsZero() },
+		section:    func(cfg *config.Config) config.ChatEdge { return cfg.Discord.ChatEdge },
+		open:       openDiscord,
+	},
+	"slack": {
+		configured: func(cfg *config.Config) bool { return !cfg.Slack.BotToken.IsZero() },
+		section:    func(cfg *config.Config) config.ChatEdge { return cfg.Slack.ChatEdge },
+		open:       openSlack,
+	},
+	"telegram": {
+		configured: func(cfg *config.Config) bool { return !cfg.Telegram.Token.IsZero() },
+		section:    func(cfg *config.Config) config.ChatEdge { return cfg.Telegram.ChatEdge },
+		open:       openTelegram,
+		mount:      mountTelegram,
+	},
+}
 
-func addPlatform(name string, kind platformKind) {
-	platformKinds[name] = kind
-	edgeKinds[name] = edgeKind{configured: kind.configured, start: func(_ context.Context, env edges.Env) error {
+func openDiscord(cfg *config.Config, log *slog.Logger) (chatPlatform, error) {
+	token, err := cfg.Discord.Token.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	return discord.New(discord.Options{Token: token, APIURL: cfg.Discord.APIURL, Log: log})
+}
+
+func openSlack(cfg *config.Config, log *slog.Logger) (chatPlatform, error) {
+	bot, botErr := cfg.Slack.BotToken.Resolve()
+	app, appErr := cfg.Slack.AppToken.Resolve()
+	if err := errors.Join(botErr, appErr); err != nil {
+		return nil, err
+	}
+	return slack.New(slack.Options{BotToken: bot, AppToken: app, APIURL: cfg.Slack.APIURL, Log: log})
+}
+
+func openTelegram(cfg *config.Config, log *slog.Logger) (chatPlatform, error) {
+	token, err := cfg.Telegram.Token.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	return telegram.New(telegram.Options{Token: token, APIURL: cfg.Telegram.APIURL, WebhookURL: cfg.Telegram.WebhookURL, Log: log})
+}
+
+func mountTelegram(env edges.Env, p chatPlatform) {
+	if env.Config.Telegram.WebhookURL != "" {
+		env.Mux.Handle("POST /telegram", p.(*telegram.Platform))
+	}
+}
+
+// platformEdge is the edge of one of platformKinds.
+func platformEdge(name string) edgeKind {
+	kind := platformKinds[name]
+	return edgeKind{configured: kind.configured, start: func(_ context.Context, env edges.Env) error {
 		if !kind.configured(env.Config) {
 			return &config.Error{Err: fmt.Errorf("the configuration has no [%s] section; docs/%[1]s.md shows one", name)}
 		}
@@ -43,7 +96,8 @@ func addPlatform(name string, kind platformKind) {
 		if kind.mount != nil {
 			kind.mount(env, p)
 		}
-		return startChat(env, p, kind.section(env.Config))
+		startChat(env, p, kind.section(env.Config))
+		return nil
 	}}
 }
 

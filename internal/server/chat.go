@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"time"
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/events"
@@ -13,7 +12,7 @@ import (
 // startChat runs the chat engine on a platform, under that platform's section of
 // the configuration. It returns at once: an outage of the platform must not keep
 // other edges from starting.
-func startChat(env edges.Env, platform chat.Platform, section config.ChatEdge) error {
+func startChat(env edges.Env, platform chat.Platform, section config.ChatEdge) {
 	options := chatOptions(env.Config, section)
 	options.Log = env.Log
 	env.Go(func(ctx context.Context) {
@@ -21,15 +20,14 @@ func startChat(env edges.Env, platform chat.Platform, section config.ChatEdge) e
 			env.Log.Error("the edge has stopped; mend this and start it again", "error", err)
 		}
 	})
-	return nil
 }
 
 func chatOptions(cfg *config.Config, section config.ChatEdge) chat.Options {
 	c := cfg.Chat
 	o := chat.Options{
 		Defaults: chatSettings(section.ChatChannel), Chats: map[string]chat.Settings{}, Groups: map[string]events.Role{},
-		Disabled: cfg.Commands.Disabled, NotifyAfter: time.Duration(c.NotifyAfter), LongReply: c.LongReply,
-		BatchQuiet: time.Duration(c.BatchQuiet), BatchWait: time.Duration(c.BatchWait), ErrorDebounce: time.Duration(c.ErrorDebounce),
+		Disabled: cfg.Commands.Disabled, NotifyAfter: c.NotifyAfter.Std(), LongReply: c.LongReply,
+		BatchQuiet: c.BatchQuiet.Std(), BatchWait: c.BatchWait.Std(), ErrorDebounce: c.ErrorDebounce.Std(),
 	}
 	for id, channel := range section.Channels {
 		o.Chats[id] = chatSettings(channel)

@@ -8,14 +8,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges"
 	"github.com/belay/belay/internal/edges/web"
 )
-
-func init() {
-	edgeKinds["web"] = edgeKind{configured: func(*config.Config) bool { return true }, start: web.Start}
-}
 
 // admitOperator returns the operator's token and a new sign-in link, and revokes
 // those of this folder's earlier starts. After a crash the token that
