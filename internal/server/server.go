@@ -37,6 +37,14 @@ func Notify() Signals {
 	return Signals{Stop: stop, Hurry: hurry}
 }
 
+// ignoreIfStopped is for the error of a start that a signal may have cut short.
+func ignoreIfStopped(stop context.Context, err error) error {
+	if stop.Err() != nil {
+		return nil
+	}
+	return err
+}
+
 // NewLog returns the logger that cfg asks for.
 func NewLog(w io.Writer, cfg config.Log) *slog.Logger {
 	var level slog.Level
