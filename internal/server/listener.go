@@ -35,21 +35,22 @@ type listener struct {
 func listen(addr string, log *slog.Logger) (*listener, error) {
 	l := &listener{mux: http.NewServeMux(), metrics: prometheus.NewRegistry(), log: log}
 	l.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if addr != "" {
+		var err error
+		if l.socket, err = net.Listen("tcp", addr); err != nil {
+			return nil, fmt.Errorf("cannot listen: %w", err)
+		}
+		at := *l.socket.Addr().(*net.TCPAddr)
+		if at.IP.IsUnspecified() {
+			at.IP = net.IPv4(127, 0, 0, 1)
+		}
+		l.url = "http://" + at.String()
+	}
+	// This comes last because it lasts, and after a clash the caller may try another address.
 	if err := serveProfiles(); err != nil {
+		l.close()
 		return nil, err
 	}
-	if addr == "" {
-		return l, nil
-	}
-	var err error
-	if l.socket, err = net.Listen("tcp", addr); err != nil {
-		return nil, fmt.Errorf("cannot listen: %w", err)
-	}
-	at := *l.socket.Addr().(*net.TCPAddr)
-	if at.IP.IsUnspecified() {
-		at.IP = net.IPv4(127, 0, 0, 1)
-	}
-	l.url = "http://" + at.String()
 	return l, nil
 }
 
