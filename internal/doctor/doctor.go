@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/connect"
 	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/edges/webhook"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/workspace"
 )
@@ -49,15 +51,8 @@ type Options struct {
 // Run yields each finding as it is made.
 func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
-		cfg, err := config.Load(o.Config)
-		var roster server.Roster
-		if err == nil {
-			_, err = commands.New(cfg.Commands)
-		}
-		if err == nil {
-			roster, err = server.NewRoster(cfg)
-		}
-		good := map[bool]string{true: "none, so the defaults apply", false: o.Config}[o.Config == ""]
+		cfg, roster, err := load(o.Config)
+		good := cmp.Or(o.Config, "none, so the defaults apply")
 		if !yield(finding("configuration", good, err, "docs/configuration.md lists every key")) || err != nil {
 			return
 		}
@@ -90,6 +85,21 @@ func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 			}
 		}
 	}
+}
+
+// load also runs the checks that owners and edges make of their own sections.
+func load(path string) (cfg *config.Config, roster server.Roster, err error) {
+	if cfg, err = config.Load(path); err != nil {
+		return nil, roster, err
+	}
+	if _, err := commands.New(cfg.Commands); err != nil {
+		return nil, roster, err
+	}
+	if _, _, err := webhook.Load(cfg); err != nil {
+		return nil, roster, err
+	}
+	roster, err = server.NewRoster(cfg)
+	return cfg, roster, err
 }
 
 func checkStore(ctx context.Context, cfg *config.Config, dataDir string) Finding {
