@@ -53,7 +53,7 @@ func parseAllowed(entry string) (allowed, error) {
 func parseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || hostOf(u) == "":
 		return nil, errors.New("is not an http or https URL")
 	case slices.ContainsFunc(strings.FieldsFunc(u.Path, func(r rune) bool { return strings.ContainsRune(`/\;`, r) }),
 		func(segment string) bool { return segment == ".." || segment == "." }):

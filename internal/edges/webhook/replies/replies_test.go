@@ -33,6 +33,7 @@ func TestAllowlistMatching(t *testing.T) {
 		"https://a.example.d.example/replies": false, "https://a.example@d.example/replies": false, "https://u@a.example/replies": false,
 		"http://x.y.b.example:1": true, "http://b.example": false, "http://xb.example": false, "http://c.example:81": true, "http://c.example": false,
 		"http://127.0.0.1:9000": true, "http://127.0.0.1:9001": false, "http://10.1.2.3": true, "http://10.2.0.1": false, "ftp://x.b.example": false,
+		"http://./": false,
 	} {
 		if u, err := parseURL(address); (err == nil && l.admits(u)) != want {
 			t.Errorf("%s: want %v", address, want)
