@@ -88,7 +88,7 @@ func (r *Route) read(w http.ResponseWriter, req *http.Request) (Plan, error) {
 		return Plan{}, err
 	}
 	if err := r.scheme.Screen(req.Header, keys, now); err != nil {
-		return Plan{}, errUnauthorized.Wrap(err)
+		return Plan{}, events.ErrUnauthenticated.Wrap(err)
 	}
 
 	control := http.NewResponseController(w)
@@ -111,7 +111,7 @@ func (r *Route) read(w http.ResponseWriter, req *http.Request) (Plan, error) {
 		}
 	}
 	if err != nil {
-		return Plan{}, errUnauthorized.Wrap(err)
+		return Plan{}, events.ErrUnauthenticated.Wrap(err)
 	}
 	if !r.limiter.Allow() {
 		seconds := math.Ceil((1 - r.limiter.Tokens()) / float64(r.limiter.Limit()))

@@ -147,7 +147,7 @@ func TestSignatureComesBeforeTheRateLimit(t *testing.T) {
 	if after := e.post(429, "a", `{"text":"hi"}`).Header.Get("Retry-After"); !regexp.MustCompile(`^[1-9]\d?$`).MatchString(after) {
 		t.Errorf("Retry-After is %q", after)
 	}
-	e.post(401, "a", `{"text":"hi"}`, "Authorization", "")
+	contains(t, e.post(401, "a", `{"text":"hi"}`, "Authorization", "").Body, `"code":"unauthenticated"`)
 }
 
 func TestEveryFormOfABodyReadsAlike(t *testing.T) {

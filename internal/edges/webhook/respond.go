@@ -12,24 +12,23 @@ import (
 )
 
 var (
-	errUnauthorized = &events.Error{Code: "unauthorized", Message: "the request is not signed"}
-	errRateLimited  = &events.Error{Code: "rate_limited", Message: "there are too many requests"}
-	errMethod       = &events.Error{Code: "method_not_allowed", Message: "a webhook takes only POST"}
+	errRateLimited = &events.Error{Code: "rate_limited", Message: "there are too many requests"}
+	errMethod      = &events.Error{Code: "method_not_allowed", Message: "a webhook takes only POST"}
 )
 
 var statuses = map[string]int{
-	events.ErrInvalid.Code:     http.StatusBadRequest,
-	errUnauthorized.Code:       http.StatusUnauthorized,
-	events.ErrForbidden.Code:   http.StatusForbidden,
-	replies.ErrNotAllowed.Code: http.StatusForbidden,
-	events.ErrNotFound.Code:    http.StatusNotFound,
-	errMethod.Code:             http.StatusMethodNotAllowed,
-	events.ErrConflict.Code:    http.StatusConflict,
-	events.ErrTooLarge.Code:    http.StatusRequestEntityTooLarge,
-	payloads.ErrMediaType.Code: http.StatusUnsupportedMediaType,
-	errRateLimited.Code:        http.StatusTooManyRequests,
-	events.ErrUnavailable.Code: http.StatusServiceUnavailable,
-	events.ErrStoreFull.Code:   http.StatusInsufficientStorage,
+	events.ErrInvalid.Code:         http.StatusBadRequest,
+	events.ErrUnauthenticated.Code: http.StatusUnauthorized,
+	events.ErrForbidden.Code:       http.StatusForbidden,
+	replies.ErrNotAllowed.Code:     http.StatusForbidden,
+	events.ErrNotFound.Code:        http.StatusNotFound,
+	errMethod.Code:                 http.StatusMethodNotAllowed,
+	events.ErrConflict.Code:        http.StatusConflict,
+	events.ErrTooLarge.Code:        http.StatusRequestEntityTooLarge,
+	payloads.ErrMediaType.Code:     http.StatusUnsupportedMediaType,
+	errRateLimited.Code:            http.StatusTooManyRequests,
+	events.ErrUnavailable.Code:     http.StatusServiceUnavailable,
+	events.ErrStoreFull.Code:       http.StatusInsufficientStorage,
 }
 
 // answer is a receipt, and where to read it again.
