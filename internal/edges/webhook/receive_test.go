@@ -236,7 +236,7 @@ func TestBadRoutesAreNamed(t *testing.T) {
 		"[routes.a]\nscheme = \"github\"\nsecret = \"\"": "has no secret",
 		route(`"a/b"`): "name",
 		route("a") + `filters = { field = "x", is = 1 }`:                 "routes.a.filters.is is an unknown key",
-		route("a") + `session_keys = [1]`:                                "session_keys[0]",
+		route("a") + `session_keys = [1]`:                                "session_keys[1]",
 		route("a") + `callback = { url = "{u}", secret = "s" }`:          "allow",
 		route("a") + `callback = { url = "http://a{u}/", secret = "s" }`: "allow",
 		route("a") + `callback = { url = "example.com", secret = "s" }`:  "not an http",

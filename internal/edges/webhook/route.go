@@ -67,7 +67,7 @@ func newRoute(name string, c config.Route, cfg *config.Config) (r *Route, err er
 		}
 		paths, err := parsePaths(parts)
 		if err != nil || len(paths) == 0 {
-			return nil, fmt.Errorf(`session_keys[%d] will not do; give a path like "ticket.id", or a list like ["account.id", "ticket.id"]`, i)
+			return nil, fmt.Errorf(`session_keys[%d] will not do; give a path like "ticket.id", or a list like ["account.id", "ticket.id"]`, i+1)
 		}
 		r.sessionKeys = append(r.sessionKeys, paths)
 	}

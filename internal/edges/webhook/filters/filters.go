@@ -22,7 +22,7 @@ type Filter func(payloads.Payload) (unmet string)
 const operators = "equals, not_equals, in, contains, regex, exists or missing"
 
 // Parse reads a filter, or a list of which all must pass, from decoded TOML.
-// at is its key, for errors. nil passes everything.
+// at is its key, for errors, which count positions from 1. nil passes everything.
 func Parse(at string, source any) (Filter, error) {
 	if source == nil {
 		source = []any{}
@@ -104,7 +104,7 @@ func parse(at string, source any) (condition, error) {
 func parseEach(at string, list []any) (parts []condition, err error) {
 	parts = make([]condition, len(list))
 	for i := 0; i < len(list) && err == nil; i++ {
-		parts[i], err = parse(fmt.Sprintf("%s[%d]", at, i), list[i])
+		parts[i], err = parse(fmt.Sprintf("%s[%d]", at, i+1), list[i])
 	}
 	return parts, err
 }

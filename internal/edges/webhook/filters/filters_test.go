@@ -46,8 +46,8 @@ func TestFilters(t *testing.T) {
 
 func TestMalformedFiltersAreErrors(t *testing.T) {
 	for source, want := range map[string]string{
-		`"x"`: "f is not a filter", `{not={field="a",equal=1}}`: "f.not.equal is an unknown key", `[{equals=1}]`: "f[0].equals needs a field",
-		`{field="a"}`: "no test", `{field="a",regex='('}`: "not valid", `{any=[]}`: "one or more", `{any=[1]}`: "f.any[0]",
+		`"x"`: "f is not a filter", `{not={field="a",equal=1}}`: "f.not.equal is an unknown key", `[{equals=1}]`: "f[1].equals needs a field",
+		`{field="a"}`: "no test", `{field="a",regex='('}`: "not valid", `{any=[]}`: "one or more", `{any=[1]}`: "f.any[1]",
 		`{field="a",in="b"}`: "a list", `{field="a[0]",exists=true}`: "not a path", `{field="a",exists="yes"}`: "true or false",
 	} {
 		if _, err := read(t, source); err == nil || !strings.Contains(err.Error(), want) {
