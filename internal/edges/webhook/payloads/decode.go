@@ -204,11 +204,4 @@ func stringEnd(text string, start int) int {
 	return len(text)
 }
 
-// encode is for strings, and lists and maps of them, which always encode.
-func encode(v any) string {
-	var b strings.Builder
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	_ = e.Encode(v)
-	return strings.TrimSuffix(b.String(), "\n")
-}
+func encode(v any) string { return string(plain.JSON(v)) }

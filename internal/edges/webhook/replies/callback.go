@@ -135,7 +135,7 @@ func (c *callback) patience() time.Duration { return cmp.Or(c.config.RetryFor.St
 
 func (c *callback) send(ctx context.Context, t Target, m Message) error {
 	if t.Repo != "" || t.URL == "" && !c.url.Fixed() {
-		return hopeless{errors.New("the route's reply settings have changed since the input was accepted")}
+		return errSettingsChanged
 	}
 	signer, err := c.signer()
 	if err != nil {

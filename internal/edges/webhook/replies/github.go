@@ -97,7 +97,7 @@ func (g *github) send(ctx context.Context, t Target, m Message) error {
 	}
 	switch {
 	case t.Repo == "":
-		return hopeless{errors.New("the route's reply settings have changed since the input was accepted")}
+		return errSettingsChanged
 	case !m.Final || strings.TrimSpace(text) == "":
 		return nil
 	}

@@ -8,6 +8,7 @@ package replies
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/belay/belay/events"
@@ -94,3 +95,5 @@ func New(a config.Action) (Sender, error) {
 type hopeless struct{ error }
 
 func (h hopeless) Unwrap() error { return h.error }
+
+var errSettingsChanged error = hopeless{errors.New("the route's reply settings have changed since the input was accepted")}
