@@ -14,7 +14,7 @@ import (
 // kept says why. Files that git ignores do not count as work. Removing what has
 // already gone succeeds.
 func RemoveWorktree(ctx context.Context, w events.Worktree) (kept string, err error) {
-	if session := filepath.Base(w.Path); !sessionID.MatchString(session) || w != worktreeOf(w.Repo, session) {
+	if session := filepath.Base(w.Path); !isSessionID(session) || w != worktreeOf(w.Repo, session) {
 		return "", fmt.Errorf("%s is not a worktree that Belay made", w.Path)
 	}
 	if !exists(w.Repo) {

@@ -23,7 +23,9 @@ const (
 	branchPrefix = "belay/"
 )
 
-var sessionID = regexp.MustCompile(`^\w[\w-]{0,127}$`)
+var idForm = regexp.MustCompile(`^\w[\w-]*$`)
+
+func isSessionID(id string) bool { return len(id) <= 128 && idForm.MatchString(id) }
 
 func worktreeOf(repo, session string) events.Worktree {
 	return events.Worktree{Repo: repo, Path: filepath.Join(repo, worktrees, session), Branch: branchPrefix + session}
@@ -50,7 +52,7 @@ func AddWorktree(ctx context.Context, dir, session string, from *events.Worktree
 }
 
 func add(ctx context.Context, dir, session string, from *events.Worktree) (w events.Worktree, workspace string, err error) {
-	if !sessionID.MatchString(session) {
+	if !isSessionID(session) {
 		return w, "", fmt.Errorf("%q is not a session id", session)
 	}
 	if dir, err = filepath.Abs(dir); err != nil {

@@ -162,6 +162,7 @@ func TestAddErrors(t *testing.T) {
 	refused(t.TempDir(), "s", "not in a git repository")
 	refused(empty, "s", "no commit")
 	refused(repo, "../s", "not a session id")
+	refused(repo, strings.Repeat("s", 129), "not a session id")
 	refused(linked, "s", "without symlinks")
 	write(t, repo+"/.belay/worktrees/s/mine", "")
 	refused(repo, "s", "not a git worktree")

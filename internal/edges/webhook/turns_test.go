@@ -215,6 +215,7 @@ func TestGitHubCommentIsPostedOnceAndNotAnswered(t *testing.T) {
 		return fmt.Sprintf(`{"conversation_id":1,"repository":{"full_name":%q},"issue":{"number":1},"text":%q,"comment":{"body":%q}}`, repo, text, comment)
 	}
 	e.post(400, "a", body("a/..", "hi", ""))
+	e.post(400, "a", body("a/"+strings.Repeat("b", 200), "hi", ""))
 	e.post(202, "a", body("Codertocat/Hello-World", "[line 70000]", ""))
 	e.post(202, "a", body("Codertocat/Hello-World", "[fail] /private/path", ""))
 	harness.Eventually(t, "the comments", func() bool { g.mu.Lock(); defer g.mu.Unlock(); return len(g.comments) == 2 })

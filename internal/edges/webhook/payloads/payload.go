@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/big"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -129,8 +128,11 @@ func (v Value) Members() (members []Value) {
 	return members
 }
 
-// modest numbers are cheap to expand.
-var modest = regexp.MustCompile(`^[-.\d]{1,512}([eE][-+]?\d{1,2})?$`)
+// modest reports whether a JSON number is cheap to expand.
+func modest(number string) bool {
+	digits, exponent, _ := strings.Cut(strings.ToLower(number), "e")
+	return len(digits) <= 512 && len(strings.TrimLeft(exponent, "+-")) <= 2
+}
 
 // Key is a string or number as it names something: 42, 42.0, 4.2e1 and " 42 "
 // all give "42". It is empty for any other value.
@@ -139,7 +141,7 @@ func (v Value) Key() string {
 	case gjson.String:
 		return strings.TrimSpace(v.Text())
 	case gjson.Number:
-		if n := new(big.Rat); modest.MatchString(v.json.Raw) && n.UnmarshalText([]byte(v.json.Raw)) == nil && n.IsInt() {
+		if n := new(big.Rat); modest(v.json.Raw) && n.UnmarshalText([]byte(v.json.Raw)) == nil && n.IsInt() {
 			return n.Num().String()
 		}
 		return v.json.Raw
