@@ -143,23 +143,36 @@ func TestDeadLetters(t *testing.T) {
 		harness.Eventually(t, fmt.Sprint(n, " dead letters"), func() bool { letters, err = dead.List(ctx); return err == nil && len(letters) == n })
 		return letters
 	}
+	gone := func(text string, n int) []replies.Letter {
+		k.Status.Store(http.StatusGone)
+		e.post(202, "a", to(k, "", text))
+		return list(n)
+	}
+	gone("first", 1)
+	// A retry waits for the next sweep of the outbox, so these three share one.
 	k.Status.Store(http.StatusInternalServerError)
-	e.post(202, "a", to(k, "", "one"))
-	list(1)
-	e.post(202, "say", to(k, "", "two"))
-	list(2)
-	e.post(202, "bad", to(k, "", "a session with no log"))
-	letters := list(3)
-	contains(t, letters[0].Error, "500")
-	equal(t, letters[0].Attempts, 2)
+	one, two, three := e.post(202, "a", to(k, "", "one")), e.post(202, "say", to(k, "", "two")), e.post(202, "bad", to(k, "", "a session with no log"))
+	list(4)
+	letters := gone("last", 5)
+	texts := map[string]string{one.Admission: "echo: one", two.Admission: "two", three.Admission: ""}
+	for _, l := range letters[1:4] {
+		_, retried := texts[l.Message.Admission]
+		equal(t, fmt.Sprint(retried, l.Attempts), "true 2")
+		contains(t, l.Error, "500")
+	}
+	for i, text := range map[int]string{0: "echo: first", 4: "echo: last"} {
+		texts[letters[i].Message.Admission] = text
+		equal(t, letters[i].Attempts, 1)
+		contains(t, letters[i].Error, "410")
+	}
 
 	k.Status.Store(0)
 	e.post(202, "a", to(k, "", "three"))
 	equal(t, k.Wait(1)[0].Text, "echo: three")
-	for i, want := range []string{"echo: one", "two", ""} {
-		harness.Must(t, dead.Resend(ctx, letters[i]))
+	for i, l := range letters {
+		harness.Must(t, dead.Resend(ctx, l))
 		got := k.Wait(i + 2)[i+1]
-		equal(t, got.ID+got.Text, letters[i].Message.ID+want)
+		equal(t, got.ID+got.Text, l.Message.ID+texts[l.Message.Admission])
 	}
 	list(0)
 }
