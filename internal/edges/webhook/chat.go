@@ -14,7 +14,8 @@ import (
 // bindChat has a platform's edge show the session from the next command on, and
 // lets the people there answer its gates. Binding a place twice changes nothing.
 func bindChat(ctx context.Context, s *client.Session, to config.ChatReply) error {
-	address := url.PathEscape(string(to.Chat)) // in package chat's form
+	// Package chat does not export this form, so a test holds the two alike.
+	address := url.PathEscape(string(to.Chat))
 	if to.Thread != "" {
 		address += "/" + url.PathEscape(string(to.Thread))
 	}

@@ -17,16 +17,26 @@ import (
 	"github.com/belay/belay/test/rig"
 )
 
-// board is a chat platform with one thread.
+// board is a chat platform with one place.
 type board struct {
 	chat.Platform // the calls that a route has no use for
+	place         chat.Place
 	host          chan chat.Host
 
 	mu       sync.Mutex
 	messages []chat.Content
 }
 
-var thread = chat.Place{Chat: "ops/eu", Thread: "7"}
+func newBoard(place chat.Place) *board { return &board{place: place, host: make(chan chat.Host, 1)} }
+
+// run starts the board's edge, where K is an approver's account.
+func (b *board) run(t *testing.T, r *rig.Rig) chat.Host {
+	harness.Must(t, r.Client.AddUser(t.Context(), events.User{Name: "kim", Role: events.Approver, Accounts: map[string]string{"board": "K"}}))
+	done := make(chan error)
+	go func() { done <- chat.Run(t.Context(), r.Client, b, chat.Options{}) }()
+	t.Cleanup(func() { harness.Must(t, <-done) })
+	return <-b.host
+}
 
 func (*board) Traits() chat.Traits { return chat.Traits{Name: "board", PostsOnce: true} }
 
@@ -39,7 +49,7 @@ func (b *board) Listen(ctx context.Context, host chat.Host) error {
 func (b *board) Post(_ context.Context, to chat.Place, _ chat.Once, c chat.Content) (string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if to != thread {
+	if to != b.place {
 		return "", chat.ErrGone
 	}
 	b.messages = append(b.messages, c)
@@ -71,18 +81,15 @@ func (b *board) shows(t *testing.T, text string, buttons bool) (found chat.Conte
 func TestAChatGetsRepliesGatesAndRefusals(t *testing.T) {
 	t.Parallel()
 	const place = "chat = { platform = \"board\", chat = \"ops/eu\", thread = 7 }\n"
-	r, b, ctx := rig.New(t), &board{host: make(chan chat.Host, 1)}, harness.Context(t)
+	thread := chat.Place{Chat: "ops/eu", Thread: "7"}
+	r, b, ctx := rig.New(t), newBoard(thread), harness.Context(t)
 	r.Owner(actors.Config{MaxQueue: 1})
-	harness.Must(t, r.Client.AddUser(ctx, events.User{Name: "kim", Role: events.Approver, Accounts: map[string]string{"board": "K"}}))
 	e := start(t, r, route("a")+place+route("say")+place+"deliver_only = true"+route("bad")+place+`agent = "nobody"`)
 	say := func(name, text string) string {
 		return e.post(202, name, fmt.Sprintf(`{"conversation_id":1,"text":%q}`, text)).URL
 	}
 	first := say("a", "[ask] make deploy") // before the chat's edge runs
-	done := make(chan error)
-	go func() { done <- chat.Run(t.Context(), r.Client, b, chat.Options{}) }()
-	t.Cleanup(func() { harness.Must(t, <-done) })
-	host := <-b.host
+	host := b.run(t, r)
 
 	card := b.shows(t, "make deploy", true)
 	say("a", "[ask] second")
@@ -100,4 +107,22 @@ func TestAChatGetsRepliesGatesAndRefusals(t *testing.T) {
 	b.shows(t, long, false)
 	say("bad", "hello")
 	b.shows(t, `there is no agent "nobody"`, false)
+}
+
+// A card arrives only if package chat reads the binding's address as the route
+// meant it, and a press counts only if it words the place in the same way.
+func TestARouteNamesAPlaceAsPackageChatDoes(t *testing.T) {
+	t.Parallel()
+	for toml, place := range map[string]chat.Place{
+		`chat = "ops/é 100%"`:              {Chat: "ops/é 100%"},
+		`chat = -100, thread = "a/b:1.2 "`: {Chat: "-100", Thread: "a/b:1.2"},
+	} {
+		r, b := rig.Up(t), newBoard(place)
+		host, e := b.run(t, r), start(t, r, route("a")+`chat = { platform = "board", `+toml+" }")
+		asked := e.post(202, "a", `{"text":"[ask] make deploy"}`)
+		card := b.shows(t, "make deploy", true)
+		_, err := host.Press(harness.Context(t), chat.Click{ID: "c", Place: place, From: chat.Account{ID: "K"}, Data: card.Buttons[0].Data})
+		harness.Must(t, err)
+		equal(t, e.post(200, asked.URL+"?wait=80s", "").Reply, "allowed")
+	}
 }

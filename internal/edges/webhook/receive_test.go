@@ -106,6 +106,17 @@ func TestRepeats(t *testing.T) {
 	equal(t, len(page.Sessions), 7)
 }
 
+// These are stored. If one changed, a conversation would lose its session, or a repeat run again.
+func TestKeysAndIDsNeverChange(t *testing.T) {
+	t.Parallel()
+	e := start(t, rig.New(t), route("a")+`id_fields = ["g", "l"]`)
+	got := e.post(202, "a", `{"text":"hi","conversation_id":"<é>","g":1.0,"l":[2]}`)
+	equal(t, got.InputID, "4bc10cede2be85c4dab20912d5ae293d")
+	equal(t, e.session(got).Summary().Key, "route:a/conversation/11f7d3ecc28d734a8ab3664c9c9a385359f6eb2caf8aec493e7b8bb8c67c5a0c")
+	equal(t, e.session(e.post(202, "a", `{"text":"hi"}`, "X-Request-ID", "7")).Summary().Key,
+		"route:a/delivery/311b77a055bab292c7dc9b478bb13107d89b96138c28001ca5a74c46909786fc")
+}
+
 // An edge that dies after writing the record has stored no command.
 func TestARepeatFinishesWhatTheFirstCopyBegan(t *testing.T) {
 	t.Parallel()
