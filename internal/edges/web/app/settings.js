@@ -45,7 +45,7 @@ export function pickers(session) {
 function entry(input, label, act) {
   const go = button({}, () => input.value.trim() && act(input.value.trim()), label);
   input.onkeydown = (event) => {
-    if (event.key === "Enter") go.click();
+    if (event.key === "Enter" && !event.isComposing) go.click();
   };
   return h("div", { class: "pair wide" }, input, go);
 }

@@ -8,15 +8,19 @@ import { addView, pageHeader, setTitle } from "../views.js";
 
 /** @param {HTMLElement} page */
 function start(page) {
-  // With a key, asking again after a lost answer finds the same session.
-  const key = `web:${newID()}`;
+  // With a key, asking again after a failure finds the same session. That keeps
+  // the agent and folder that it began with, so other choices need another key.
+  /** @type {Map<string, string>} */
+  const keys = new Map();
   const agent = h("select", { class: "quiet", "aria-label": "Agent", title: "Agent", hidden: true });
   const workspace = h("input", { class: "quiet", "aria-label": "Workspace", placeholder: "Default folder", title: "A folder on the machine that runs the agent", spellcheck: "false" });
   const advice = h("p", { class: "aside" });
   const box = composer({
     draft: "new", tools: h("div", { class: "tools" }, agent, workspace),
     async submit(text, files) {
-      const { id } = await api("POST", "/sessions", { key, agent: agent.value, workspace: workspace.value.trim() });
+      const choices = { agent: agent.value, workspace: workspace.value.trim() }, chosen = JSON.stringify(choices);
+      if (!keys.has(chosen)) keys.set(chosen, `web:${newID()}`);
+      const { id } = await api("POST", "/sessions", { key: keys.get(chosen), ...choices });
       send(id, text, await upload(id, files), []);
       location.hash = `#/s/${id}`;
     },
