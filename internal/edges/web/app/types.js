@@ -6,7 +6,6 @@
  * @typedef {{user: string, role: Role, limits: {prompt_bytes: number, attachment_bytes: number, attachments: number}}} Me
  * @typedef {{sha256: string, size: number}} BlobName
  * @typedef {{name?: string, media_type: string, blob: BlobName}} Attachment
- * @typedef {{status: string, outcome?: string, kind?: string, reason?: string}} Receipt
  * @typedef {{id: string, label: string, description?: string}} Choice
  * @typedef {{name: string, hint?: string, description?: string}} Command
  *
