@@ -48,14 +48,14 @@ func BenchmarkLiveSessions(b *testing.B) {
 	s.settle(b)
 	live = s.live(b) - live
 	s.profile(b, "heap")()
-	before := s.cpu(b)
+	before := cpu(b, s.owner)
 	for b.Loop() {
 		<-time.After(idle)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(resident*1000/sessions, "resident-KB/session")
 	b.ReportMetric(live/1000/sessions, "live-KB/session")
-	b.ReportMetric(100*(s.cpu(b)-before).Seconds()/b.Elapsed().Seconds(), "idle-%core")
+	b.ReportMetric(100*(cpu(b, s.owner)-before).Seconds()/b.Elapsed().Seconds(), "idle-%core")
 }
 
 // stored starts a Belay that has n sessions of one turn, all released. They are

@@ -5,15 +5,9 @@
 package bench
 
 import (
-	"flag"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
-	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
@@ -26,8 +20,6 @@ import (
 	"github.com/belay/belay/test/testbed"
 )
 
-var profiles = flag.String("profiles", "", "a folder for profiles of `belay up`, or of the owner, under load")
-
 // stand is a running Belay.
 type stand struct {
 	// Client goes through the web edge.
@@ -37,6 +29,8 @@ type stand struct {
 	replicas int
 	// owner is the process that holds the sessions.
 	owner int
+	// parts names the processes, by their ids.
+	parts map[int]string
 	pprof string
 }
 
@@ -72,7 +66,7 @@ func up(b *testing.B, belay *harness.Belay) *stand {
 	s.nc, err = nats.Connect(info.NATSURL, nats.Token(info.NATSToken))
 	harness.Must(b, err)
 	b.Cleanup(s.nc.Close)
-	s.owner = info.PID
+	s.owner, s.parts = info.PID, map[int]string{info.PID: "belay", os.Getpid(): "load"}
 	s.dial(b, info.URL, info.Token)
 	return s
 }
@@ -92,6 +86,10 @@ func cluster(b *testing.B, agents string) *stand {
 	_, token, err := c.Client().CreateToken(b.Context(), client.Token{User: events.Operator})
 	harness.Must(b, err)
 	s.nc, s.owner = c.Connect(c.Direct(localcluster.Owner)), owner.Process().Cmd.Process.Pid
+	s.parts = map[int]string{s.owner: "owner", edge.Process().Cmd.Process.Pid: "edge", os.Getpid(): "load"}
+	for _, server := range c.Servers {
+		s.parts[server.Process().Cmd.Process.Pid] = "nats"
+	}
 	s.dial(b, edge.URL, token)
 	return s
 }
@@ -133,41 +131,4 @@ func each(n, atOnce int, f func(i int) error) error {
 		group.Go(func() error { return f(i) })
 	}
 	return group.Wait()
-}
-
-// fetchProfile reads one of the owner's profiles, such as "heap?gc=1".
-func (s *stand) fetchProfile(b *testing.B, which string) []byte {
-	req, _ := http.NewRequestWithContext(b.Context(), http.MethodGet, "http://"+s.pprof+"/debug/pprof/"+which, nil)
-	res, err := http.DefaultClient.Do(req)
-	if err != nil {
-		b.Error(err)
-		return nil
-	}
-	defer res.Body.Close()
-	data, _ := io.ReadAll(res.Body)
-	return data
-}
-
-// profile saves a profile if -profiles asks for them, beside the work that follows.
-func (s *stand) profile(b *testing.B, which string) (wait func()) {
-	var saving errgroup.Group
-	if *profiles != "" {
-		saving.Go(func() error {
-			kind, _, _ := strings.Cut(which, "?")
-			return os.WriteFile(filepath.Join(*profiles, strings.ReplaceAll(b.Name(), "/", "-")+"."+kind), s.fetchProfile(b, which), 0o600)
-		})
-	}
-	return func() { harness.Must(b, saving.Wait()) }
-}
-
-// cpu is the processor time that the owner's process has used.
-func (s *stand) cpu(b *testing.B) time.Duration {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.owner))
-	if err != nil {
-		b.Skip("processor time and memory are read from Linux's /proc")
-	}
-	var user, system time.Duration
-	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
-	harness.Must(b, err)
-	return (user + system) * 10 * time.Millisecond
 }

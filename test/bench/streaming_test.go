@@ -77,6 +77,7 @@ func BenchmarkStreaming(b *testing.B) {
 		return err
 	}))
 	var approvals, lags samples
+	spent := spending{}
 	for b.Loop() {
 		running, ctx := errgroup.WithContext(harness.Context(b))
 		seen, start := make([]samples, n), time.Now()
@@ -88,13 +89,16 @@ func BenchmarkStreaming(b *testing.B) {
 		}
 		running.Go(func() error { return speak(voices, chunks, gap) })
 		wait := s.profile(b, "profile?seconds=15")
-		for tick := time.Tick(100 * time.Millisecond); time.Since(start) < chunks*gap; <-tick {
-			approvals = append(approvals, approve(b, all[n], viewers[n]))
-		}
-		harness.Must(b, running.Wait())
+		spent.during(b, s, func() {
+			for tick := time.Tick(100 * time.Millisecond); time.Since(start) < chunks*gap; <-tick {
+				approvals = append(approvals, approve(b, all[n], viewers[n]))
+			}
+			harness.Must(b, running.Wait())
+		})
 		lags = append(lags, slices.Concat(seen...)...)
 		wait()
 	}
+	b.Log("µs of processor time for a chunk:", spent.per(len(lags)))
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(lags.percentile(50), "lag-p50-ms")
 	b.ReportMetric(lags.percentile(99), "lag-p99-ms")

@@ -67,12 +67,14 @@ func BenchmarkBusy(b *testing.B) {
 		turns, floors := s.busy(b, 100)
 		defer s.profile(b, "profile?seconds=4")()
 		var got, base load
+		spent, baseSpent := spending{}, spending{}
 		for b.Loop() {
 			for range 3 {
-				got.run(b, turns, 4*time.Second)
-				base.run(b, floors, 2*time.Second)
+				spent.during(b, s, func() { got.run(b, turns, 4*time.Second) })
+				baseSpent.during(b, s, func() { base.run(b, floors, 2*time.Second) })
 			}
 		}
+		b.Log("µs of processor time for a turn:", spent.per(len(got.turns)), "and for the floor's:", baseSpent.per(len(base.turns)))
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(got.rate(), "turns/s")
 		b.ReportMetric(base.rate(), "baseline-turns/s")
