@@ -49,8 +49,6 @@ type Chat struct {
 type Account struct {
 	// ID never changes, and is vouched for by the platform.
 	ID string
-	// Name is for showing only. It may be empty.
-	Name string
 }
 
 // Message is something that a person wrote. What bots write, and edits, are not messages.

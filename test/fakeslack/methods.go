@@ -51,12 +51,12 @@ func (s *Server) call(method string, r *http.Request) fakechat.Reply {
 			channels = append(channels, object{"id": id, "is_im": s.core.Chats[id].With != ""})
 		}
 		return page(r, "channels", nil, channels)
-	case "conversations.open", "users.info":
-		a := s.core.Accounts[cmp.Or(r.FormValue("users"), r.FormValue("user"))]
+	case "conversations.open":
+		a := s.core.Accounts[r.FormValue("users")]
 		if a == nil {
 			return refuse("user_not_found")
 		}
-		return ok(object{"channel": object{"id": a.Direct}, "user": object{"id": a.ID, "name": a.Name}})
+		return ok(object{"channel": object{"id": a.Direct}})
 	case "usergroups.users.list":
 		users := []string{}
 		for id, a := range s.core.Accounts {

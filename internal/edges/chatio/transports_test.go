@@ -93,7 +93,7 @@ func TestMessagesArriveAsTyped(t *testing.T) {
 		must(t, err)
 		equal(t, file, chat.File{Name: m.Attachments[0].Name, MediaType: m.Attachments[0].MediaType, Data: data})
 		m.Attachments, m.Sent = nil, time.Time{}
-		equal(t, chat.Message{ID: id, Place: s.thread, From: chat.Account{ID: s.ada, Name: "ada"}, Text: text, Mentioned: true}, m)
+		equal(t, chat.Message{ID: id, Place: s.thread, From: chat.Account{ID: s.ada}, Text: text, Mentioned: true}, m)
 
 		direct, err := s.p.Direct(t.Context(), s.ada)
 		must(t, err)

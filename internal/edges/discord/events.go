@@ -94,7 +94,7 @@ func (l *listener) receive(ctx context.Context, m message) error {
 	// A reply lists the author whom it quotes among its mentions, so only the text tells a real one.
 	text := strings.NewReplacer("<@"+l.me+">", "", "<@!"+l.me+">", "").Replace(m.Content)
 	in := chat.Message{
-		ID: m.ID, Place: c.place(), From: chat.Account{ID: m.Author.ID, Name: m.Author.Username}, Sent: timeOf(m.ID),
+		ID: m.ID, Place: c.place(), From: chat.Account{ID: m.Author.ID}, Sent: timeOf(m.ID),
 		Direct: c.direct(), Mentioned: text != m.Content,
 	}
 	for _, u := range m.Mentions {
@@ -124,7 +124,7 @@ func (l *listener) press(ctx context.Context, click interaction) error {
 		from = click.Member.User
 	}
 	notice, err := l.host.Press(ctx, chat.Click{
-		ID: click.ID, Place: c.place(), Message: click.Message.ID, From: chat.Account{ID: from.ID, Name: from.Username}, Data: click.Data.CustomID,
+		ID: click.ID, Place: c.place(), Message: click.Message.ID, From: chat.Account{ID: from.ID}, Data: click.Data.CustomID,
 	})
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ type file struct {
 
 type interaction struct {
 	Type    string
-	User    struct{ ID, Username string }
+	User    struct{ ID string }
 	Channel struct{ ID string }
 	Message message
 	Actions []struct {
@@ -60,7 +60,6 @@ type slashCommand struct {
 	Trigger string `json:"trigger_id"`
 	Channel string `json:"channel_id"`
 	User    string `json:"user_id"`
-	Name    string `json:"user_name"`
 	Text    string `json:"text"`
 }
 
@@ -101,9 +100,7 @@ func (l *listener) receive(ctx context.Context, m message) error {
 	if !written || m.BotID != "" || m.User == "" || m.User == l.me || m.User == "USLACKBOT" {
 		return nil
 	}
-	in := chat.Message{
-		ID: m.ID, Place: m.place(), From: chat.Account{ID: m.User, Name: l.name(ctx, m.User)}, Sent: timeOf(m.ID), Direct: isDirect(m.Channel),
-	}
+	in := chat.Message{ID: m.ID, Place: m.place(), From: chat.Account{ID: m.User}, Sent: timeOf(m.ID), Direct: isDirect(m.Channel)}
 	in.Text, in.Mentioned = l.typed(m.Text)
 	for _, f := range m.Files {
 		in.Attachments = append(in.Attachments, chat.Attachment{
@@ -118,7 +115,7 @@ func (l *listener) press(ctx context.Context, c interaction) error {
 	place := c.Message.place()
 	notice, err := l.host.Press(ctx, chat.Click{
 		ID: c.User.ID + "-" + c.Actions[0].Time, Place: place, Message: c.Message.ID,
-		From: chat.Account{ID: c.User.ID, Name: c.User.Username}, Data: c.Actions[0].Value,
+		From: chat.Account{ID: c.User.ID}, Data: c.Actions[0].Value,
 	})
 	if err != nil || notice == "" {
 		return err
@@ -138,7 +135,7 @@ func (l *listener) press(ctx context.Context, c interaction) error {
 func (l *listener) command(ctx context.Context, c slashCommand) error {
 	text, _ := l.typed(c.Text)
 	return l.host.Receive(ctx, chat.Message{
-		ID: c.Trigger, Place: chat.Place{Chat: c.Channel}, From: chat.Account{ID: c.User, Name: c.Name}, Sent: time.Now(),
+		ID: c.Trigger, Place: chat.Place{Chat: c.Channel}, From: chat.Account{ID: c.User}, Sent: time.Now(),
 		Text: "/" + cmp.Or(text, "help"), Direct: isDirect(c.Channel), Mentioned: true, Slash: true,
 	})
 }

@@ -42,7 +42,6 @@ type Platform struct {
 	api  *slack.Client
 
 	self    chatio.Cache[*slack.AuthTestResponse]
-	names   chatio.Cache[string]
 	members chatio.Cache[[]string]
 }
 
@@ -95,20 +94,6 @@ func (p *Platform) InGroup(ctx context.Context, account, group string) (bool, er
 		return members, p.failure(err)
 	})
 	return slices.Contains(members, account), err
-}
-
-// name is for showing only, so no message waits long for it.
-func (p *Platform) name(ctx context.Context, account string) string {
-	name, _ := p.names.Get(account, time.Hour, func() (string, error) {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		user, err := p.api.GetUserInfoContext(ctx, account)
-		if err != nil {
-			return "", err
-		}
-		return cmp.Or(user.Profile.DisplayName, user.RealName, user.Name), nil
-	})
-	return name
 }
 
 // is reports whether Slack answered with one of the error codes.

@@ -92,9 +92,7 @@ func (m *message) place() chat.Place {
 	return place
 }
 
-func account(u models.User) chat.Account {
-	return chat.Account{ID: strconv.FormatInt(u.ID, 10), Name: cmp.Or(u.Username, strings.TrimSpace(u.FirstName+" "+u.LastName))}
-}
+func account(u models.User) chat.Account { return chat.Account{ID: strconv.FormatInt(u.ID, 10)} }
 
 func (l *listener) handle(ctx context.Context, u update) error {
 	if c := u.Click; c != nil && c.Message != nil {
