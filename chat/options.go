@@ -51,7 +51,7 @@ type Settings struct {
 
 // Command is something to type after "!" or "/".
 type Command struct {
-	// Name is one word, in any case. Hint shows its arguments in the help.
+	// Name is one word, in any case. Hint shows the arguments of Run in the help.
 	Name, Hint, Description string
 	// Run handles it. If that is nil, Prompt is submitted, with the arguments in place of "{args}".
 	Run    Handler

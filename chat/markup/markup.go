@@ -16,7 +16,8 @@ import (
 )
 
 // A Dialect says how a platform writes text and how much of it fits a message.
-// Each function that is nil has a plain-text default.
+// Each function that is nil has a plain-text default, so a platform with no
+// markup sets only Limit.
 //
 // The functions receive untrusted text. They must escape whatever the platform
 // would read as markup or as a mention.
@@ -24,7 +25,7 @@ type Dialect struct {
 	// Limit is the greatest Length of a message. Zero means no limit.
 	// It must leave room for one character with all its markup.
 	Limit int
-	// Length measures a rendered message: [Bytes], [UTF16] or, by default, [Runes].
+	// Length measures a rendered message: [Bytes], [UTF16] or, by default, in code points.
 	Length func(rendered string) int
 	// Line renders one line, which holds no newline.
 	Line func(spans []Span) string
@@ -45,14 +46,8 @@ type Span struct {
 	URL string
 }
 
-// Plain is the dialect of a platform that has no markup. Copy it to change the limit.
-var Plain = Dialect{Limit: 4000}
-
 // Bytes measures text in bytes of UTF-8.
 func Bytes(s string) int { return len(s) }
-
-// Runes measures text in code points.
-func Runes(s string) int { return utf8.RuneCountInString(s) }
 
 // UTF16 measures text in UTF-16 code units.
 func UTF16(s string) int {
@@ -65,7 +60,7 @@ func UTF16(s string) int {
 
 func (d Dialect) withDefaults() Dialect {
 	if d.Length == nil {
-		d.Length = Runes
+		d.Length = utf8.RuneCountInString
 	}
 	if d.Line == nil {
 		d.Line = plainLine

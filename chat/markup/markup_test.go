@@ -25,7 +25,7 @@ func TestPlain(t *testing.T) {
 		{"stray bar", "|a|b|\n|-|-|\n|1|2|3|", "a | b\n--+------\n1 | 2 | 3"},
 		{"records", "|a|b|\n|-|-|\n|1|" + long + "|\n|2|y|", "a: 1\nb: " + long + "\n\na: 2\nb: y"},
 	} {
-		if got := strings.Join(markup.Split(c.in, markup.Plain), "¶"); got != c.want {
+		if got := strings.Join(markup.Split(c.in, markup.Dialect{Limit: 4000}), "¶"); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -50,7 +50,7 @@ func TestCuts(t *testing.T) {
 func TestLiteralAndCode(t *testing.T) {
 	for _, text := range []string{"*a* _b_ `c`", "    # a\n\n- b\n> c ", "``` x", " `a` ", "a\n```\nb", "&amp; \\* <b>", "1. [a](b) www.a.com a@b.co https://a.b/c_d", "|a|\n|-|"} {
 		for name, quote := range map[string]func(string) string{"Literal": markup.Literal, "Code": markup.Code} {
-			if got := markup.Split(quote(text), markup.Plain); len(got) != 1 || got[0] != text {
+			if got := markup.Split(quote(text), markup.Dialect{Limit: 4000}); len(got) != 1 || got[0] != text {
 				t.Errorf("%s(%q) shows %q", name, text, got)
 			}
 		}

@@ -3,6 +3,7 @@ package markup
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark/v2/ast"
 	"github.com/yuin/goldmark/v2/extension"
@@ -114,7 +115,7 @@ func (d *document) list(list *ast.List) {
 			d.marker = outer
 		}
 		d.marker += marker
-		d.indent = strings.Repeat(" ", min(len(outer)+Runes(marker), maxIndent))
+		d.indent = strings.Repeat(" ", min(len(outer)+utf8.RuneCountInString(marker), maxIndent))
 		d.children(item)
 		d.flushMarker()
 	}

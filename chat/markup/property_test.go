@@ -26,7 +26,7 @@ type platform struct {
 }
 
 var platforms = []platform{
-	{"plain", markup.Dialect{Limit: markup.Plain.Limit, Length: markup.Runes}, func(s string) (string, error) { return s, nil }},
+	{"plain", markup.Dialect{Limit: 4000, Length: utf8.RuneCountInString}, func(s string) (string, error) { return s, nil }},
 	{"slack", slack.Dialect, fakeslack.Read},
 	{"telegram", telegram.Dialect, faketelegram.Read},
 	{"discord", discord.Dialect, fakediscord.Read},

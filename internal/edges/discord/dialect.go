@@ -3,6 +3,7 @@ package discord
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay/belay/chat/markup"
 )
@@ -10,7 +11,7 @@ import (
 // Dialect is Discord's Markdown. Mentions are disarmed by the allowed_mentions of each request.
 var Dialect = markup.Dialect{
 	Limit:  2000,
-	Length: markup.Runes,
+	Length: utf8.RuneCountInString,
 	Line:   renderLine,
 	Code: func(language, text string) string {
 		return "```" + language + "\n" + strings.ReplaceAll(text, "```", "`"+gap+"`"+gap+"`"+gap) + "\n```"
