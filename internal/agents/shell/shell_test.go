@@ -33,7 +33,7 @@ func TestConformance(t *testing.T) {
 		Driver: New(agents.Program{}),
 		Stream: agenttest.Probe{Prompt: `i=0; while [ $i -lt 500 ]; do echo out $i; echo 日本語 $i >&2; i=$((i+1)); done`, Want: want.String()},
 		Effect: agenttest.Probe{Prompt: "touch made", Want: "made"},
-		Hang:   "echo waiting; sleep 600",
+		Hang:   "sleep 600 & echo waiting; wait",
 		Fail:   agenttest.Probe{Prompt: "exit 3", Want: "exit status 3"},
 		Flood:  agenttest.Probe{Prompt: "yes 日本語 | head -n 300000; touch flooded", Want: "flooded"},
 	}

@@ -42,13 +42,15 @@ type scene struct {
 	thread chat.Place
 }
 
+var services = map[string]func(*testing.T) service{
+	"slack":    func(t *testing.T) service { return fakeslack.Start(t) },
+	"telegram": func(t *testing.T) service { return faketelegram.Start(t) },
+	"discord":  func(t *testing.T) service { return fakediscord.Start(t) },
+}
+
 func onAll(t *testing.T, test func(*testing.T, scene)) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T) service{
-		"slack":    func(t *testing.T) service { return fakeslack.Start(t) },
-		"telegram": func(t *testing.T) service { return faketelegram.Start(t) },
-		"discord":  func(t *testing.T) service { return fakediscord.Start(t) },
-	} {
+	for name, start := range services {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := scene{service: start(t)}
