@@ -48,7 +48,7 @@ func (r *reading) answer(ctx context.Context) (taken bool, err error) {
 		}
 	}
 	result := answers.Parse(r.m.Text, open)
-	if !meant(result) {
+	if !result.Meant() {
 		if asked, ok := r.askedReason(); ok && slices.ContainsFunc(cards, func(c seen) bool { return c.gate != nil && c.Session == asked.Session && c.Gate == asked.Gate }) {
 			r.j.Session, r.j.Answer = asked.Session, &events.Answer{Gate: asked.Gate, Verdict: events.Deny, Reason: events.Cut(r.m.Text, 4<<10)}
 			return true, nil
@@ -69,10 +69,8 @@ func (r *reading) answer(ctx context.Context) (taken bool, err error) {
 	return result.Hint != "" && r.state == nil, nil
 }
 
-func meant(r answers.Result) bool { return r.Answer != nil || r.Problem != nil }
-
 // resembles includes a near miss, which earns a hint.
-func resembles(r answers.Result) bool { return meant(r) || r.Hint != "" }
+func resembles(r answers.Result) bool { return r.Meant() || r.Hint != "" }
 
 // cards lists the room's cards or, if the message is a reply to one, that card alone.
 func (r *reading) cards(ctx context.Context) ([]seen, error) {

@@ -36,7 +36,8 @@ type Result struct {
 	Hint string
 }
 
-func (r Result) meant() bool { return r.Answer != nil || r.Problem != nil }
+// Meant reports whether the text was meant as an answer, and so is no prompt.
+func (r Result) Meant() bool { return r.Answer != nil || r.Problem != nil }
 
 // Parse reads text that someone typed. open holds the gates that it can mean,
 // whole: those that were open and shown when it was typed.
@@ -46,12 +47,12 @@ func Parse(text string, open []events.Gate) Result {
 	}
 	if id, rest := cutGate(text); id != "" && !isLabel(text, open) {
 		if gate, ok := find(open, id); ok {
-			if r := read(rest, gate); r.meant() {
+			if r := read(rest, gate); r.Meant() {
 				return r
 			}
 			return Result{Hint: notAnswered + Hint(gate)}
 		}
-		if readPermission(rest, events.Gate{Kind: events.GatePermission}).meant() || bareChoice.MatchString(normal(rest)) {
+		if readPermission(rest, events.Gate{Kind: events.GatePermission}).Meant() || bareChoice.MatchString(normal(rest)) {
 			return Result{Problem: events.ErrGateClosed.With("the gate %s is not open", id)}
 		}
 		// Whatever this is, it names another gate and so must not settle these.
@@ -64,7 +65,7 @@ func Parse(text string, open []events.Gate) Result {
 	}
 	var result Result
 	for _, gate := range open {
-		if r := read(text, gate); r.meant() {
+		if r := read(text, gate); r.Meant() {
 			return Result{Problem: events.ErrAmbiguous.With("%s", which(open))}
 		} else if r.Hint != "" {
 			result.Hint = notAnswered + which(open)

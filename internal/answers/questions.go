@@ -18,7 +18,7 @@ func Respond(gate events.Gate, perQuestion []string) (events.Answer, error) {
 	}
 	if len(perQuestion) != len(gate.Questions) {
 		if len(perQuestion) == 1 && normal(perQuestion[0]) == "skip" {
-			return answerOf(gate, nil), nil
+			return Of(gate, nil), nil
 		}
 		return events.Answer{}, miscount(gate, len(perQuestion))
 	}
@@ -37,7 +37,7 @@ func Respond(gate events.Gate, perQuestion []string) (events.Answer, error) {
 			return events.Answer{}, noChoice(q, text)
 		}
 	}
-	return answerOf(gate, responses), nil
+	return Of(gate, responses), nil
 }
 
 func readQuestions(text string, gate events.Gate) Result {
@@ -47,7 +47,7 @@ func readQuestions(text string, gate events.Gate) Result {
 	parts := []string{text}
 	if len(gate.Questions) != 1 {
 		if normal(text) == "skip" {
-			return Result{Answer: new(answerOf(gate, nil))}
+			return Result{Answer: new(Of(gate, nil))}
 		}
 		separator := ";"
 		if strings.Contains(text, "\n") {
@@ -77,10 +77,11 @@ func readQuestions(text string, gate events.Gate) Result {
 	case problem != nil:
 		return Result{Problem: problem}
 	}
-	return Result{Answer: new(answerOf(gate, responses))}
+	return Result{Answer: new(Of(gate, responses))}
 }
 
-func answerOf(gate events.Gate, responses []events.Response) events.Answer {
+// Of is the answer that gives responses to a gate. If all are empty, it skips.
+func Of(gate events.Gate, responses []events.Response) events.Answer {
 	if !slices.ContainsFunc(responses, func(r events.Response) bool { return r.Text != "" || len(r.Choices) > 0 }) {
 		return events.Answer{Gate: gate.ID, Verdict: events.Skip}
 	}

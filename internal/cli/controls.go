@@ -80,7 +80,7 @@ func (t *target) handle(ctx context.Context, id, text string, defaults events.Sp
 	}
 	res, _, err := t.registry.Handle(ctx, req)
 	if res.Refusal != nil {
-		res.Refusal = &events.Error{Code: res.Refusal.Code, Message: strings.ToLower(strings.Fields(text)[0][1:]) + ": " + res.Refusal.Message}
+		res.Refusal = &events.Error{Code: res.Refusal.Code, Message: t.registry.Named(text) + ": " + res.Refusal.Message}
 	}
 	return res, err
 }

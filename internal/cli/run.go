@@ -83,7 +83,7 @@ func (f *runFlags) run(ctx context.Context, t *target, args []string) error {
 	}
 	in, err := f.input(t, args)
 	// A prompt with attachments is never a command.
-	isCommand := len(in.Files) == 0 && t.registry.Names(in.Text)
+	isCommand := len(in.Files) == 0 && t.registry.Named(in.Text) != ""
 	if err == nil && (f.spec.Name != "" || !isCommand) {
 		err = f.open(ctx, t)
 	}

@@ -181,8 +181,10 @@ func (r *Registry) Claims(name string) bool {
 	return known || slices.Contains(r.disabled, name)
 }
 
-// Names reports whether text begins with a slash and a name that is Belay's.
-func (r *Registry) Names(text string) bool {
-	c, ok := r.parse(Request{Text: text})
-	return ok && r.Claims(c.name)
+// Named returns the command of Belay's that text begins with, after a slash, or "".
+func (r *Registry) Named(text string) string {
+	if c, ok := r.parse(Request{Text: text}); ok && r.Claims(c.name) {
+		return c.name
+	}
+	return ""
 }

@@ -69,9 +69,8 @@ func (w *window) command(p *prompt, in *client.Input) (r events.Receipt, submit 
 }
 
 func (w *window) handleCommand(p *prompt, in *client.Input) (res commands.Result, isCommand bool, err error) {
-	rest, slash := strings.CutPrefix(strings.TrimSpace(in.Text), "/")
-	name := strings.ToLower(rest[:strings.IndexAny(rest+" ", " \t\r\n")])
-	if !slash || !w.editor.registry.Claims(name) {
+	name := w.editor.registry.Named(in.Text)
+	if name == "" {
 		return res, false, nil
 	}
 	if reply := elsewhere[name]; reply != "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/answers"
 )
 
 // otherSuffix names the field for a write-in beside a question's choices.
@@ -60,7 +61,7 @@ func (w *window) askForm(c *card, gate events.Gate, tool events.Tool) (events.An
 			responses[i] = responseTo(q, values(response.Content[name]), values(response.Content[name+otherSuffix]))
 		}
 	}
-	return answerOf(responses), nil
+	return answers.Of(gate, responses), nil
 }
 
 func responseTo(q events.Question, given, other []string) events.Response {
@@ -106,7 +107,7 @@ func (w *window) askChoices(c *card, gate events.Gate, tool events.Tool) (events
 			responses[i].Choices = []string{q.Choices[n].ID}
 		}
 	}
-	return answerOf(responses), nil
+	return answers.Of(gate, responses), nil
 }
 
 func labelOf(c events.Choice) string {
@@ -114,11 +115,4 @@ func labelOf(c events.Choice) string {
 		return cmp.Or(c.Label, c.ID) + ": " + c.Description
 	}
 	return cmp.Or(c.Label, c.ID)
-}
-
-func answerOf(responses []events.Response) events.Answer {
-	if slices.ContainsFunc(responses, func(r events.Response) bool { return r.Text != "" || len(r.Choices) > 0 }) {
-		return events.Answer{Verdict: events.Respond, Responses: responses}
-	}
-	return events.Answer{Verdict: events.Skip}
 }
