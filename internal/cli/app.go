@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/connect"
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/term"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -33,6 +34,8 @@ func (a *app) flags(root *cobra.Command) {
 	f.StringVar(&a.url, "url", "", "reach the web edge at this `URL`, with the token in $BELAY_TOKEN")
 	f.StringVar(&a.as, "as", "", "act as this `user`, with their role")
 }
+
+func (a *app) printJSON(v any) error { return term.NewOutput(a.out).JSON(v) }
 
 // connection is a client, and the operator's settings for the command registry.
 type connection struct {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -34,7 +33,7 @@ func clusterCommand(a *app) *cobra.Command {
 				for i := range pools {
 					pools[i].Owners = append([]client.Owner{}, pools[i].Owners...) // [], never null
 				}
-				return json.NewEncoder(a.out).Encode(append([]client.Pool{}, pools...))
+				return a.printJSON(append([]client.Pool{}, pools...))
 			}
 			return printPools(a.out, pools)
 		},

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -34,7 +33,7 @@ func pairCommand(a *app) *cobra.Command {
 				return err
 			}
 			if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
-				return json.NewEncoder(a.out).Encode(map[string]any{"code": code, "user": user, "expires": time.Now().Add(lifetime).UTC()})
+				return a.printJSON(map[string]any{"code": code, "user": user, "expires": time.Now().Add(lifetime).UTC()})
 			}
 			fmt.Fprintln(a.out, code)
 			fmt.Fprintf(a.err, "Send the bot this direct message within %s, and that account becomes %s. It works once.\n  !pair %s\n", lifetime, plain.Line(user), code)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -102,7 +101,7 @@ func (r *routesApp) list() error {
 	}
 	switch {
 	case r.json:
-		return json.NewEncoder(r.out).Encode(entries)
+		return r.printJSON(entries)
 	case len(entries) == 0:
 		_, err := fmt.Fprintln(r.out, "There are no routes. Add [routes.NAME] or [schedules.NAME] to the configuration.")
 		return err
@@ -162,7 +161,7 @@ func (r *routesApp) test(name, file, event string, header http.Header) error {
 	case err != nil:
 		return fmt.Errorf("it would be refused: %w", err)
 	case r.json:
-		return json.NewEncoder(r.out).Encode(plan)
+		return r.printJSON(plan)
 	case plan.Ignored != "":
 		if fmt.Fprintln(r.out, plain.Line("It would be ignored, because "+plan.Ignored+".")); plan.Event == "" && len(route.Config.Events) > 0 {
 			fmt.Fprintln(r.out, "The payload names no event. If the sender does so in a header, add --event TYPE.")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -36,7 +35,7 @@ func (r *routesApp) deadCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return r.withLetters(cmd.Context(), func(_ *replies.DeadLetters, letters []replies.Letter) error {
 				if r.json {
-					return json.NewEncoder(r.out).Encode(letters)
+					return r.printJSON(letters)
 				}
 				if len(letters) == 0 {
 					_, err := fmt.Fprintln(r.out, "There are no dead letters.")
@@ -89,7 +88,7 @@ func (r *routesApp) eachLetter(name, short, done string, act func(*replies.DeadL
 					}
 				}
 				if r.json {
-					return json.NewEncoder(r.out).Encode(changed)
+					return r.printJSON(changed)
 				}
 				return nil
 			})

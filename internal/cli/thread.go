@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -107,7 +106,7 @@ func placesOf(bindings []events.Binding) []string {
 
 func (a *app) printPlaces(cmd *cobra.Command, prefix string, places []string) error {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
-		return json.NewEncoder(a.out).Encode(map[string][]string{"places": places})
+		return a.printJSON(map[string][]string{"places": places})
 	}
 	for _, place := range places {
 		fmt.Fprintln(a.out, prefix+plain.Line(place))

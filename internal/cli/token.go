@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,7 +72,7 @@ func (t *tokenTool) create() *cobra.Command {
 			return err
 		}
 		if t.asJSON {
-			return json.NewEncoder(t.out).Encode(struct {
+			return t.printJSON(struct {
 				client.Token
 				Secret string `json:"token"`
 			}{token, secret})
@@ -94,7 +93,7 @@ func (t *tokenTool) list() *cobra.Command {
 			return err
 		}
 		if tokens = slices.DeleteFunc(tokens, func(k client.Token) bool { return t.user != "" && k.User != t.user }); t.asJSON {
-			return json.NewEncoder(t.out).Encode(tokens)
+			return t.printJSON(tokens)
 		}
 		const minute = "2006-01-02 15:04"
 		w := tabwriter.NewWriter(t.out, 0, 0, 2, ' ', 0)
@@ -124,7 +123,7 @@ func (t *tokenTool) revoke() *cobra.Command {
 				return err
 			}
 			if t.asJSON {
-				return json.NewEncoder(t.out).Encode(map[string]string{"revoked": id})
+				return t.printJSON(map[string]string{"revoked": id})
 			}
 			fmt.Fprintf(t.out, "Revoked %s.\n", id)
 			return nil
@@ -143,7 +142,7 @@ func (t *tokenTool) link() *cobra.Command {
 			return err
 		}
 		if t.asJSON {
-			return json.NewEncoder(t.out).Encode(map[string]string{"link": link})
+			return t.printJSON(map[string]string{"link": link})
 		}
 		fmt.Fprintln(t.out, link)
 		return nil
