@@ -167,6 +167,7 @@ func TestCheckRefuses(t *testing.T) {
 		"all, tool or dir":   {bash, events.Answer{Verdict: events.Allow, Grant: "world"}},
 		"a duration":         {bash, events.Answer{Verdict: events.Allow, GrantSeconds: 1}},
 		"not -1 seconds":     {bash, events.Answer{Verdict: events.Allow, Grant: events.ScopeAll, GrantSeconds: -1}},
+		"to 30 days":         {bash, events.Answer{Verdict: events.Allow, Grant: events.ScopeAll, GrantSeconds: 30*24*60*60 + 1}},
 		"responses go only":  {bash, events.Answer{Verdict: events.Allow, Responses: []events.Response{{}}}},
 		"2, not 1":           {form, pick("", "a")},
 		"no choice with":     {colour, pick("", "Red")},

@@ -6,7 +6,7 @@ import (
 	"github.com/belay/belay/events"
 )
 
-const maxGrantSeconds = 366 * 24 * 60 * 60
+const maxGrantSeconds = 30 * 24 * 60 * 60
 
 // Check returns [events.ErrInvalid] unless a fits the gate, which must be whole.
 // It does not ask who may answer.
@@ -35,7 +35,7 @@ func Check(gate events.Gate, a events.Answer) error {
 	case a.GrantSeconds != 0 && a.Grant == "":
 		return events.ErrInvalid.With("a duration goes only with a grant")
 	case a.GrantSeconds < 0 || a.GrantSeconds > maxGrantSeconds:
-		return events.ErrInvalid.With("a grant lasts from a second to a year, not %d seconds", a.GrantSeconds)
+		return events.ErrInvalid.With("a grant lasts from 1 second to 30 days, not %d seconds", a.GrantSeconds)
 	case a.Verdict != events.Respond && len(a.Responses) > 0:
 		return events.ErrInvalid.With("responses go only with the verdict respond")
 	case a.Verdict == events.Respond && len(a.Responses) != len(gate.Questions):
