@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
@@ -44,6 +45,13 @@ func (r *reading) turnAway(ctx context.Context) error {
 			"or get a code from `belay pair` and send me `!pair CODE` in a direct message.", r.name, markup.Code(r.m.From.ID)))
 	}
 	return err
+}
+
+// pairs reports whether a command brings a code. Telegram sends "/start CODE" for
+// a link to the bot, but "/start the server" is meant for the agent.
+func (r *reading) pairs(name, args string) bool {
+	linked := name == "start" && !r.knows(name) && pairing.LooksLikeCode(args)
+	return (name == "pair" && args != "" || linked) && !slices.Contains(r.options.Disabled, "pair")
 }
 
 func (r *reading) pair(ctx context.Context, code string) error {

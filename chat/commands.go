@@ -73,7 +73,7 @@ func (r *reading) command(ctx context.Context, name, args string) (err error) {
 		return r.handle(ctx, custom.Run, call)
 	case ok:
 		return r.ownCommand(ctx, call)
-	case name == "help" && !slices.Contains(r.options.Disabled, name), name == "start" && !r.knows(name):
+	case name == "help" && !slices.Contains(r.options.Disabled, name), name == "start" && args == "" && !r.knows(name):
 		r.j.say(r.help())
 		return nil
 	}

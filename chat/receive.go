@@ -87,7 +87,7 @@ func (r *reading) read(ctx context.Context) (err error) {
 		return err
 	}
 	switch name, args := r.typedCommand(); {
-	case (name == "pair" || name == "start") && args != "" && !slices.Contains(r.options.Disabled, "pair"):
+	case r.pairs(name, args):
 		err = r.pair(ctx, args)
 	case r.j.By.Role == "":
 		err = r.turnAway(ctx)

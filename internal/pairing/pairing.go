@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +41,11 @@ type guess struct {
 	ID string    `json:"id"`
 	At time.Time `json:"at"`
 }
+
+var shape = regexp.MustCompile(`^\w{5}-\w{5}$`)
+
+// LooksLikeCode reports whether text has the form in which [Issue] gives a code.
+func LooksLikeCode(text string) bool { return shape.MatchString(text) }
 
 func key(code string) string { return events.Digest([]byte(spelling.Replace(strings.ToUpper(code)))) }
 

@@ -1,10 +1,21 @@
 package chatio_test
 
 import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/belay/belay/chat"
 	"github.com/belay/belay/chat/chattest"
+	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/pairing"
+	"github.com/belay/belay/test/faketelegram"
+	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig"
 )
 
 // The suites mostly wait, so they all run at once, whatever -parallel is.
@@ -17,4 +28,25 @@ func TestConformance(t *testing.T) {
 		})
 	}
 	suites.Wait()
+}
+
+func TestStartPairsOnlyWithACode(t *testing.T) {
+	t.Parallel()
+	r, s := rig.Up(t), faketelegram.Start(t)
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan error, 1)
+	go func() {
+		done <- chat.Run(ctx, r.Client, s.Platform(), chat.Options{Log: slog.New(slog.DiscardHandler)})
+	}()
+	defer func() { stop(); must(t, <-done) }()
+
+	code, err := pairing.Issue(ctx, r.Client, r.Client.Principal(), events.Operator, time.Hour)
+	must(t, err)
+	ada := s.NewAccount("ada")
+	for _, step := range [][2]string{{"/start " + code, "now admin"}, {"/start the server", "echo: /start the server"}, {"!start", "!detach"}} {
+		s.Say(ada, s.DirectWith(ada), chattest.Said{Text: step[0]})
+		harness.Eventually(t, step[1], func() bool {
+			return slices.ContainsFunc(s.Shown(s.DirectWith(ada)), func(m chattest.Shown) bool { return strings.Contains(m.Text, step[1]) })
+		})
+	}
 }
