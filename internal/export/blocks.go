@@ -3,11 +3,14 @@ package export
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
+	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/plain"
 )
 
 // block is one piece of a readable export, before it is given a format.
@@ -25,6 +28,37 @@ func (d Document) about() string {
 	text := fmt.Sprintf("Session %s, with %s in %s, up to event %d.", d.Summary.ID, d.Summary.Agent, d.Summary.Workspace, d.Summary.Seq)
 	if d.Redacted {
 		text += " Secrets of known shapes are masked, and images are left out."
+	}
+	return text
+}
+
+// write writes each block of each turn as a line, in the form that render gives it.
+func (d Document) write(w io.Writer, render func(block) string) error {
+	for turn, err := range d.Turns {
+		if err != nil {
+			return err
+		}
+		for _, b := range blocksOf(turn) {
+			if _, err := fmt.Fprintln(w, render(b)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// rewrite renders a reply. The dialect must make each piece of text safe again,
+// since parsing turns an entity such as &#27; into its character.
+func rewrite(reply string, dialect markup.Dialect) string {
+	return strings.Join(markup.Split(plain.Text(reply), dialect), "\n")
+}
+
+// wrap puts a format's marks for bold, italic and struck text around a span.
+func wrap(s markup.Span, text string, marks [3][2]string) string {
+	for i, on := range []bool{s.Bold, s.Italic, s.Strike} {
+		if on {
+			text = marks[i][0] + text + marks[i][1]
+		}
 	}
 	return text
 }

@@ -22,8 +22,8 @@ type Document struct {
 	Redacted bool
 }
 
-// Read opens a session as it is now. With redact, secrets are masked and images left out.
-func Read(ctx context.Context, s *client.Session, redact bool, progress func(share float64)) (Document, error) {
+// Read opens a session as it is now. If it is redacted, secrets are masked and images left out.
+func Read(ctx context.Context, s *client.Session, redacted bool, progress func(share float64)) (Document, error) {
 	state, err := s.State(ctx)
 	if err != nil {
 		return Document{}, err
@@ -32,17 +32,17 @@ func Read(ctx context.Context, s *client.Session, redact bool, progress func(sha
 		return Document{}, &state.Deleted.Cause
 	}
 	load := func(b events.Blob) ([]byte, error) { return s.Blob(ctx, b) }
-	d := Document{Summary: state.Summary(), Load: load, Redacted: redact}
+	d := Document{Summary: state.Summary(), Load: load, Redacted: redacted}
 	whole := func(t events.Turn) (events.Turn, error) {
 		t, err := t.Expand(load)
-		if redact {
+		if redacted {
 			t = redactTurn(t)
 		}
 		return t, err
 	}
-	if redact {
+	if redacted {
 		// A title is often the start of a prompt, cut wherever it fell.
-		d.Summary.Name, d.Summary.Key, d.Summary.Title, d.Load = Redact(d.Summary.Name), "", "", nil
+		d.Summary.Name, d.Summary.Key, d.Summary.Title, d.Load = redact(d.Summary.Name), "", "", nil
 	}
 	d.Turns = func(yield func(events.Turn, error) bool) {
 		for e, err := range s.Events(ctx, 0) {

@@ -35,12 +35,12 @@ img { max-width: 100%%; }
 `
 
 var hypertext = markup.Dialect{
-	Code:  func(_, text string) string { return "<pre>" + html.EscapeString(text) + "</pre>" },
+	Code:  func(_, text string) string { return "<pre>" + escape(text) + "</pre>" },
 	Quote: func(rendered string) string { return "<blockquote>" + rendered + "</blockquote>" },
 	Line: func(spans []markup.Span) string {
 		var line strings.Builder
 		for _, s := range spans {
-			text := html.EscapeString(s.Text)
+			text := escape(s.Text)
 			if s.Code {
 				text = "<code>" + text + "</code>"
 			}
@@ -60,30 +60,19 @@ func WriteHTML(w io.Writer, d Document) error {
 	if _, err := fmt.Fprintf(w, htmlHead, escape(d.title()), escape(d.about())); err != nil {
 		return err
 	}
-	for turn, err := range d.Turns {
-		if err != nil {
-			return err
+	return d.write(w, func(b block) string {
+		switch b.Style {
+		case "heading":
+			return "<h2>" + escape(b.Text) + "</h2>"
+		case "reply":
+			return `<div class="reply">` + rewrite(b.Text, hypertext) + "</div>"
+		case "detail":
+			return "<details><summary>" + escape(b.Label) + "</summary><pre>" + escape(b.Text) + "</pre></details>"
+		case "image":
+			return d.image(*b.Image)
 		}
-		for _, b := range blocksOf(turn) {
-			var text string
-			switch b.Style {
-			case "heading":
-				text = "<h2>" + escape(b.Text) + "</h2>"
-			case "reply":
-				text = `<div class="reply">` + strings.Join(markup.Split(plain.Text(b.Text), hypertext), "\n") + "</div>"
-			case "detail":
-				text = "<details><summary>" + escape(b.Label) + "</summary><pre>" + escape(b.Text) + "</pre></details>"
-			case "image":
-				text = d.image(*b.Image)
-			default:
-				text = `<p class="` + b.Style + `">` + escape(b.Text) + "</p>"
-			}
-			if _, err := fmt.Fprintln(w, text); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+		return `<p class="` + b.Style + `">` + escape(b.Text) + "</p>"
+	})
 }
 
 // image embeds what the bytes show to be a picture, and only names anything else.

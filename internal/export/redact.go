@@ -10,11 +10,11 @@ import (
 
 const mask = "[redacted]"
 
-// Each pattern's first group is kept, and the rest of its match is masked. They
+// A pattern's groups are kept, and what lies after the first is masked. They
 // know the shapes of common credentials, and cannot know every secret.
 var secretPatterns = []*regexp.Regexp{
 	regexp.MustCompile(`()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|$)`),
-	regexp.MustCompile(`(://[^\s/:@]+:)[^\s/@]+@`),
+	regexp.MustCompile(`(://[^\s/:@]+:)[^\s/@]+(@)`),
 	regexp.MustCompile(`(?i)(\b(?:bearer|basic|bot)\s+)[\w.~+/=-]{16,}`),
 	regexp.MustCompile(`(?i)((?:password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret)[_-]?key)\\?["']?\s*[=:]\s*\\?["'])[^"'\\\n]+`),
 	regexp.MustCompile(`(?i)((?:password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret)[_-]?key)\\?["']?\s*[=:][ \t]*)[^\s"'\\&;,\[]{4,}`),
@@ -23,14 +23,10 @@ var secretPatterns = []*regexp.Regexp{
 		`(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|npm_\w{30,}|hf_\w{30,}|whsec_[\w+/=]{16,}|belay_[\w-]{20,}|\d{8,12}:[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})`),
 }
 
-// Redact masks what looks like a credential.
-func Redact(text string) string {
-	for i, pattern := range secretPatterns {
-		replacement := "${1}" + mask
-		if i == 1 {
-			replacement += "@"
-		}
-		text = pattern.ReplaceAllString(text, replacement)
+// redact masks what looks like a credential.
+func redact(text string) string {
+	for _, pattern := range secretPatterns {
+		text = pattern.ReplaceAllString(text, "${1}"+mask+"${2}")
 	}
 	return text
 }
@@ -52,7 +48,7 @@ func redactTurn(t events.Turn) events.Turn {
 func redactTree(node any) any {
 	switch v := node.(type) {
 	case string:
-		return Redact(v)
+		return redact(v)
 	case []any:
 		for i := range v {
 			v[i] = redactTree(v[i])

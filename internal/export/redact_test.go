@@ -15,8 +15,8 @@ func TestRedact(t *testing.T) {
 		"AKIA0000000000000000 xoxb-0000000000-aaaaaaaa":                              "[redacted] [redacted]",
 		"the token expires; see task-runner-configuration-reference":                 "the token expires; see task-runner-configuration-reference",
 	} {
-		if got := Redact(text); got != want {
-			t.Errorf("Redact(%q) = %q, want %q", text, got, want)
+		if got := redact(text); got != want {
+			t.Errorf("redact(%q) = %q, want %q", text, got, want)
 		}
 	}
 }
