@@ -62,11 +62,7 @@ func readPrompt(r io.Reader, limit int) (string, error) {
 	if err != nil {
 		return "", events.ErrInvalid.With("standard input: %v, or send it with --attach", err)
 	}
-	// Text with mixed endings, such as a diff of a Windows file, means what it says.
-	if strings.Count(text, "\n") == strings.Count(text, "\r\n") {
-		text = strings.ReplaceAll(text, "\r\n", "\n")
-	}
-	return text, nil
+	return plain.Newlines(text), nil
 }
 
 func readAttachment(path string, limit int) (client.File, error) {

@@ -41,6 +41,18 @@ func Decode(data []byte) (string, error) {
 	return strings.TrimLeft(text, "\uFEFF"), nil
 }
 
+// Newlines makes each line end in LF, if all end in CRLF or all in CR. Text with
+// mixed endings, such as a diff of a Windows file, means what it says.
+func Newlines(text string) string {
+	switch strings.Count(text, "\n") {
+	case 0:
+		return strings.ReplaceAll(text, "\r", "\n")
+	case strings.Count(text, "\r\n"):
+		return strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	return text
+}
+
 func fromUTF16(data []byte, order binary.ByteOrder) (string, error) {
 	damaged := errors.New("the text is UTF-16 but is damaged or cut short; save it again as UTF-8")
 	if len(data)%2 != 0 {

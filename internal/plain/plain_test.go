@@ -48,6 +48,17 @@ func TestDecode(t *testing.T) {
 	}
 }
 
+func TestNewlines(t *testing.T) {
+	for text, want := range map[string]string{
+		"a\r\nb\r\n": "a\nb\n", "a\rb\r\rc": "a\nb\n\nc", "a": "a",
+		"+a\r\n-a\n": "+a\r\n-a\n", "1%\r2%\n": "1%\r2%\n", "1%\r2%\r\n": "1%\r2%\n",
+	} {
+		if got := Newlines(text); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 func FuzzSafe(f *testing.F) {
 	f.Add("a\x1b[0m\r\n\xc2\u0085")
 	f.Fuzz(func(t *testing.T, s string) {
