@@ -79,7 +79,7 @@ func (f *runFlags) run(ctx context.Context, t *target, args []string) error {
 	f.id = cmp.Or(f.id, client.NewID())
 	servers, err := readMCP(f.mcp)
 	if err != nil {
-		return exitError{exitUsage, err}
+		return err
 	}
 	in, err := f.input(t, args)
 	// A prompt with attachments is never a command.

@@ -1,4 +1,6 @@
-package cli
+// Package mcpfile reads a list of MCP servers, in the JSON that editors and
+// agents commonly use. Its errors quote no value, since any may be a secret.
+package mcpfile
 
 import (
 	"cmp"
@@ -11,14 +13,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/pretty"
+
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
 )
 
-const maxMCPFile = 1 << 20
-
-// mcpEntry is a server in the JSON that editors and agents commonly use.
-type mcpEntry struct {
+type entry struct {
 	Type     string            `json:"type"`
 	Command  string            `json:"command"`
 	Args     []string          `json:"args"`
@@ -29,14 +30,12 @@ type mcpEntry struct {
 	Disabled bool              `json:"disabled"`
 }
 
-// readMCP reads the servers in a file, if one is named. Its errors quote no value, since any may be a secret.
-func readMCP(path string) (servers []events.MCPServer, err error) {
-	if path == "" {
-		return nil, nil
-	}
-	entries, err := readMCPEntries(path)
+// Parse returns the servers that are not disabled, by name, with the
+// environment's variables filled in.
+func Parse(data []byte) (servers []events.MCPServer, err error) {
+	entries, err := decode(data)
 	if err != nil {
-		return nil, fmt.Errorf("--mcp %s: %w", path, err)
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		if entries[name].Disabled {
@@ -44,26 +43,22 @@ func readMCP(path string) (servers []events.MCPServer, err error) {
 		}
 		server, err := entries[name].server(name)
 		if err != nil {
-			return nil, fmt.Errorf("--mcp %s: the server %q %w", path, name, err)
+			return nil, fmt.Errorf("the server %q %w", name, err)
 		}
 		servers = append(servers, server)
 	}
 	return servers, nil
 }
 
-func readMCPEntries(path string) (map[string]mcpEntry, error) {
-	data, err := readAtMost(path, maxMCPFile)
-	if err != nil {
-		return nil, err
-	} else if len(data) > maxMCPFile {
-		return nil, errors.New("the file is over 1 MiB, which is the limit")
-	}
+func decode(data []byte) (map[string]entry, error) {
 	text, err := plain.Decode(data)
 	if err != nil {
 		return nil, err
 	}
-	var file struct{ MCPServers, Servers map[string]mcpEntry }
-	err = json.Unmarshal([]byte(text), &file)
+	var file struct{ MCPServers, Servers map[string]entry }
+	// Editors allow comments and trailing commas. Spec blanks them, and keeps every offset.
+	text = plain.Newlines(text)
+	err = json.Unmarshal(pretty.Spec([]byte(text)), &file)
 	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, fmt.Errorf("line %d is not JSON", 1+strings.Count(text[:min(int(bad.Offset), len(text))], "\n"))
 	} else if bad, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && bad.Field != "" {
@@ -78,12 +73,19 @@ func readMCPEntries(path string) (map[string]mcpEntry, error) {
 	return nil, errors.New(`it must look like {"mcpServers": {"NAME": {"command": "…", "args": […]}}}`)
 }
 
-var mcpVariable = regexp.MustCompile(`\$\{(?:env:)?(\w+)(:-[^}]*)?\}`)
+var (
+	variable = regexp.MustCompile(`\$\{(?:env:)?(\w+)(:-[^}]*)?\}`)
+	// editorValue is one that VS Code asks for, or looks up.
+	editorValue = regexp.MustCompile(`\$\{(input|command|config):\w`)
+)
 
-func (e mcpEntry) server(name string) (s events.MCPServer, err error) {
+func (e entry) server(name string) (s events.MCPServer, err error) {
 	expand := func(text string) string {
-		return mcpVariable.ReplaceAllStringFunc(text, func(ref string) string {
-			parts := mcpVariable.FindStringSubmatch(ref)
+		if m := editorValue.FindStringSubmatch(text); m != nil {
+			err = fmt.Errorf("has a ${%s:…}, which only an editor can fill in; use a variable, as ${NAME}", m[1])
+		}
+		return variable.ReplaceAllStringFunc(text, func(ref string) string {
+			parts := variable.FindStringSubmatch(ref)
 			value, set := os.LookupEnv(parts[1])
 			if !set && parts[2] == "" {
 				err = fmt.Errorf("needs the variable %s, which is not set", parts[1])
@@ -105,7 +107,7 @@ func (e mcpEntry) server(name string) (s events.MCPServer, err error) {
 		for _, word := range append([]string{e.Command}, e.Args...) {
 			s.Command = append(s.Command, expand(word))
 		}
-	case e.Type == "sse":
+	case strings.EqualFold(e.Type, "sse"):
 		s.Transport = "sse"
 	}
 	return s, err
