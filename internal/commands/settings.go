@@ -96,35 +96,36 @@ func (c *call) budget(ctx context.Context) (Result, error) {
 	return c.configure(ctx, events.Change{Budget: &budget}, "Budget: "+describe.Budget(budget))
 }
 
-// thousands tells 1,500 from 1,5, in which the comma may be a decimal one.
-var thousands = regexp.MustCompile(`^\d{1,3}(,\d{3})+(e\d)?$`)
+var (
+	// A comma must group thousands: in 1,5 it may be a decimal one.
+	tokenAmount = regexp.MustCompile(`^(?:tokens=)?((?:\d{1,3}(?:,\d{3})+|\d+|\d*\.\d+)(?:k|m|e\d+)?)$`)
+	costAmount  = regexp.MustCompile(`^(?:cost=\$?|\$)(\d+|\d*\.\d+)$`)
+	spellAmount = strings.NewReplacer(",", "", "k", "e3", "m", "e6")
+)
 
+// parseBudget takes each limit once, or "200 000" would be a limit of 0, which is none.
 func parseBudget(text string) (b events.Budget, ok bool) {
 	if text == "off" || text == "none" {
 		return b, true
 	}
+	amounts := map[*regexp.Regexp]float64{}
 	for word := range strings.FieldsSeq(text) {
 		if word == "tokens" {
 			continue
 		}
-		amount, isCost := strings.CutPrefix(strings.Replace(word, "$", "cost=", 1), "cost=")
-		if !isCost {
-			amount = strings.NewReplacer("tokens=", "", "k", "e3", "m", "e6").Replace(word)
-			if thousands.MatchString(amount) {
-				amount = strings.ReplaceAll(amount, ",", "")
-			}
+		form := tokenAmount
+		if costAmount.MatchString(word) {
+			form = costAmount
 		}
-		switch n, err := strconv.ParseFloat(amount, 64); {
-		case err != nil || !(n >= 0 && n < 1e15):
+		m := form.FindStringSubmatch(word)
+		if _, twice := amounts[form]; twice || m == nil {
 			return b, false
-		case isCost:
-			b.Cost = n
-		case n != math.Trunc(n):
-			return b, false
-		default:
-			b.Tokens = int64(n)
 		}
-		ok = true
+		amounts[form], _ = strconv.ParseFloat(spellAmount.Replace(m[1]), 64) // one too large is +Inf
 	}
-	return b, ok
+	tokens, cost := amounts[tokenAmount], amounts[costAmount]
+	if len(amounts) == 0 || tokens != math.Trunc(tokens) || max(tokens, cost) >= 1e15 {
+		return b, false
+	}
+	return events.Budget{Tokens: int64(tokens), Cost: cost}, true
 }
