@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
@@ -62,11 +63,11 @@ func (c *call) stored(ctx context.Context, id string) (bool, error) {
 
 // confirmed takes a closing "confirm" off the arguments.
 func (c *call) confirmed() bool {
-	last := strings.LastIndexAny(c.args, " \t\n") + 1
-	if !strings.EqualFold(c.args[last:], "confirm") {
+	before := strings.TrimRightFunc(c.args, func(r rune) bool { return !unicode.IsSpace(r) })
+	if !strings.EqualFold(c.args[len(before):], "confirm") {
 		return false
 	}
-	c.args = strings.TrimSpace(c.args[:last])
+	c.args = strings.TrimSpace(before)
 	return true
 }
 
