@@ -1,5 +1,5 @@
-// Package cli is the command line of Belay's three programs. Each command is
-// in a file of its own, and adds itself to `belay` with register.
+// Package cli is the command line of Belay's three programs. Each file of
+// commands adds them to `belay` with register.
 package cli
 
 import (
