@@ -87,9 +87,9 @@ func (d Dialect) cutLine(before []line, l line) int {
 		return ends[n-1]
 	}
 	var ends []int
-	for g := uniseg.NewGraphemes(text); g.Next(); {
-		_, end := g.Positions()
-		ends = append(ends, end)
+	for rest, state := text, -1; rest != ""; {
+		_, rest, _, state = uniseg.FirstGraphemeClusterInString(rest, state)
+		ends = append(ends, len(text)-len(rest))
 	}
 	if at := longest(ends); at > 0 || len(before) > 0 {
 		word := strings.LastIndexByte(text[:at], ' ') + 1
