@@ -42,13 +42,15 @@ type scene struct {
 	thread chat.Place
 }
 
+var services = map[string]func(*testing.T) service{
+	"slack":    func(t *testing.T) service { return fakeslack.Start(t) },
+	"telegram": func(t *testing.T) service { return faketelegram.Start(t) },
+	"discord":  func(t *testing.T) service { return fakediscord.Start(t) },
+}
+
 func onAll(t *testing.T, test func(*testing.T, scene)) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T) service{
-		"slack":    func(t *testing.T) service { return fakeslack.Start(t) },
-		"telegram": func(t *testing.T) service { return faketelegram.Start(t) },
-		"discord":  func(t *testing.T) service { return fakediscord.Start(t) },
-	} {
+	for name, start := range services {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := scene{service: start(t)}
@@ -93,7 +95,7 @@ func TestMessagesArriveAsTyped(t *testing.T) {
 		must(t, err)
 		equal(t, file, chat.File{Name: m.Attachments[0].Name, MediaType: m.Attachments[0].MediaType, Data: data})
 		m.Attachments, m.Sent = nil, time.Time{}
-		equal(t, chat.Message{ID: id, Place: s.thread, From: chat.Account{ID: s.ada, Name: "ada"}, Text: text, Mentioned: true}, m)
+		equal(t, chat.Message{ID: id, Place: s.thread, From: chat.Account{ID: s.ada}, Text: text, Mentioned: true}, m)
 
 		direct, err := s.p.Direct(t.Context(), s.ada)
 		must(t, err)
