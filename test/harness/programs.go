@@ -59,11 +59,17 @@ func build(pkg string) (string, error) {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
 	}
-	// Go's test cache knows only the files that a test itself opens.
 	return path, touchSources()
 }
 
-// touchSources makes a cached test result depend on the programs' sources.
+// DependOnSources voids the test's cached result when any source changes. A test
+// that runs the go command needs it, since Go's test cache knows only the files
+// that the test itself opens. [Program] does the same.
+func DependOnSources(t testing.TB) {
+	t.Helper()
+	Must(t, touchSources())
+}
+
 var touchSources = sync.OnceValue(func() error {
 	return filepath.WalkDir(Root(), func(path string, d os.DirEntry, err error) error {
 		switch {

@@ -38,6 +38,7 @@ func TestImportDirections(t *testing.T) {
 		{"programs are wiring only", []string{"cmd"}, nil, []string{"internal/cli"}},
 	}
 
+	harness.DependOnSources(t)
 	cmd := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 	cmd.Dir = harness.Root()
 	out, err := cmd.Output()
