@@ -1,7 +1,6 @@
 package blackbox
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -32,13 +31,6 @@ func agentSaw(b *harness.Belay, kind, text string) (n int) {
 		}
 	}
 	return n
-}
-
-func runWithStdin(t *testing.T, b *harness.Belay, stdin []byte, args ...string) harness.Result {
-	t.Helper()
-	cmd := b.Command(args...)
-	cmd.Stdin = bytes.NewReader(stdin)
-	return harness.Start(t, cmd).Result()
 }
 
 // pasteCommand runs, in a shell, the command that a program told its reader to run.
@@ -92,10 +84,10 @@ func TestCLIRunReadsInput(t *testing.T) {
 	t.Parallel()
 	b := harness.Up(t, "[limits]\nprompt = \"1KiB\"\nattachment = \"1KiB\"\n")
 	for _, saved := range []string{"a\né", "\xef\xbb\xbfa\r\né", "\xff\xfea\x00\r\x00\n\x00\xe9\x00"} {
-		wantStdout(t, runWithStdin(t, b, []byte(saved), "run", "-s", "s", "-"), fakeagent.Echo("a\né"))
+		wantStdout(t, runWithInput(t, b, saved, "run", "-s", "s", "-"), fakeagent.Echo("a\né"))
 	}
-	runWithStdin(t, b, []byte("\xe9t\xe9"), "run", "-s", "never", "-").Want(1, "not UTF-8")
-	runWithStdin(t, b, nil, "run", "-s", "never", "-").Want(1, "the prompt is empty")
+	runWithInput(t, b, "\xe9t\xe9", "run", "-s", "never", "-").Want(1, "not UTF-8")
+	runWithInput(t, b, "", "run", "-s", "never", "-").Want(1, "the prompt is empty")
 
 	endless := b.Command("run", "-s", "never", "--json", "-")
 	zero, err := os.Open("/dev/zero")

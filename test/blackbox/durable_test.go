@@ -25,16 +25,6 @@ import (
 	"github.com/belay/belay/test/lossy"
 )
 
-// promptsSeen lists what the agent itself recorded.
-func promptsSeen(b *harness.Belay) (texts []string) {
-	for _, e := range b.Journal() {
-		if e.Kind == fakeagent.Prompt {
-			texts = append(texts, e.Text)
-		}
-	}
-	return texts
-}
-
 func TestKillInMidTurn(t *testing.T) {
 	t.Parallel()
 	b := harness.Up(t, "")
@@ -69,7 +59,7 @@ func TestKillInMidTurn(t *testing.T) {
 	if r := b.Run("receipt", "s", "cut", "--json").Receipt(); r.Outcome != events.Discarded {
 		t.Errorf("the lost turn ended as %+v", r)
 	}
-	if got, want := promptsSeen(b), []string{"[spawn]", "[ask] make deploy", "second", "third"}; !slices.Equal(got, want) || len(b.Journal()) != len(want) {
+	if got, want := b.Prompts(), []string{"[spawn]", "[ask] make deploy", "second", "third"}; !slices.Equal(got, want) || len(b.Journal()) != len(want) {
 		t.Errorf("the agent was told %+v, want only the prompts %q", b.Journal(), want)
 	}
 }
@@ -114,7 +104,7 @@ func TestOneIDIsOneTurnForGood(t *testing.T) {
 
 	// The last turn shows that the owner has read every repeat before it.
 	last := b.Run("run", "--session", "s", "--json", "last").Want(0).Receipt()
-	if seen := promptsSeen(b); last.Generation != 5002 || len(seen) != 5002 || slices.Index(seen[1:], "only once") >= 0 {
+	if seen := b.Prompts(); last.Generation != 5002 || len(seen) != 5002 || slices.Index(seen[1:], "only once") >= 0 {
 		t.Errorf("the last turn is %d, and the agent saw %d prompts", last.Generation, len(seen))
 	}
 }

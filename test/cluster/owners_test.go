@@ -3,7 +3,6 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,9 +32,8 @@ func testWokenOwner(p *pool) {
 	old.Thaw()
 
 	for text := range sessions {
-		agent, err := os.FindProcess(p.prompts(text)[0].PID)
-		harness.Must(p, err)
-		harness.Eventually(p, "the old agent to die", func() bool { return agent.Signal(syscall.Signal(0)) != nil })
+		agent := p.prompts(text)[0].PID
+		harness.Eventually(p, "the old agent to die", func() bool { return !harness.Alive(agent) })
 	}
 	if status := old.Stop(); status != 0 {
 		p.Errorf("the woken owner exited with %d", status)

@@ -196,16 +196,11 @@ func (u *user) count(kind string) (n int) {
 }
 
 // heard is the texts that the agent was prompted with.
-func heard(t *testing.T, r *rig.Rig) (prompts []string) {
+func heard(t *testing.T, r *rig.Rig) []string {
 	t.Helper()
 	entries, err := fakeagent.ReadJournal(r.Journal)
 	harness.Must(t, err)
-	for _, e := range entries {
-		if e.Kind == fakeagent.Prompt {
-			prompts = append(prompts, e.Text)
-		}
-	}
-	return prompts
+	return fakeagent.Prompts(entries)
 }
 
 func submit(t *testing.T, s *client.Session, text string) string {

@@ -39,6 +39,16 @@ func ReadJournal(path string) ([]Entry, error) {
 	return entries, err
 }
 
+// Prompts returns the text of each prompt among the entries.
+func Prompts(entries []Entry) (texts []string) {
+	for _, e := range entries {
+		if e.Kind == Prompt {
+			texts = append(texts, e.Text)
+		}
+	}
+	return texts
+}
+
 // readLines passes over a last line that is still being written.
 func readLines[T any](path string) ([]T, error) {
 	data, err := os.ReadFile(path)

@@ -161,10 +161,14 @@ func (b *Belay) Session(name string) *client.Session {
 func (b *Belay) Journal() []fakeagent.Entry {
 	b.t.Helper()
 	entries, err := fakeagent.ReadJournal(filepath.Join(b.Dir, "journal"))
-	if !os.IsNotExist(err) {
-		Must(b.t, err)
-	}
+	Must(b.t, err)
 	return entries
+}
+
+// Prompts is the text of each prompt that the fake agent has been given.
+func (b *Belay) Prompts() []string {
+	b.t.Helper()
+	return fakeagent.Prompts(b.Journal())
 }
 
 // Until follows a session until its state meets a condition, and returns that state.

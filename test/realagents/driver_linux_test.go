@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/acp"
 	"github.com/belay/belay/internal/agents/agenttest"
+	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/mockmodel"
 	"github.com/belay/belay/test/realagents"
 )
@@ -58,16 +59,9 @@ func TestDriver(t *testing.T) {
 
 func (s *session) start(handle string) {
 	if s.agent != nil {
-		s.check(s.agent.Close())
+		harness.Must(s, s.agent.Close())
 	}
 	s.agent = s.host.Start(acp.New(s.preset.Config()), agents.Launch{Workspace: s.workspace, Handle: handle})
-}
-
-func (s *session) check(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
 }
 
 func (s *session) say(text string) *agenttest.Running { return s.host.Prompt(s.agent, text) }
@@ -127,7 +121,7 @@ func (s *session) allowed() {
 
 func (s *session) edit() {
 	path := filepath.Join(s.workspace, "hello.txt")
-	s.check(os.WriteFile(path, []byte("hello\n"), 0o600))
+	harness.Must(s, os.WriteFile(path, []byte("hello\n"), 0o600))
 	r := s.say("Edit it [mock:edit]")
 	gate := s.host.NextGate()
 	if text, _ := s.file("hello.txt"); text != "hello\n" || gate.Tool.Kind != "edit" || !slices.Equal(gate.Tool.Paths, []string{path}) || len(gate.Tool.Diffs) != 1 {
@@ -165,23 +159,14 @@ func (s *session) stop() {
 	// The lock is free once the command is dead, whatever process id it has in a sandbox.
 	r := s.say("Sleep [mock:shell flock lock sh -c 'touch started.txt; sleep 300']")
 	s.host.NextGate().Allow()
-	for limit := time.After(time.Minute); ; {
-		if _, started := s.file("started.txt"); started {
-			break
-		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-limit:
-			s.Fatal("stop: the command never started")
-		}
-	}
+	harness.Eventually(s, "the command to start", func() bool { _, started := s.file("started.txt"); return started })
 	r.Stop()
 	if _, err := r.Wait(); err == nil {
 		s.Error("stop: Run returned nil, so the agent would not be closed")
 	}
-	s.check(s.agent.Close())
+	harness.Must(s, s.agent.Close())
 	lock, err := os.Open(filepath.Join(s.workspace, "lock"))
-	s.check(err)
+	harness.Must(s, err)
 	defer lock.Close()
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		s.Errorf("stop: the command is still running: %v", err)
@@ -217,7 +202,7 @@ func (s *session) resume() {
 			s.Errorf("%s: one request cost %g, after %g for all before it", when, cost, spent)
 		}
 	}
-	s.check(os.Remove(filepath.Join(s.workspace, "made.txt")))
+	harness.Must(s, os.Remove(filepath.Join(s.workspace, "made.txt")))
 	s.allowed()
 }
 

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/test/harness"
 )
 
 // Agent is one agent, ready to run.
@@ -45,24 +47,24 @@ func Setup(t testing.TB, preset, modelURL string) Agent {
 	}
 	arch := strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 	program, err := filepath.Abs(filepath.Join(prefix, "node_modules", strings.ReplaceAll(r.program, "{arch}", arch)))
-	check(t, err)
+	harness.Must(t, err)
 	if _, err := os.Stat(program); err != nil {
 		t.Skipf("%s is not installed: %v", preset, err)
 	}
 	checkIsolated(t)
 
 	home, bin := t.TempDir(), t.TempDir()
-	check(t, os.Symlink(program, filepath.Join(bin, filepath.Base(program))))
+	harness.Must(t, os.Symlink(program, filepath.Join(bin, filepath.Base(program))))
 	for _, tool := range r.needs {
 		path, err := exec.LookPath(tool)
-		check(t, err)
-		check(t, os.Symlink(path, filepath.Join(bin, tool)))
+		harness.Must(t, err)
+		harness.Must(t, os.Symlink(path, filepath.Join(bin, tool)))
 	}
 	fill := strings.NewReplacer("{url}", modelURL).Replace
 	for name, content := range r.files {
 		path := filepath.Join(home, name)
-		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		check(t, os.WriteFile(path, []byte(fill(content)), 0o600))
+		harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		harness.Must(t, os.WriteFile(path, []byte(fill(content)), 0o600))
 	}
 	env := map[string]string{"HOME": home, "TMPDIR": t.TempDir(), "PATH": bin + ":/usr/bin:/bin", "SHELL": "/bin/bash"}
 	for variable := range strings.FieldsSeq(fill(r.env)) {
@@ -70,11 +72,4 @@ func Setup(t testing.TB, preset, modelURL string) Agent {
 		env[name] = value
 	}
 	return Agent{Home: home, Env: env}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

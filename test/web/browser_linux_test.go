@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -182,4 +183,14 @@ func (b *tab) requested(text string) (n int) {
 		}
 	}
 	return n
+}
+
+// shoot writes a picture of the page to $BELAY_TEST_SHOTS, if that is set.
+func (b *tab) shoot(name string) {
+	b.t.Helper()
+	if dir := os.Getenv("BELAY_TEST_SHOTS"); dir != "" {
+		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		harness.Must(b.t, err)
+		harness.Must(b.t, os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o644))
+	}
 }

@@ -5,5 +5,6 @@
 //	go test -tags interop ./test/web
 //
 // BELAY_TEST_CHROMIUM names the browser; the default is chromium on PATH. With
-// BELAY_TEST_SHOTS set to a folder, TestScreenshots writes its pictures there.
+// BELAY_TEST_SHOTS set to a folder, TestScreenshots and TestTimelineAndAudit
+// write their pictures there.
 package web

@@ -4,8 +4,6 @@ package web
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -20,13 +18,6 @@ func TestTimelineAndAudit(t *testing.T) {
 	b := browser(t)
 	if b == nil {
 		return
-	}
-	shoot := func(name string) {
-		if dir := os.Getenv("BELAY_TEST_SHOTS"); dir != "" {
-			picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-			harness.Must(t, err)
-			harness.Must(t, os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o644))
-		}
 	}
 	s := newStage(t, actors.Config{})
 	session := s.Session("work")
@@ -48,7 +39,7 @@ func TestTimelineAndAudit(t *testing.T) {
 	eval[bool](b, fmt.Sprintf(`Object.assign(all("[type=range]")[0], {value: %d}).dispatchEvent(new Event("input"))`, opened))
 	b.shows(".facts", "Needs an answer")
 	b.shows(".bygone[inert] .gate", "make <b>deploy</b>")
-	shoot("timeline")
+	b.shoot("timeline")
 	eval[bool](b, `!all("[type=range]")[0].focus()`)
 	b.do(chromedp.KeyEvent(kb.ArrowRight))
 	b.shows(".verdict", "allowed by admin")
@@ -56,7 +47,7 @@ func TestTimelineAndAudit(t *testing.T) {
 
 	b.press(`nav a[href="#/audit"]`)
 	b.shows(".audit tbody", "make <b>deploy</b>")
-	shoot("audit")
+	b.shoot("audit")
 	b.choose(`[name="kind"]`, "automatic")
 	b.count(".audit tbody tr", 1)
 	b.shows(".audit tbody", "by grant g2-1")

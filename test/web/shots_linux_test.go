@@ -3,8 +3,6 @@
 package web
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -89,13 +87,9 @@ func TestScreenshots(t *testing.T) {
 			b.do(chromedp.EmulateViewport(size.width, size.height, chromedp.EmulateScale(1.5)))
 			b.until(`all("body, .scroller").every((e) => e.scrollWidth <= e.clientWidth) && document.getAnimations().every((a) => a.animationName)`)
 			for _, theme := range []string{"light", "dark"} {
-				if dir := os.Getenv("BELAY_TEST_SHOTS"); dir != "" {
-					// The test's temporary folder would make the picture differ at each run.
-					eval[string](b, `all(".titles p").forEach((p) => p.textContent = p.textContent.replace(`+quote(s.Workspace)+`, "~/shop")); document.documentElement.dataset.theme = `+quote(theme))
-					picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-					harness.Must(t, err)
-					harness.Must(t, os.WriteFile(filepath.Join(dir, name+"-"+size.name+"-"+theme+".png"), picture, 0o644))
-				}
+				// The test's temporary folder would make the picture differ at each run.
+				eval[string](b, `all(".titles p").forEach((p) => p.textContent = p.textContent.replace(`+quote(s.Workspace)+`, "~/shop")); document.documentElement.dataset.theme = `+quote(theme))
+				b.shoot(name + "-" + size.name + "-" + theme)
 			}
 		}
 		b.do(chromedp.EmulateViewport(1280, 800))

@@ -38,15 +38,6 @@ func startEdges(t *testing.T, b *harness.Belay, toml string, n int) []edge {
 	return edges
 }
 
-func prompts(b *harness.Belay) (texts []string) {
-	for _, entry := range b.Journal() {
-		if entry.Kind == "prompt" {
-			texts = append(texts, entry.Text)
-		}
-	}
-	return texts
-}
-
 func TestOneDeliveryAtThreeEdgesAndAfterARestartIsOneTurn(t *testing.T) {
 	t.Parallel()
 	b, ctx := harness.Up(t, ""), harness.Context(t)
@@ -77,7 +68,7 @@ func TestOneDeliveryAtThreeEdgesAndAfterARestartIsOneTurn(t *testing.T) {
 			b.Crash()
 		}
 	}
-	if got := prompts(b); len(got) != 1 || len(admissions) != 1 || firsts != 1 {
+	if got := b.Prompts(); len(got) != 1 || len(admissions) != 1 || firsts != 1 {
 		t.Errorf("the agent got %q; there were %d admissions, and %d answers that were not repeats", got, len(admissions), firsts)
 	}
 }
@@ -104,7 +95,7 @@ func TestAHundredRepliesSurviveAnOutageAndAKilledEdge(t *testing.T) {
 		}
 	}
 	k.Status.Store(0)
-	got, ran := k.Wait(100), prompts(b)
+	got, ran := k.Wait(100), b.Prompts()
 	if len(got) != 100 || len(ran) != 100 {
 		t.Fatalf("%d callbacks and %d turns", len(got), len(ran))
 	}
@@ -130,7 +121,7 @@ func TestRoutesCommand(t *testing.T) {
 	b.Run("routes").Want(0, "POST /webhooks/desk (bearer)", "-02-29 00:00 UTC", "the log only")
 	b.Run("routes", "test", "desk", file, "--event", "old").Want(0, "ignored", `"old"`)
 	b.Run("routes", "test", "desk", b.Config).Want(1, "would be refused", "not valid JSON")
-	if got := prompts(b); len(got) != 0 {
+	if got := b.Prompts(); len(got) != 0 {
 		t.Errorf("trying a payload ran %q", got)
 	}
 
