@@ -76,24 +76,9 @@ func TestGroupConfersARole(t *testing.T) {
 	member.see("$ ls", "discord:"+member.account, "own sessions in")
 }
 
-// script is an agent that runs one function for every turn.
-type script struct {
-	run  func(context.Context, agents.Host, string) error
-	host agents.Host
-}
-
-func (s script) Start(_ context.Context, l agents.Launch) (agents.Agent, error) {
-	return script{s.run, l.Host}, nil
-}
-func (s script) Run(ctx context.Context, t agents.Turn) error {
-	return s.run(ctx, s.host, t.Prompt.Text)
-}
-func (script) Resident() bool { return false }
-func (script) Close() error   { return nil }
-
-func scripted(t testing.TB, run func(ctx context.Context, h agents.Host, prompt string) error) *rig.Rig {
+func scripted(t testing.TB, script rig.Script) *rig.Rig {
 	r := rig.New(t)
-	r.Owner(actors.Config{DefaultAgent: "script", Drivers: map[string]agents.Driver{"script": script{run: run}}})
+	r.Owner(actors.Config{DefaultAgent: "script", Drivers: map[string]agents.Driver{"script": script}})
 	return r
 }
 

@@ -16,34 +16,21 @@ import (
 	"github.com/belay/belay/test/rig"
 )
 
-// play is a driver that answers each prompt with a script: events to emit, and
+// play answers each prompt with a script: events to emit, and
 // requests to ask. A nil step waits to be stopped. Any other prompt is echoed.
 type play map[string][]any
 
-func (p play) Resident() bool { return false }
-
-func (p play) Start(_ context.Context, launch agents.Launch) (agents.Agent, error) {
-	return player{p, launch.Host}, nil
-}
-
-type player struct {
-	play
-	host agents.Host
-}
-
-func (player) Close() error { return nil }
-
-func (p player) Run(ctx context.Context, turn agents.Turn) (err error) {
-	steps := p.play[turn.Prompt.Text]
+func (p play) run(ctx context.Context, host agents.Host, prompt string) (err error) {
+	steps := p[prompt]
 	if steps == nil {
-		steps = []any{say(turn.Prompt.Text)}
+		steps = []any{say(prompt)}
 	}
 	for i := 0; i < len(steps) && err == nil; i++ {
 		switch step := steps[i].(type) {
 		case events.Body:
-			err = p.host.Emit(step)
+			err = host.Emit(step)
 		case agents.Request:
-			gate := p.host.Ask(step)
+			gate := host.Ask(step)
 			if _, err = gate.Wait(ctx); err == nil {
 				gate.Delivered()
 			}
@@ -58,7 +45,7 @@ func (p player) Run(ctx context.Context, turn agents.Turn) (err error) {
 func say(text string) events.Chunk { return events.Chunk{Kind: events.PartText, Text: text} }
 
 func (p play) owner(pool string) actors.Config {
-	return actors.Config{Pool: pool, DefaultAgent: "demo", Drivers: map[string]agents.Driver{"demo": p}}
+	return actors.Config{Pool: pool, DefaultAgent: "demo", Drivers: map[string]agents.Driver{"demo": rig.Script(p.run)}}
 }
 
 // stage is a store and a web edge in the test's process.
