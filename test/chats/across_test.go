@@ -129,7 +129,7 @@ func TestTwoSessionsGatesInOneDirectMessage(t *testing.T) {
 	t.Parallel()
 	r, ctx := rig.Up(t), harness.Context(t)
 	kim := join(t, r, faketelegram.Start(t), "kim", events.Approver)
-	edge(t, r.Client, kim.Service, prompt)
+	edge(t, r.Client, kim.Service, chat.Options{NotifyAfter: 50 * time.Millisecond})
 	c, err := r.Client.AsUser(ctx, "kim")
 	harness.Must(t, err)
 	for _, name := range []string{"first", "second"} {

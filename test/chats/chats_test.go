@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/chat/chattest"
@@ -70,6 +69,10 @@ func connected(t testing.TB, s chattest.Service) {
 func (p person) in(place chat.Place) person { p.place = place; return p }
 
 func (p person) say(text string) { p.Say(p.account, p.place, chattest.Said{Text: text}) }
+
+func (p person) reply(to, text string) {
+	p.Say(p.account, p.place, chattest.Said{Text: text, ReplyTo: to})
+}
 
 // mention starts a thread in a new channel, and goes there.
 func (p person) mention(text string) person {
@@ -143,10 +146,4 @@ func atRest(t testing.TB, r *rig.Rig, platform string) {
 		marked, err := r.Store.Marked(t.Context(), platform)
 		return err == nil && len(marked) == 0
 	})
-}
-
-var prompt = chat.Options{NotifyAfter: 50 * time.Millisecond}
-
-func (p person) reply(to, text string) {
-	p.Say(p.account, p.place, chattest.Said{Text: text, ReplyTo: to})
 }

@@ -31,7 +31,6 @@
 //	[stop REASON]     ends the turn with that stop reason
 //	[hang]            says "hanging", and waits to be cancelled
 //	[deaf]            says "deaf", and never ends the turn
-//	[silent]          says nothing, and waits to be cancelled
 //	[spawn]           leaves an orphan in a session of its own, and replies with its pid
 //	[spawn FILE]      writes that pid to FILE too, and waits to be cancelled
 //	[recall]          replies "recall:" and a line for each earlier prompt that it knows, from its

@@ -26,7 +26,7 @@ type Entry struct {
 	Primed bool `json:"primed,omitempty"`
 	// Command is the command, or else the name, of the tool that a verdict is for.
 	Command string `json:"command,omitempty"`
-	// Outcome is allowed, denied or cancelled; for questions, answered or skipped.
+	// Outcome is allowed, denied or cancelled; for questions, answered, skipped or cancelled.
 	Outcome string `json:"outcome,omitempty"`
 }
 

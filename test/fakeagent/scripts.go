@@ -33,7 +33,6 @@ var scripts = map[string]func(*turn) error{
 	"stop":    func(t *turn) error { t.result["stopReason"] = t.arg(0); return nil },
 	"hang":    func(t *turn) error { return errors.Join(t.say("hanging"), t.waitForCancel()) },
 	"deaf":    func(t *turn) error { _ = t.say("deaf"); select {} },
-	"silent":  (*turn).waitForCancel,
 	"spawn":   (*turn).spawn,
 
 	"recall":  (*turn).recall,

@@ -2,8 +2,8 @@
 // package fakechat for how a test uses it.
 //
 // Every session gets every event, and keeps them while it is disconnected, for a
-// Resume. Besides the shared counts, the fake counts "identify", "resume",
-// "heartbeat" and "budget" (a look at how many Identifies are left).
+// Resume. Besides the shared counts, the fake counts "identify", "resume"
+// and "budget" (a look at how many Identifies are left).
 package fakediscord
 
 import (

@@ -127,7 +127,7 @@ func (s *Server) receive(socket *fakechat.Socket, current *session, data []byte,
 	}
 	switch err := json.Unmarshal(data, &f); {
 	case err == nil && f.Op == 1:
-		if s.core.Counts["heartbeat"]++; !s.deaf {
+		if !s.deaf {
 			socket.Send(object{"op": 11})
 		}
 	case err != nil || f.Op != 2 && f.Op != 6 || json.Unmarshal(f.D, &d) != nil || current != nil:

@@ -53,13 +53,9 @@ func Up(t testing.TB, toml string) *Belay {
 // Configure rewrites the configuration, for the next start.
 func (b *Belay) Configure(toml string) {
 	b.t.Helper()
-	Must(b.t, os.WriteFile(b.Config, []byte(FakeAgentTOML(b.t, b.Dir)+toml), 0o600))
-}
-
-// FakeAgentTOML configures the agent fake, which keeps its journal and sessions in dir.
-func FakeAgentTOML(t testing.TB, dir string) string {
-	return fmt.Sprintf("[agents.fake]\ndriver = \"acp\"\ncommand = [%q]\nguarded_models = [\"large\"]\nenv = { FAKEAGENT_JOURNAL = %q, FAKEAGENT_STATE = %q }\n",
-		FakeAgent(t), filepath.Join(dir, "journal"), filepath.Join(dir, "agent-state"))
+	fake := fmt.Sprintf("[agents.fake]\ndriver = \"acp\"\ncommand = [%q]\nguarded_models = [\"large\"]\nenv = { FAKEAGENT_JOURNAL = %q, FAKEAGENT_STATE = %q }\n",
+		FakeAgent(b.t), filepath.Join(b.Dir, "journal"), filepath.Join(b.Dir, "agent-state"))
+	Must(b.t, os.WriteFile(b.Config, []byte(fake+toml), 0o600))
 }
 
 // Start runs `belay up` and returns once it is ready.

@@ -26,9 +26,6 @@ func builtIn(workspace string) map[string]Script {
 			call := r.Shell(cmp.Or(r.Arg, "touch made.txt && echo shell-ok"))
 			return Steps(Reply{Text: []string{"Running it."}, Calls: []Call{call}}, Say("Command ", "finished."))(r)
 		},
-		"sleep": func(r Request) Reply {
-			return Steps(Reply{Calls: []Call{r.Shell("touch started.txt && sleep 300")}}, Say("Slept."))(r)
-		},
 		"edit": func(r Request) Reply {
 			calls := r.edit(filepath.Join(cmp.Or(r.Arg, workspace), "hello.txt"), "hello", "goodbye")
 			if step := len(r.Results); step < len(calls) {

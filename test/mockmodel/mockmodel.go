@@ -7,7 +7,6 @@
 //
 //	default  thinks, then says "Hello from the mock."; also for no name or an unknown one
 //	shell    runs ARG, or "touch made.txt && echo shell-ok", then says "Command finished."
-//	sleep    runs "touch started.txt && sleep 300"
 //	edit     changes hello to goodbye in hello.txt, in the folder ARG or Options.Workspace
 //	slow     says "tick0 " to "tick39 " over six seconds
 //	hang     says "Waiting." and then nothing until the client leaves

@@ -17,8 +17,6 @@ import (
 
 // Agent is one agent, ready to run.
 type Agent struct {
-	// Home is its fresh home folder.
-	Home string
 	// Env is a whole environment for an owner that is to find the agent as a
 	// preset. Its PATH has none of the other agents. Every variable in it is one
 	// that the preset passes on.
@@ -71,5 +69,5 @@ func Setup(t testing.TB, preset, modelURL string) Agent {
 		name, value, _ := strings.Cut(variable, "=")
 		env[name] = value
 	}
-	return Agent{Home: home, Env: env}
+	return Agent{Env: env}
 }
