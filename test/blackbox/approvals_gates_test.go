@@ -21,13 +21,6 @@ role = "approver"
 role = "approver"
 `
 
-// runToGate starts a prompt, and returns once it has stopped to ask.
-func runToGate(b *harness.Belay, args ...string) *harness.Process {
-	p := b.Spawn(append([]string{"run"}, args...)...)
-	p.WaitFor("To answer:\n    ")
-	return p
-}
-
 func TestFiftyRacingAnswersHaveOneWinner(t *testing.T) {
 	t.Parallel()
 	b := harness.Up(t, approvalUsers)

@@ -3,9 +3,7 @@ package blackbox
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -14,36 +12,6 @@ import (
 	"github.com/belay/belay/test/fakeagent"
 	"github.com/belay/belay/test/harness"
 )
-
-// wantStdout holds a command to success and to its exact output.
-func wantStdout(t *testing.T, r harness.Result, want string) {
-	t.Helper()
-	if r.Want(0); r.Stdout != want {
-		t.Fatalf("standard output is %.300q; want %.300q\nstderr: %s", r.Stdout, want, r.Stderr)
-	}
-}
-
-// agentSaw counts the journal's entries of a kind whose text or command is the given one.
-func agentSaw(b *harness.Belay, kind, text string) (n int) {
-	for _, e := range b.Journal() {
-		if e.Kind == kind && (e.Text == text || e.Command == text) {
-			n++
-		}
-	}
-	return n
-}
-
-// pasteCommand runs, in a shell, the command that a program told its reader to run.
-func pasteCommand(t *testing.T, b *harness.Belay, output, name string) harness.Result {
-	t.Helper()
-	line := regexp.MustCompile(`(?m)^\s+(\S+ --data \S+ ` + name + ` .*)$`).FindStringSubmatch(output)
-	if line == nil {
-		t.Fatalf("no %s command is offered in:\n%s", name, output)
-	}
-	cmd := exec.Command("sh", "-c", line[1])
-	cmd.Env = []string{"HOME=" + b.Dir}
-	return harness.Start(t, cmd).Result()
-}
 
 func TestCLIRunPrintsOnlyTheReply(t *testing.T) {
 	t.Parallel()

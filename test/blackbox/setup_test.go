@@ -6,7 +6,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/test/harness"
@@ -59,4 +62,47 @@ api_url = %q
 	b.Run("doctor", "--config", b.Config, "--json").Want(1, `"check":"store","ok":false`, "NATS is running")
 	b.Configure("[owner]\npoool = 1\n")
 	b.Run("doctor", "--config", b.Config).Want(2, "FAIL  configuration", "poool")
+}
+
+func TestBadSetUpIsRefusedAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	b := harness.Up(t, "")
+	b.Run("run", "--session", "s", "--id", "kept", "hello").Want(0)
+	b.Run("up", "--listen", "127.0.0.1:0").Want(1, "already running")
+	b.Run("run", "--session", "new", "--agent", "nobody", "hello").Want(1, `no agent "nobody"`, "fake, shell")
+	b.Run("run", "--session", "new", "--workspace", "/no/such/folder", "hello").Want(1, "/no/such/folder")
+	b.Run("run", "--session", "new", "hello").Want(0, "echo: hello")
+
+	if file, err := os.Stat(filepath.Join(b.Data, "connection.json")); err != nil || file.Mode().Perm() != 0o600 {
+		t.Errorf("connection.json: %v, %v", file, err)
+	}
+	if nc, err := nats.Connect(b.Info().NATSURL); err == nil || !strings.HasPrefix(b.Info().NATSURL, "nats://127.0.0.1:") {
+		nc.Close()
+		t.Errorf("%s lets anyone in", b.Info().NATSURL)
+	}
+	if status := b.Up.Stop(); status != 0 {
+		t.Errorf("up stopped with status %d", status)
+	}
+	b.Run("run", "hello").Want(1, "belay up")
+
+	b.Configure("[owner]\npoool = \"x\"\n")
+	b.Run("up", "--config", b.Config).Want(2, "belay.toml", "poool", "pool")
+	b.Configure("")
+	b.Start()
+	b.Run("receipt", "s", "kept").Want(0, "echo: hello")
+}
+
+func TestFirstRunNeedsNothing(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t, "")
+	b.Spawn("up", "--listen", "127.0.0.1:0").WaitFor("the default agent is the shell")
+	run := b.Spawn("run", "--session", "demo", "echo hello | tee made.txt")
+	harness.Gates(t, b.Session("demo"), 1)
+	if _, err := os.Stat(filepath.Join(b.Workspace, "made.txt")); err == nil {
+		t.Fatal("the command ran before it was allowed")
+	}
+	b.Run("approve", "demo").Want(0)
+	if r := run.Result().Want(0); r.Stdout != "hello\n" {
+		t.Errorf("the reply is %q", r.Stdout)
+	}
 }

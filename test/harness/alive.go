@@ -2,8 +2,6 @@ package harness
 
 import (
 	"fmt"
-	"io"
-	"log/slog"
 	"os"
 	"strings"
 	"syscall"
@@ -23,6 +21,3 @@ func Memory(pid int, field string) (mb float64) {
 	_, _ = fmt.Sscan(rest, &mb)
 	return mb * 1024 / 1e6
 }
-
-// Logger logs to w.
-func Logger(w io.Writer) *slog.Logger { return slog.New(slog.NewTextHandler(w, nil)) }

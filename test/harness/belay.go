@@ -1,12 +1,10 @@
 package harness
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/belay/belay/client"
@@ -93,47 +91,10 @@ func (b *Belay) Spawn(args ...string) *Process {
 	return Start(b.t, b.Command(args...))
 }
 
-// Result is how a command ended.
-type Result struct {
-	Status         int
-	Stdout, Stderr string
-
-	t testing.TB
-}
-
-// Result waits for the process.
-func (p *Process) Result() Result {
-	p.t.Helper()
-	status := p.Wait()
-	return Result{Status: status, Stdout: p.Stdout.String(), Stderr: p.Stderr.String(), t: p.t}
-}
-
 // Run runs a `belay` command to its end.
 func (b *Belay) Run(args ...string) Result {
 	b.t.Helper()
 	return b.Spawn(args...).Result()
-}
-
-// Want fails the test unless the command had that status and wrote each text, to either output.
-func (r Result) Want(status int, texts ...string) Result {
-	r.t.Helper()
-	ok := r.Status == status
-	for _, text := range texts {
-		ok = ok && strings.Contains(r.Stdout+r.Stderr, text)
-	}
-	if !ok {
-		r.t.Fatalf("want status %d and %q; got status %d\nstdout: %.3000s\nstderr: %.3000s", status, texts, r.Status, r.Stdout, r.Stderr)
-	}
-	return r
-}
-
-// Receipt reads the whole of standard output as one receipt.
-func (r Result) Receipt() (receipt events.Receipt) {
-	r.t.Helper()
-	if err := json.Unmarshal([]byte(r.Stdout), &receipt); err != nil {
-		r.t.Fatalf("not a receipt: %v\nstdout: %.3000s\nstderr: %.3000s", err, r.Stdout, r.Stderr)
-	}
-	return receipt
 }
 
 // Client connects as the operator. It finds `up` again after a restart.
@@ -165,25 +126,4 @@ func (b *Belay) Journal() []fakeagent.Entry {
 func (b *Belay) Prompts() []string {
 	b.t.Helper()
 	return fakeagent.Prompts(b.Journal())
-}
-
-// Until follows a session until its state meets a condition, and returns that state.
-func Until(t testing.TB, s *client.Session, what string, holds func(*events.State) bool) *events.State {
-	t.Helper()
-	ctx := Context(t)
-	f, err := s.Follow(ctx)
-	Must(t, err)
-	defer f.Close()
-	for !holds(f.State()) {
-		if _, err := f.Next(ctx); err != nil {
-			t.Fatalf("waiting for %s: %v; the session is %s at seq %d", what, err, f.State().Activity(), f.State().Seq)
-		}
-	}
-	return f.State()
-}
-
-// Gates waits until a session has n gates open, and returns them.
-func Gates(t testing.TB, s *client.Session, n int) []events.Gate {
-	t.Helper()
-	return Until(t, s, fmt.Sprint(n, " open gates"), func(state *events.State) bool { return len(state.Gates) == n }).Gates
 }

@@ -2,8 +2,12 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
+
+	"github.com/belay/belay/client"
+	"github.com/belay/belay/events"
 )
 
 // Patience bounds every wait. It is long, because tests share a loaded machine.
@@ -35,4 +39,25 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Until follows a session until its state meets a condition, and returns that state.
+func Until(t testing.TB, s *client.Session, what string, holds func(*events.State) bool) *events.State {
+	t.Helper()
+	ctx := Context(t)
+	f, err := s.Follow(ctx)
+	Must(t, err)
+	defer f.Close()
+	for !holds(f.State()) {
+		if _, err := f.Next(ctx); err != nil {
+			t.Fatalf("waiting for %s: %v; the session is %s at seq %d", what, err, f.State().Activity(), f.State().Seq)
+		}
+	}
+	return f.State()
+}
+
+// Gates waits until a session has n gates open, and returns them.
+func Gates(t testing.TB, s *client.Session, n int) []events.Gate {
+	t.Helper()
+	return Until(t, s, fmt.Sprint(n, " open gates"), func(state *events.State) bool { return len(state.Gates) == n }).Gates
 }
