@@ -23,6 +23,7 @@ type pseudoTerminal struct {
 	keyboard *os.File
 	screen   harness.Buffer
 	read     int
+	closed   chan struct{} // once screen has all that was written
 }
 
 func onPseudoTerminal(t *testing.T, b *harness.Belay, env string, args ...string) *pseudoTerminal {
@@ -34,8 +35,11 @@ func onPseudoTerminal(t *testing.T, b *harness.Belay, env string, args ...string
 	cmd := b.Command(args...)
 	cmd.Env = append([]string{env}, cmd.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = tty, tty, tty, &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	p := &pseudoTerminal{Process: harness.Start(t, cmd), t: t, keyboard: keyboard}
-	go func() { _, _ = io.Copy(&p.screen, keyboard) }() // it ends with an error when the terminal closes
+	p := &pseudoTerminal{Process: harness.Start(t, cmd), t: t, keyboard: keyboard, closed: make(chan struct{})}
+	go func() {
+		defer close(p.closed)
+		_, _ = io.Copy(&p.screen, keyboard) // it ends with an error when the terminal closes
+	}()
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("the screen:\n%s", p.screen.String())
@@ -57,6 +61,14 @@ func (p *pseudoTerminal) see(texts ...string) *pseudoTerminal {
 		})
 	}
 	return p
+}
+
+// whole waits for the command to end, and returns all that it wrote.
+func (p *pseudoTerminal) whole() string {
+	p.t.Helper()
+	p.Wait()
+	<-p.closed
+	return p.screen.String()
 }
 
 func (p *pseudoTerminal) press(keys string) *pseudoTerminal {
@@ -97,7 +109,7 @@ func TestCLIAsksOnATerminal(t *testing.T) {
 	p = run("[ask] early").see("Queued behind").press("yes\n").see("yes")
 	b.Run("stop", "s").Want(0)
 	p.see("answer g6-1> ").press("deny\n").see("g6-1 denied").Result().Want(0)
-	if strings.Contains(p.screen.String(), "\x1b") {
+	if strings.Contains(p.whole(), "\x1b") {
 		t.Fatal("there is colour in spite of NO_COLOR")
 	}
 }
@@ -117,7 +129,7 @@ func TestCLIEscapesStayText(t *testing.T) {
 	} {
 		p := onPseudoTerminal(t, b, "TERM=xterm", args...).see(shown)
 		p.Result().Want(0)
-		screen := p.screen.String()
+		screen := p.whole()
 		if args[0] == "show" && !colour.MatchString(screen) {
 			t.Error("a terminal gets no colour")
 		}

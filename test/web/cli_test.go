@@ -49,6 +49,7 @@ func TestALaptopWorksWithAURLAndAToken(t *testing.T) {
 	laptop.Run("run", "--url", first.URL, "--session", "s", "--yes", "[ask] ls").Want(0, "allowed")
 	laptop.Run("replay", "s", "--json", "--url", first.URL).Want(0, `"user":"kim"`, `"via":"cli"`)
 	watch := laptop.Spawn("watch", "s", "--url", first.URL)
+	watch.WaitFor("Watching") // so that the revocation meets an open stream
 	server.Run("token", "revoke", token).Want(0)
 	watch.Result().Want(1, "revoked")
 
