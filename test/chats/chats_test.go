@@ -18,6 +18,8 @@ import (
 	"github.com/belay/belay/test/rig"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 // person is an account on a service, and the place that they are looking at.
 type person struct {
 	chattest.Service

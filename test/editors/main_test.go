@@ -22,6 +22,8 @@ import (
 	"github.com/belay/belay/test/rig"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 const (
 	agentText = "agent_message_chunk"
 	userText  = "user_message_chunk"

@@ -2,7 +2,10 @@ package harness
 
 import (
 	"context"
+	"flag"
 	"fmt"
+	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -12,6 +15,16 @@ import (
 
 // Patience bounds every wait. It is long, because tests share a loaded machine.
 const Patience = 90 * time.Second
+
+// Main is a TestMain for a package whose tests spend much of their time waiting
+// for Belay's timers. Eight run at once, and not one for each core, unless the
+// machine has more cores or -parallel is given.
+func Main(m *testing.M) {
+	if err := flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // Context ends with the test, or after [Patience].
 func Context(t testing.TB) context.Context {

@@ -15,6 +15,8 @@ import (
 	"github.com/belay/belay/test/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 type edge struct {
 	*harness.Process
 	url string
