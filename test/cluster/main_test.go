@@ -22,6 +22,7 @@ func TestCluster(t *testing.T) {
 	atOnce(t, map[string]func(*testing.T){
 		"restarts lose no turn": testRestarts,
 		"failing nodes":         testFailingNodes,
+		"failing commits":       testFailingCommits,
 		"the local cluster":     testLocal,
 		"sound nodes": func(t *testing.T) {
 			c := testbed.Start(t, 1<<30)

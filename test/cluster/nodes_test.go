@@ -117,14 +117,13 @@ func testRestarts(t *testing.T) {
 	}
 }
 
-// testFailingNodes shares one cluster among tests that each disturb all of it.
+// testFailingNodes fills the store, cuts a node off, and then goes on without it.
 func testFailingNodes(t *testing.T) {
 	c := testbed.Start(t, 48<<20)
 	p := newPool(t, c, "default")
-	owner := p.owner("")
+	p.owner("")
 	s := p.session()
 	p.run(s, "before")
-	testFailingCommits(p, owner, s)
 	// Those on the node that is cut off must find their own way to the others.
 	probe := c.Connect(c.Direct(localcluster.Edge))
 	i := slices.IndexFunc(c.Servers, func(node *testbed.Program) bool { return node.Name == probe.ConnectedServerName() })
@@ -165,7 +164,11 @@ func testFailingNodes(t *testing.T) {
 	p.wait(s, "[ask] when full", events.Cancelled)
 }
 
-func testFailingCommits(p *pool, owner *testbed.Program, s *client.Session) {
+// testFailingCommits has the log refuse every append for a while.
+func testFailingCommits(t *testing.T) {
+	p := newPool(t, testbed.Start(t, 48<<20), "default")
+	owner, s := p.owner(""), p.session()
+	p.run(s, "before")
 	ctx := harness.Context(p)
 	log, err := p.c.JetStream.Stream(ctx, "BELAY_LOG")
 	harness.Must(p, err)
