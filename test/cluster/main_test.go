@@ -20,10 +20,11 @@ import (
 // grace periods, and t.Parallel would allow only one for each core.
 func TestCluster(t *testing.T) {
 	atOnce(t, map[string]func(*testing.T){
-		"restarts lose no turn": testRestarts,
-		"failing nodes":         testFailingNodes,
-		"failing commits":       testFailingCommits,
-		"the local cluster":     testLocal,
+		"a rolling restart": func(t *testing.T) { underLoad(t, testRollingRestart) },
+		"killed nodes":      func(t *testing.T) { underLoad(t, testKilledNodes) },
+		"failing nodes":     testFailingNodes,
+		"failing commits":   testFailingCommits,
+		"the local cluster": testLocal,
 		"sound nodes": func(t *testing.T) {
 			c := testbed.Start(t, 1<<30)
 			testProvisioning(t, c)

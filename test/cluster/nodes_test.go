@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -50,70 +47,6 @@ func testProvisioning(t *testing.T, c *testbed.Cluster) {
 	}
 	for _, program := range programs {
 		program.Stop()
-	}
-}
-
-// testRestarts keeps turns running, with the default grace, while every process
-// is restarted in turn and each node is killed.
-func testRestarts(t *testing.T) {
-	p := newPool(t, testbed.Start(t, 1<<30), "default")
-	owners := []*testbed.Program{p.owner(""), p.owner("")}
-
-	var load sync.WaitGroup
-	var stop atomic.Bool
-	var turns atomic.Int64
-	defer load.Wait()
-	defer stop.Store(true)
-	for i := range 4 {
-		s := p.session()
-		load.Go(func() {
-			for n := 0; !stop.Load(); n++ {
-				text := fmt.Sprintf("[slow 3 200] %d.%d", i, n)
-				if p.run(s, text); len(p.prompts(text)) != 1 {
-					t.Errorf("%q ran %d times", text, len(p.prompts(text)))
-				}
-				turns.Add(1)
-			}
-		})
-	}
-	atWork := func() {
-		goal := turns.Load() + 5
-		harness.Eventually(t, "turns to end", func() bool { return turns.Load() >= goal || t.Failed() })
-	}
-	atWork()
-	for _, owner := range owners {
-		if status := owner.Stop(); status != 0 {
-			t.Errorf("%s exited with %d", owner.Name, status)
-		}
-		owner.Start()
-		owner.Ready()
-	}
-
-	// These turns last through all that happens to the nodes.
-	lasting := []*client.Session{p.session(), p.session()}
-	for _, s := range lasting {
-		p.ask(s, "[ask] lasting")
-	}
-	for _, node := range p.c.Servers {
-		node.Stop()
-		node.Start()
-		node.Ready()
-	}
-	for i, node := range p.c.Servers {
-		node.Kill()
-		atWork()
-		if i == 0 {
-			// Its disk is replaced too. The later kills leave it one of only two copies.
-			harness.Must(t, os.RemoveAll(p.c.StoreDir(i)))
-		}
-		node.Start()
-		node.Ready()
-	}
-	for _, s := range lasting {
-		p.allow(s)
-		if r := p.wait(s, "[ask] lasting", events.Completed); r.Epoch != 1 {
-			t.Errorf("got %+v", r)
-		}
 	}
 }
 
