@@ -196,8 +196,15 @@ func TestOutageDelaysRepliesAndEditsCoalesce(t *testing.T) {
 	slack.SetFaults(chattest.Faults{Fail: 1})
 	kim.say("[slow 30 10]")
 	kim.say("after")
-	kim.say("!version")
 	harness.Until(t, s, "the turns to end", func(s *events.State) bool { return s.Tip == 3 })
+	failsAgain := func() {
+		fails := slack.Count("fail")
+		harness.Eventually(t, "another write to fail", func() bool { return slack.Count("fail") > fails })
+	}
+	// A try that began in mid-turn must not outlast the outage: it has half the reply, and would add an edit.
+	failsAgain()
+	kim.say("!version")
+	failsAgain()
 	slack.SetFaults(chattest.Faults{})
 	kim.see("echo: after")
 	kim.see("fakeagent")
