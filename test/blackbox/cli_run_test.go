@@ -1,12 +1,9 @@
 package blackbox
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -15,43 +12,6 @@ import (
 	"github.com/belay/belay/test/fakeagent"
 	"github.com/belay/belay/test/harness"
 )
-
-// wantStdout holds a command to success and to its exact output.
-func wantStdout(t *testing.T, r harness.Result, want string) {
-	t.Helper()
-	if r.Want(0); r.Stdout != want {
-		t.Fatalf("standard output is %.300q; want %.300q\nstderr: %s", r.Stdout, want, r.Stderr)
-	}
-}
-
-// agentSaw counts the journal's entries of a kind whose text or command is the given one.
-func agentSaw(b *harness.Belay, kind, text string) (n int) {
-	for _, e := range b.Journal() {
-		if e.Kind == kind && (e.Text == text || e.Command == text) {
-			n++
-		}
-	}
-	return n
-}
-
-func runWithStdin(t *testing.T, b *harness.Belay, stdin []byte, args ...string) harness.Result {
-	t.Helper()
-	cmd := b.Command(args...)
-	cmd.Stdin = bytes.NewReader(stdin)
-	return harness.Start(t, cmd).Result()
-}
-
-// pasteCommand runs, in a shell, the command that a program told its reader to run.
-func pasteCommand(t *testing.T, b *harness.Belay, output, name string) harness.Result {
-	t.Helper()
-	line := regexp.MustCompile(`(?m)^\s+(\S+ --data \S+ ` + name + ` .*)$`).FindStringSubmatch(output)
-	if line == nil {
-		t.Fatalf("no %s command is offered in:\n%s", name, output)
-	}
-	cmd := exec.Command("sh", "-c", line[1])
-	cmd.Env = []string{"HOME=" + b.Dir}
-	return harness.Start(t, cmd).Result()
-}
 
 func TestCLIRunPrintsOnlyTheReply(t *testing.T) {
 	t.Parallel()
@@ -92,10 +52,10 @@ func TestCLIRunReadsInput(t *testing.T) {
 	t.Parallel()
 	b := harness.Up(t, "[limits]\nprompt = \"1KiB\"\nattachment = \"1KiB\"\n")
 	for _, saved := range []string{"a\né", "\xef\xbb\xbfa\r\né", "\xff\xfea\x00\r\x00\n\x00\xe9\x00"} {
-		wantStdout(t, runWithStdin(t, b, []byte(saved), "run", "-s", "s", "-"), fakeagent.Echo("a\né"))
+		wantStdout(t, runWithInput(t, b, saved, "run", "-s", "s", "-"), fakeagent.Echo("a\né"))
 	}
-	runWithStdin(t, b, []byte("\xe9t\xe9"), "run", "-s", "never", "-").Want(1, "not UTF-8")
-	runWithStdin(t, b, nil, "run", "-s", "never", "-").Want(1, "the prompt is empty")
+	runWithInput(t, b, "\xe9t\xe9", "run", "-s", "never", "-").Want(1, "not UTF-8")
+	runWithInput(t, b, "", "run", "-s", "never", "-").Want(1, "the prompt is empty")
 
 	endless := b.Command("run", "-s", "never", "--json", "-")
 	zero, err := os.Open("/dev/zero")

@@ -76,24 +76,9 @@ func TestGroupConfersARole(t *testing.T) {
 	member.see("$ ls", "discord:"+member.account, "own sessions in")
 }
 
-// script is an agent that runs one function for every turn.
-type script struct {
-	run  func(context.Context, agents.Host, string) error
-	host agents.Host
-}
-
-func (s script) Start(_ context.Context, l agents.Launch) (agents.Agent, error) {
-	return script{s.run, l.Host}, nil
-}
-func (s script) Run(ctx context.Context, t agents.Turn) error {
-	return s.run(ctx, s.host, t.Prompt.Text)
-}
-func (script) Resident() bool { return false }
-func (script) Close() error   { return nil }
-
-func scripted(t testing.TB, run func(ctx context.Context, h agents.Host, prompt string) error) *rig.Rig {
+func scripted(t testing.TB, script rig.Script) *rig.Rig {
 	r := rig.New(t)
-	r.Owner(actors.Config{DefaultAgent: "script", Drivers: map[string]agents.Driver{"script": script{run: run}}})
+	r.Owner(actors.Config{DefaultAgent: "script", Drivers: map[string]agents.Driver{"script": script}})
 	return r
 }
 
@@ -211,8 +196,15 @@ func TestOutageDelaysRepliesAndEditsCoalesce(t *testing.T) {
 	slack.SetFaults(chattest.Faults{Fail: 1})
 	kim.say("[slow 30 10]")
 	kim.say("after")
-	kim.say("!version")
 	harness.Until(t, s, "the turns to end", func(s *events.State) bool { return s.Tip == 3 })
+	failsAgain := func() {
+		fails := slack.Count("fail")
+		harness.Eventually(t, "another write to fail", func() bool { return slack.Count("fail") > fails })
+	}
+	// A try that began in mid-turn must not outlast the outage: it has half the reply, and would add an edit.
+	failsAgain()
+	kim.say("!version")
+	failsAgain()
 	slack.SetFaults(chattest.Faults{})
 	kim.see("echo: after")
 	kim.see("fakeagent")

@@ -26,7 +26,7 @@ type Entry struct {
 	Primed bool `json:"primed,omitempty"`
 	// Command is the command, or else the name, of the tool that a verdict is for.
 	Command string `json:"command,omitempty"`
-	// Outcome is allowed, denied or cancelled; for questions, answered or skipped.
+	// Outcome is allowed, denied or cancelled; for questions, answered, skipped or cancelled.
 	Outcome string `json:"outcome,omitempty"`
 }
 
@@ -37,6 +37,16 @@ func ReadJournal(path string) ([]Entry, error) {
 		return nil, nil
 	}
 	return entries, err
+}
+
+// Prompts returns the text of each prompt among the entries.
+func Prompts(entries []Entry) (texts []string) {
+	for _, e := range entries {
+		if e.Kind == Prompt {
+			texts = append(texts, e.Text)
+		}
+	}
+	return texts
 }
 
 // readLines passes over a last line that is still being written.

@@ -1,12 +1,10 @@
 package harness
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/belay/belay/client"
@@ -53,13 +51,9 @@ func Up(t testing.TB, toml string) *Belay {
 // Configure rewrites the configuration, for the next start.
 func (b *Belay) Configure(toml string) {
 	b.t.Helper()
-	Must(b.t, os.WriteFile(b.Config, []byte(FakeAgentTOML(b.t, b.Dir)+toml), 0o600))
-}
-
-// FakeAgentTOML configures the agent fake, which keeps its journal and sessions in dir.
-func FakeAgentTOML(t testing.TB, dir string) string {
-	return fmt.Sprintf("[agents.fake]\ndriver = \"acp\"\ncommand = [%q]\nguarded_models = [\"large\"]\nenv = { FAKEAGENT_JOURNAL = %q, FAKEAGENT_STATE = %q }\n",
-		FakeAgent(t), filepath.Join(dir, "journal"), filepath.Join(dir, "agent-state"))
+	fake := fmt.Sprintf("[agents.fake]\ndriver = \"acp\"\ncommand = [%q]\nguarded_models = [\"large\"]\nenv = { FAKEAGENT_JOURNAL = %q, FAKEAGENT_STATE = %q }\n",
+		FakeAgent(b.t), filepath.Join(b.Dir, "journal"), filepath.Join(b.Dir, "agent-state"))
+	Must(b.t, os.WriteFile(b.Config, []byte(fake+toml), 0o600))
 }
 
 // Start runs `belay up` and returns once it is ready.
@@ -97,47 +91,10 @@ func (b *Belay) Spawn(args ...string) *Process {
 	return Start(b.t, b.Command(args...))
 }
 
-// Result is how a command ended.
-type Result struct {
-	Status         int
-	Stdout, Stderr string
-
-	t testing.TB
-}
-
-// Result waits for the process.
-func (p *Process) Result() Result {
-	p.t.Helper()
-	status := p.Wait()
-	return Result{Status: status, Stdout: p.Stdout.String(), Stderr: p.Stderr.String(), t: p.t}
-}
-
 // Run runs a `belay` command to its end.
 func (b *Belay) Run(args ...string) Result {
 	b.t.Helper()
 	return b.Spawn(args...).Result()
-}
-
-// Want fails the test unless the command had that status and wrote each text, to either output.
-func (r Result) Want(status int, texts ...string) Result {
-	r.t.Helper()
-	ok := r.Status == status
-	for _, text := range texts {
-		ok = ok && strings.Contains(r.Stdout+r.Stderr, text)
-	}
-	if !ok {
-		r.t.Fatalf("want status %d and %q; got status %d\nstdout: %.3000s\nstderr: %.3000s", status, texts, r.Status, r.Stdout, r.Stderr)
-	}
-	return r
-}
-
-// Receipt reads the whole of standard output as one receipt.
-func (r Result) Receipt() (receipt events.Receipt) {
-	r.t.Helper()
-	if err := json.Unmarshal([]byte(r.Stdout), &receipt); err != nil {
-		r.t.Fatalf("not a receipt: %v\nstdout: %.3000s\nstderr: %.3000s", err, r.Stdout, r.Stderr)
-	}
-	return receipt
 }
 
 // Client connects as the operator. It finds `up` again after a restart.
@@ -161,29 +118,12 @@ func (b *Belay) Session(name string) *client.Session {
 func (b *Belay) Journal() []fakeagent.Entry {
 	b.t.Helper()
 	entries, err := fakeagent.ReadJournal(filepath.Join(b.Dir, "journal"))
-	if !os.IsNotExist(err) {
-		Must(b.t, err)
-	}
+	Must(b.t, err)
 	return entries
 }
 
-// Until follows a session until its state meets a condition, and returns that state.
-func Until(t testing.TB, s *client.Session, what string, holds func(*events.State) bool) *events.State {
-	t.Helper()
-	ctx := Context(t)
-	f, err := s.Follow(ctx)
-	Must(t, err)
-	defer f.Close()
-	for !holds(f.State()) {
-		if _, err := f.Next(ctx); err != nil {
-			t.Fatalf("waiting for %s: %v; the session is %s at seq %d", what, err, f.State().Activity(), f.State().Seq)
-		}
-	}
-	return f.State()
-}
-
-// Gates waits until a session has n gates open, and returns them.
-func Gates(t testing.TB, s *client.Session, n int) []events.Gate {
-	t.Helper()
-	return Until(t, s, fmt.Sprint(n, " open gates"), func(state *events.State) bool { return len(state.Gates) == n }).Gates
+// Prompts is the text of each prompt that the fake agent has been given.
+func (b *Belay) Prompts() []string {
+	b.t.Helper()
+	return fakeagent.Prompts(b.Journal())
 }

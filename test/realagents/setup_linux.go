@@ -11,12 +11,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/test/harness"
 )
 
 // Agent is one agent, ready to run.
 type Agent struct {
-	// Home is its fresh home folder.
-	Home string
 	// Env is a whole environment for an owner that is to find the agent as a
 	// preset. Its PATH has none of the other agents. Every variable in it is one
 	// that the preset passes on.
@@ -45,36 +45,29 @@ func Setup(t testing.TB, preset, modelURL string) Agent {
 	}
 	arch := strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 	program, err := filepath.Abs(filepath.Join(prefix, "node_modules", strings.ReplaceAll(r.program, "{arch}", arch)))
-	check(t, err)
+	harness.Must(t, err)
 	if _, err := os.Stat(program); err != nil {
 		t.Skipf("%s is not installed: %v", preset, err)
 	}
 	checkIsolated(t)
 
 	home, bin := t.TempDir(), t.TempDir()
-	check(t, os.Symlink(program, filepath.Join(bin, filepath.Base(program))))
+	harness.Must(t, os.Symlink(program, filepath.Join(bin, filepath.Base(program))))
 	for _, tool := range r.needs {
 		path, err := exec.LookPath(tool)
-		check(t, err)
-		check(t, os.Symlink(path, filepath.Join(bin, tool)))
+		harness.Must(t, err)
+		harness.Must(t, os.Symlink(path, filepath.Join(bin, tool)))
 	}
 	fill := strings.NewReplacer("{url}", modelURL).Replace
 	for name, content := range r.files {
 		path := filepath.Join(home, name)
-		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		check(t, os.WriteFile(path, []byte(fill(content)), 0o600))
+		harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		harness.Must(t, os.WriteFile(path, []byte(fill(content)), 0o600))
 	}
 	env := map[string]string{"HOME": home, "TMPDIR": t.TempDir(), "PATH": bin + ":/usr/bin:/bin", "SHELL": "/bin/bash"}
 	for variable := range strings.FieldsSeq(fill(r.env)) {
 		name, value, _ := strings.Cut(variable, "=")
 		env[name] = value
 	}
-	return Agent{Home: home, Env: env}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return Agent{Env: env}
 }
