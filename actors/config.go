@@ -17,8 +17,8 @@ import (
 type Config struct {
 	Pool    string
 	Version string
-	// Solo says that the owner has the embedded server's folder to itself, so a
-	// holder that it has never heard from is dead and needs no grace.
+	// Solo says that the owner is on an embedded server and has its folder to itself,
+	// so a holder that it has never heard from is dead and needs no grace.
 	Solo bool
 
 	Drivers      map[string]agents.Driver

@@ -57,15 +57,23 @@ func (st *seat) Emit(body events.Body) error {
 	return err
 }
 
+// maxRest bounds how long pace keeps a driver from its next message, which may not be text.
+const maxRest = 250 * time.Millisecond
+
 // pace rests a driver whose text comes in a trickle, while the owner has more
 // text than it can commit. The next pieces would only wait here, and those that
-// gather in the agent's pipe are read for the price of one.
+// gather in the agent's pipe are read for the price of one. Each session in the
+// queue is worth about a millisecond.
 func (st *seat) pace() {
-	trickle := time.Now().UnixNano()-st.lastText.Load() > int64(time.Millisecond)
-	if _, waiting := st.owner.textCommits.counts(); trickle && waiting > 0 {
-		_ = retry.Sleep(st.ctx, textInterval) // the next call will say that the seat is closed
+	now := time.Now().UnixNano()
+	if trickle := now-st.lastText.Swap(now) > int64(time.Millisecond); !trickle {
+		return
 	}
-	st.lastText.Store(time.Now().UnixNano())
+	if _, waiting := st.owner.textCommits.counts(); waiting > 0 {
+		rest := min(time.Duration(waiting)*time.Millisecond, maxRest)
+		_ = retry.Sleep(st.ctx, rest) // the next call will say that the seat is closed
+		st.lastText.Store(time.Now().UnixNano())
+	}
 }
 
 func weighty(body events.Body) bool {

@@ -80,6 +80,9 @@ func Start(store *streams.Store, cfg Config) (*Owner, error) {
 		takeovers: semaphore.NewWeighted(int64(cfg.MaxTakeovers)), chores: semaphore.NewWeighted(maxChores),
 		sessions: map[string]*handle{}, declined: map[string]time.Time{},
 	}
+	if cfg.Solo {
+		o.textCommits = newQuota(soloTextCommits)
+	}
 	o.peers = newPeers(o.id, cfg.TakeoverGrace, cfg.Solo)
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 
