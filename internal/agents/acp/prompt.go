@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/transcript"
 )
 
 const (
@@ -58,22 +59,22 @@ func (a *agent) compose(ctx context.Context, t agents.Turn) ([]object, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the earlier turns: %w", err)
 		}
-		transcript := agents.Transcript(history)
-		if rest, ok := strings.CutPrefix(text, "/"); ok && transcript != "" && !command {
+		retold := transcript.Of(history)
+		if rest, ok := strings.CutPrefix(text, "/"); ok && retold != "" && !command {
 			command = a.findCommand(ctx, rest[:strings.IndexAny(rest+" ", " \t\r\n")]) != ""
 		}
 		switch {
-		case transcript == "":
+		case retold == "":
 		case t.Kind == events.KindCompress:
 			a.notice("nothing_to_compress", "%s has a new session, with nothing in it to compress. It gets the recent turns with the next prompt.", a.config.Name)
 			return nil, nil
 		case !command:
-			blocks = append(blocks, textBlock(transcript))
+			blocks = append(blocks, textBlock(retold))
 		}
 		// An agent sees a command only at the start of a prompt, so the
 		// transcript waits for the next one.
-		if transcript == "" || !command {
-			a.expectAttach(transcript != "")
+		if retold == "" || !command {
+			a.expectAttach(retold != "")
 		}
 	}
 	for _, attachment := range t.Prompt.Attachments {
@@ -98,7 +99,7 @@ func (a *agent) expectAttach(primed bool) {
 
 // quotesTranscript reports whether a title is only the first words of a transcript.
 func quotesTranscript(title string) bool {
-	opening := agents.Transcript([]events.Turn{{Summary: "."}})
+	opening := transcript.Of([]events.Turn{{Summary: "."}})
 	return strings.HasPrefix(title, opening[:30])
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/transcript"
 )
 
 // toy is a driver and agent with no process. It keeps the contract but for
@@ -33,7 +34,7 @@ func (a toy) Start(ctx context.Context, launch agents.Launch) (agents.Agent, err
 	a.life, a.end = context.WithCancel(context.Background())
 	history, err := a.Host.History(ctx, 0)
 	if a.flaw != "forgets" {
-		a.context = agents.Transcript(history)
+		a.context = transcript.Of(history)
 	}
 	attached := events.AgentAttached{Handle: "toy", Primed: len(history) > 0 && a.flaw != "primes silently"}
 	return &a, errors.Join(err, a.Host.Emit(attached))

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/proc"
+	"github.com/belay/belay/internal/agents/transcript"
 )
 
 const (
@@ -103,13 +104,13 @@ func (a *agent) converse(ctx context.Context, asked agents.Turn) error {
 	if err != nil {
 		return err
 	}
-	var transcript string
+	var retold string
 	if !a.attached {
 		history, err := a.host.History(ctx, primingBytes)
 		if err != nil {
 			return err
 		}
-		transcript = agents.Transcript(history)
+		retold = transcript.Of(history)
 	}
 	text, err := a.compose(ctx, asked.Prompt)
 	if err != nil {
@@ -118,10 +119,10 @@ func (a *agent) converse(ctx context.Context, asked agents.Turn) error {
 	t := a.newTurn(before)
 	// agy has no idempotency key, so a send whose reply was lost is never
 	// repeated. The steps will show whether it arrived.
-	if t.doubt = a.send(ctx, transcript+text, model); refused(t.doubt) {
+	if t.doubt = a.send(ctx, retold+text, model); refused(t.doubt) {
 		return t.doubt
 	}
-	t.primed, a.reasons = transcript != "", nil
+	t.primed, a.reasons = retold != "", nil
 	return t.follow(ctx)
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/model/llm"
+	"github.com/belay/belay/internal/agents/transcript"
 )
 
 const (
@@ -72,14 +72,14 @@ func (t *turn) compress(ctx context.Context, focus string) error {
 	limit, instruction := max(int(t.window)*bytesPerToken/2, 4<<10), strings.TrimSpace(summarise+"\n"+focus)
 	var summary string
 	for rest := t.history; len(rest) > 0; {
-		n, size := 1, len(summary)+len(agents.Transcript(rest[:1]))
+		n, size := 1, len(summary)+len(transcript.Of(rest[:1]))
 		for ; n < len(rest); n++ {
-			if size += len(agents.Transcript(rest[n : n+1])); size > limit {
+			if size += len(transcript.Of(rest[n : n+1])); size > limit {
 				break
 			}
 		}
 		sofar := events.Turn{Summary: summary, Admission: events.Admission{Kind: events.KindCompress}}
-		record := agents.Transcript(append([]events.Turn{sofar}, rest[:n]...))
+		record := transcript.Of(append([]events.Turn{sofar}, rest[:n]...))
 		if rest = rest[n:]; len(record) > limit {
 			record = strings.ToValidUTF8(record[:limit*2/3]+"\n[…]\n"+record[len(record)-limit/3:], "")
 		}

@@ -18,6 +18,8 @@ import (
 // keeperName is the argv[0] that makes this program a keeper.
 const keeperName = "belay-keeper"
 
+// A keeper never reaches main. Go initialises a package once its imports are
+// ready, so the fewer this one has, the less of the program a keeper pays for.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == keeperName {
 		// Not os.Exit, whose hooks pause for a second under the race detector.
@@ -69,7 +71,7 @@ func keep() (status int) {
 	case <-stop:
 	case <-agentExited:
 	}
-	sweep(childless)
+	sweep(agent, childless)
 	return 0
 }
 
@@ -109,24 +111,29 @@ func reap(agent int, report func(syscall.WaitStatus)) {
 
 // sweep signals descendants until there are none. One pass can miss a process
 // that forks meanwhile, so it goes on for as long as it takes.
-func sweep(childless <-chan struct{}) {
-	sig, pause := syscall.SIGTERM, grace
-	for retry := poll; ; retry = min(2*retry, grace) {
+func sweep(group int, childless <-chan struct{}) {
+	outlives := func(pause time.Duration) bool {
 		select {
 		case <-childless:
-			return
-		default:
-			signalDescendants(sig)
-		}
-		select {
-		case <-childless:
+			return false
 		case <-time.After(pause):
+			return true
 		}
-		sig, pause = syscall.SIGKILL, retry
+	}
+	// Most trees are all in the agent's group, and finding the others means
+	// reading about every process on the machine.
+	_ = syscall.Kill(-group, syscall.SIGTERM)
+	if !outlives(grace / 10) {
+		return
+	}
+	signalDescendants(syscall.SIGTERM, group)
+	for pause, retry := grace, poll; outlives(pause); pause, retry = retry, min(2*retry, grace) {
+		signalDescendants(syscall.SIGKILL, 0)
 	}
 }
 
-func signalDescendants(sig syscall.Signal) {
+// signalDescendants leaves out those in the process group spared.
+func signalDescendants(sig syscall.Signal, spared int) {
 	children := map[int][]int{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -145,7 +152,7 @@ func signalDescendants(sig syscall.Signal) {
 		// FindProcess pins the process, so looking again at its parent rules out
 		// a stranger that has taken the id since the scan.
 		if p, err := os.FindProcess(pid); err == nil {
-			if ours[parentOf(pid)] {
+			if group, _ := syscall.Getpgid(pid); group != spared && ours[parentOf(pid)] {
 				_ = p.Signal(sig)
 			}
 			_ = p.Release()

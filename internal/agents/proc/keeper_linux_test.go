@@ -70,6 +70,14 @@ func TestKillGivesAChanceToCleanUp(t *testing.T) {
 	expect(t, p.Stdout, "bye\n")
 }
 
+func TestEachDescendantIsAskedToStopOnce(t *testing.T) {
+	t.Parallel()
+	p := run(t, sh, t.TempDir(), `stay='trap "echo asked" TERM; echo $$; while :; do sleep 0.05; done'; sh -c "$stay" & setsid sh -c "$stay" & wait`)
+	readPids(t, p.Stdout, 2)
+	kill(t, p)
+	expect(t, p.Stdout, "asked\nasked\n")
+}
+
 func TestExitEndsEveryDescendant(t *testing.T) {
 	t.Parallel()
 	p := run(t, sh, t.TempDir(), family+"; echo last words")
