@@ -51,7 +51,7 @@ func TestTimelineAndAudit(t *testing.T) {
 	b.choose(`[name="kind"]`, "automatic")
 	b.count(".audit tbody tr", 1)
 	b.shows(".audit tbody", "by grant g2-1")
-	b.write(`[name="before"]`, "soon")
+	b.write(`[name="until"]`, "soon")
 	b.do(chromedp.KeyEvent(kb.Enter))
 	b.shows(".audit [role=status]", "is not a time")
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/plain"
 )
 
-// turnView is a turn, ready for a page. app/api.js has the same types.
+// turnView is a turn, ready for a page. app/types.js has the same types.
 type turnView struct {
 	Generation uint64            `json:"generation"`
 	Parent     uint64            `json:"parent"`

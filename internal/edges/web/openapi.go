@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -31,7 +32,8 @@ func init() {
 
 type parameter struct{ kind, doc string }
 
-// parameters describes those of every path and query.
+// parameters describes those of every path and query. A key of the form
+// operation.name is for one operation alone.
 var parameters = map[string]parameter{
 	"session":   {"string", "A session's id or name."},
 	"input_id":  {"string", "The sender's name for a command."},
@@ -108,7 +110,7 @@ func (r route) address() (method, path string) {
 func (all schemas) operation(r route) object {
 	params := []object{}
 	add := func(name, in string) {
-		p := parameters[name]
+		p := cmp.Or(parameters[r.name+"."+name], parameters[name])
 		params = append(params, object{"name": name, "in": in, "required": in == "path", "description": p.doc, "schema": object{"type": p.kind}})
 	}
 	method, path := r.address()

@@ -17,7 +17,7 @@ func init() {
 	for name, doc := range map[string]string{
 		"user": "Who did it.", "in": "The id or name of the session that it was in.", "agent": "The session's agent.", "tool": "The tool's name.",
 		"verdict": "allow, deny, respond or skip.", "kind": "Kinds of row, with commas between: " + strings.Join(audit.Kinds, ", ") + ".",
-		"since": "The earliest time: 7d, a date, or RFC 3339.", "before": "The latest time, in the same forms. A date is included whole.",
+		"since": "The earliest time: 7d, a date, or RFC 3339.", "audit.until": "The latest time, in the same forms. A date is included whole.",
 	} {
 		parameters[name] = parameter{"string", doc}
 	}
@@ -25,7 +25,7 @@ func init() {
 	register(
 		route{
 			pattern: "GET /v1/audit", name: "audit", role: events.Admin, out: auditPage{}, handle: (*call).audit,
-			query: []string{"user", "in", "agent", "tool", "verdict", "kind", "since", "before", "limit"},
+			query: []string{"user", "in", "agent", "tool", "verdict", "kind", "since", "until", "limit"},
 			doc:   "The latest audit rows that pass the filters, oldest first.",
 		},
 		route{
@@ -73,7 +73,7 @@ func (c *call) auditFilter() (f audit.Filter, err error) {
 	if text := c.query("since"); text != "" {
 		f.Since, err = audit.ParseTime(text, time.Now(), false)
 	}
-	if text := c.query("before"); text != "" && err == nil {
+	if text := c.query("until"); text != "" && err == nil {
 		f.Until, err = audit.ParseTime(text, time.Now(), true)
 	}
 	if name := c.query("in"); name != "" && err == nil {

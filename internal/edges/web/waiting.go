@@ -11,7 +11,7 @@ import (
 func init() {
 	register(route{
 		pattern: "GET /v1/waiting", name: "listWaiting", role: events.Viewer, out: waitingList{}, handle: (*call).waiting,
-		doc: "The open gates and lost turns that the caller's role lets them settle, across sessions.",
+		doc: "The open gates and lost turns that the caller's role lets them settle, across sessions. The form of its blocks may change between versions.",
 	})
 }
 

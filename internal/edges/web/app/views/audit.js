@@ -46,7 +46,7 @@ addView({
     const form = h("form", { class: "filters", onsubmit: search, onchange: search },
       field("User", h("input", { name: "user" })), field("Session", h("input", { name: "in" })), field("Agent", h("input", { name: "agent" })),
       field("Tool", h("input", { name: "tool" })), field("Kind", choice("kind", kinds)), field("Verdict", choice("verdict", ["allow", "deny", "respond", "skip"])),
-      field("Since", h("input", { name: "since", value: "7d" })), field("Until", h("input", { name: "before", placeholder: "2030-01-31" })), h("button", {}, "Search"),
+      field("Since", h("input", { name: "since", value: "7d" })), field("Until", h("input", { name: "until", placeholder: "2030-01-31" })), h("button", {}, "Search"),
     );
     const head = h("thead", {}, h("tr", {}, ...["Time", "Kind", "Who", "Session", "What"].map((name) => h("th", {}, name))));
     fill(page, pageHeader(h("div", { class: "titles" }, h("h1", {}, "Audit"))), h("div", { class: "scroller" }, h("div", { class: "audit" }, form, count, h("table", {}, head, body))));
