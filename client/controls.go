@@ -22,7 +22,7 @@ import (
 //
 // With an InputID, sending it again changes nothing and gives the first receipt.
 func (s *Session) Control(ctx context.Context, c events.Command) (events.Receipt, error) {
-	r, err := s.control(ctx, c, recovery.Decided.Goal())
+	r, err := s.control(ctx, c, recovery.Until(recovery.Decided))
 	if err == nil && r.Outcome == events.Refused {
 		err = r.Err()
 	}
@@ -32,7 +32,7 @@ func (s *Session) Control(ctx context.Context, c events.Command) (events.Receipt
 // Post is [Session.Control] without the wait: it returns once the command is
 // stored, and a refusal is only in the receipt.
 func (s *Session) Post(ctx context.Context, c events.Command) (events.Receipt, error) {
-	return s.control(ctx, c, recovery.Stored.Goal())
+	return s.control(ctx, c, recovery.Until(recovery.Stored))
 }
 
 func (s *Session) control(ctx context.Context, c events.Command, goal recovery.Goal) (events.Receipt, error) {

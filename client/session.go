@@ -111,7 +111,7 @@ func (s *Session) prompt(ctx context.Context, in Input, until recovery.Stage) (e
 	if in.Kind = cmp.Or(in.Kind, events.KindSubmit); in.Kind != events.KindSubmit && in.Kind != events.KindSteer && in.Kind != events.KindCompress {
 		return events.Receipt{}, events.ErrInvalid.With("%q is not a kind of prompt", in.Kind)
 	}
-	return s.send(ctx, events.Command{Kind: in.Kind, InputID: in.ID, Prompt: p, Yes: in.Yes, ReplyTo: in.ReplyTo}, in.Files, until.Goal())
+	return s.send(ctx, events.Command{Kind: in.Kind, InputID: in.ID, Prompt: p, Yes: in.Yes, ReplyTo: in.ReplyTo}, in.Files, recovery.Until(until))
 }
 
 // send is the one way in for every command.

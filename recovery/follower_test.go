@@ -77,7 +77,7 @@ func TestCommandSettlesWithNoLiveMessageAtAll(t *testing.T) {
 	t.Parallel()
 	r := rig.Up(t)
 	c := events.Command{Kind: events.KindSubmit, InputID: "a", Prompt: &events.Prompt{Text: "[slow 3 30]"}, By: r.Client.Principal()}
-	got, err := through(t, r, r.Session("s"), live).Send(harness.Context(t), c, recovery.Settled.Goal())
+	got, err := through(t, r, r.Session("s"), live).Send(harness.Context(t), c, recovery.Until(recovery.Settled))
 	if err != nil || got.Reply != "1 2 3 " {
 		t.Errorf("got %+v, %v", got, err)
 	}

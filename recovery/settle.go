@@ -42,8 +42,8 @@ type Goal struct {
 	Hope, Need Stage
 }
 
-// Goal is to wait for the stage for as long as it takes.
-func (s Stage) Goal() Goal { return Goal{Hope: s, Need: s} }
+// Until is the goal of waiting for a stage for as long as it takes.
+func Until(s Stage) Goal { return Goal{Hope: s, Need: s} }
 
 // Send stores a command, once, and then waits as [Reader.Receipt] does. It
 // returns at once if the receipt turns out to be for other content.
