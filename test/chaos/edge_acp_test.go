@@ -23,8 +23,10 @@ type acpLane struct {
 	*Run
 	program, config, session string
 
-	editor  *editors.Editor
-	read    int // how many of its frames have been dealt with
+	editor *editors.Editor
+	read   int // how many of its frames have been dealt with
+	// chunks are those frames' text, by "GENERATION." or the whole of another message id.
+	chunks  map[string][]editors.Frame
 	process atomic.Pointer[harness.Process]
 }
 
@@ -66,6 +68,7 @@ func (l *acpLane) open(ctx context.Context) error {
 		return errors.Join(err, errors.New(f.Str("error.message")))
 	}
 	l.editor, l.read, l.session = editor, 0, f.Str("result._meta.belay.sessionId")
+	l.chunks = map[string][]editors.Frame{}
 	return nil
 }
 
@@ -85,6 +88,9 @@ func (l *acpLane) prompt(ctx context.Context, in Input) error {
 		switch l.read++; {
 		case answers(f):
 			return l.report(in, f)
+		case f.Kind() == "agent_message_chunk":
+			key := strings.SplitAfter(f.Str("params.update.messageId"), ".")[0]
+			l.chunks[key] = append(l.chunks[key], f)
 		case f.Kind() == "session/request_permission":
 			tag := strings.Trim(f.Str("params.toolCall.content.0.content.text"), "`\n")
 			l.Answering(Input{Tag: tag}, events.Operator, events.Allow)
@@ -110,10 +116,9 @@ func (l *acpLane) report(in Input, response editors.Frame) error {
 	}
 	// All that this connection was ever shown of the turn must be the reply, once.
 	turn, saved := about.Get("generation").String()+".", "reply "+events.AdmissionID(l.session, in.Tag)
-	text := editors.Text(slices.DeleteFunc(slices.Clone(l.editor.Frames()[:response.N]), func(f editors.Frame) bool {
-		id := f.Str("params.update.messageId")
-		return !strings.HasPrefix(id, turn) && id != saved
-	}), "agent_message_chunk")
+	frames := slices.Concat(l.chunks[turn], l.chunks[saved])
+	slices.SortFunc(frames, func(a, b editors.Frame) int { return a.N - b.N })
+	text := editors.Text(frames, "agent_message_chunk")
 	l.Accepted(in)
 	l.Shown(in, text, outcome != "")
 	if outcome != "" {

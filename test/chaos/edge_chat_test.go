@@ -128,7 +128,9 @@ func (c *chats) send(ctx context.Context, in Input) error {
 		}
 		c.Told(in, receipt)
 		var last chattest.Shown
-		for _, m := range t.Shown(t.place) {
+		shown := t.Shown(t.place)
+		shown = shown[max(len(shown)-8, 0):] // enough for one input; compare reads them all
+		for _, m := range shown {
 			// A platform may lose a click, and then a person presses again.
 			if len(m.Buttons) > 0 && strings.Contains(m.Text, "$ "+in.Tag) && time.Since(pressed) > 2*time.Second {
 				c.Answering(in, chatUser, events.Allow)
@@ -141,9 +143,9 @@ func (c *chats) send(ctx context.Context, in Input) error {
 		}
 		switch {
 		case receipt.Status != events.Terminal:
-			return fmt.Errorf("%s is %s; the thread shows %+v", inputID, receipt.Status, t.Shown(t.place))
+			return fmt.Errorf("%s is %s; the thread shows %+v", inputID, receipt.Status, shown)
 		case receipt.Outcome == events.Completed && last.Text != strings.TrimSpace(receipt.Reply):
-			return fmt.Errorf("the reply to %s is %q; the thread shows %+v", inputID, receipt.Reply, t.Shown(t.place))
+			return fmt.Errorf("the reply to %s is %q; the thread shows %+v", inputID, receipt.Reply, shown)
 		case receipt.Outcome == events.Completed:
 			c.Shown(in, last.Text, true)
 		}
