@@ -7,8 +7,8 @@ import (
 )
 
 // readQuickly reads a commit that is spelled exactly as [Commit.Encode] spells
-// it. Every reader of a log spends most of its time decoding, and this takes
-// half as long as a general decoder. At anything else it gives up, and the
+// it. Every reader of a log spends most of its time decoding, and a general
+// decoder would go over each body twice. At anything else it gives up, and the
 // standard decoder judges; FuzzCommitIsUsable holds the two to the same results.
 func readQuickly(data []byte) (w wireCommit, ok bool) {
 	head, list, found := bytes.Cut(data, []byte(`,"events":[{"type":"`))

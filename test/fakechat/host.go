@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/chat"
+	"github.com/belay/belay/test/harness"
 )
 
 // Host stands in for the engine in a test of a transport alone. It records what it is handed.
@@ -56,18 +57,6 @@ func pause(ctx context.Context) {
 	}
 }
 
-// Until waits for a condition.
-func Until(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for ; !holds(); pause(ctx) {
-		if ctx.Err() != nil {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 func (h *Host) locked() func() {
 	h.mu.Lock()
 	return h.mu.Unlock
@@ -94,7 +83,7 @@ func (h *Host) CaughtUp() int {
 // Messages waits for n different messages, and returns all that there are.
 func (h *Host) Messages(t testing.TB, n int) (list []chat.Message) {
 	t.Helper()
-	Until(t, "messages", func() bool {
+	harness.Eventually(t, "messages", func() bool {
 		defer h.locked()()
 		list = slices.Clone(h.messages)
 		return len(list) >= n
@@ -105,7 +94,7 @@ func (h *Host) Messages(t testing.TB, n int) (list []chat.Message) {
 // Clicks waits for n different clicks, and returns all that there are.
 func (h *Host) Clicks(t testing.TB, n int) (list []chat.Click) {
 	t.Helper()
-	Until(t, "clicks", func() bool {
+	harness.Eventually(t, "clicks", func() bool {
 		defer h.locked()()
 		list = slices.Clone(h.clicks)
 		return len(list) >= n

@@ -9,9 +9,8 @@ import (
 )
 
 const (
-	maxAnswer        = 32 << 10
-	maxGrants        = 64
-	maxGrantDuration = 30 * 24 * time.Hour
+	maxAnswer = 32 << 10
+	maxGrants = 64
 )
 
 // answer settles the gate that it names, and no other. A refused answer leaves
@@ -80,10 +79,7 @@ func (m *Machine) grant(c events.Command, gate events.Gate) (*events.Grant, *eve
 		return nil, nil
 	}
 	live := slices.DeleteFunc(slices.Clone(m.State.Grants), func(g events.Grant) bool { return !g.Live(m.now) })
-	switch {
-	case a.GrantSeconds < 0 || a.GrantSeconds > int(maxGrantDuration/time.Second):
-		return nil, events.ErrInvalid.With("a grant lasts from 1 second to 30 days")
-	case len(live) >= maxGrants:
+	if len(live) >= maxGrants {
 		return nil, events.ErrTooLarge.With("the session has %d grants, which is the limit; revoke one", maxGrants)
 	}
 	lasts := m.rules.GrantDuration

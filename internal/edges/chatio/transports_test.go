@@ -24,6 +24,7 @@ import (
 	"github.com/belay/belay/test/fakediscord"
 	"github.com/belay/belay/test/fakeslack"
 	"github.com/belay/belay/test/faketelegram"
+	"github.com/belay/belay/test/harness"
 )
 
 type service interface {
@@ -108,7 +109,7 @@ func TestMessagesArriveAsTyped(t *testing.T) {
 		s.Press(s.ada, s.thread, id, "a_b <c>")
 		click := host.Clicks(t, 1)[0]
 		equal(t, chat.Click{ID: click.ID, Place: s.thread, Message: id, From: m.From, Data: "a_b <c>"}, click)
-		fakechat.Until(t, "the notice", func() bool { return slices.Equal(s.Notices(s.ada), []string{"a_b <c>"}) })
+		harness.Eventually(t, "the notice", func() bool { return slices.Equal(s.Notices(s.ada), []string{"a_b <c>"}) })
 	})
 }
 
@@ -140,7 +141,7 @@ func TestWhatWasNotStoredComesAgain(t *testing.T) {
 		host.Messages(t, 1)
 		host.SetDown(true)
 		s.Say(s.ada, s.thread, chattest.Said{Text: "second"})
-		fakechat.Until(t, "a failure", func() bool { return host.Refused() > 0 })
+		harness.Eventually(t, "a failure", func() bool { return host.Refused() > 0 })
 		stop()
 		host.SetDown(false)
 		host.Listen(t, s.Platform())
@@ -221,7 +222,7 @@ func TestErrorsAreInTheEnginesTerms(t *testing.T) {
 
 		s.ScaleRates(0.02)
 		channel = chat.Place{Chat: s.NewChannel()}
-		fakechat.Until(t, "the documented limit", func() bool {
+		harness.Eventually(t, "the documented limit", func() bool {
 			_, err := post(channel)
 			return errors.As(err, &limit)
 		})

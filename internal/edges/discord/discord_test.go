@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/edges/discord"
 	"github.com/belay/belay/test/fakechat"
 	"github.com/belay/belay/test/fakediscord"
+	"github.com/belay/belay/test/harness"
 )
 
 func start(t *testing.T) (s *fakediscord.Server, host *fakechat.Host, ada string, channel chat.Place) {
@@ -32,7 +33,7 @@ func equal(t *testing.T, want, got any) {
 
 func caughtUp(t *testing.T, host *fakechat.Host, times int) {
 	t.Helper()
-	fakechat.Until(t, "catching up", func() bool { return host.CaughtUp() >= times })
+	harness.Eventually(t, "catching up", func() bool { return host.CaughtUp() >= times })
 }
 
 func TestDialect(t *testing.T) {
@@ -70,7 +71,7 @@ func TestASilentConnectionIsReplaced(t *testing.T) {
 	s, host, _, _ := start(t)
 	s.SetHeartbeat(50*time.Millisecond, false)
 	host.Listen(t, s.Platform())
-	fakechat.Until(t, "a resume", func() bool { return s.Count("resume") > 0 })
+	harness.Eventually(t, "a resume", func() bool { return s.Count("resume") > 0 })
 }
 
 func TestTheLastIdentifiesAreNotSpent(t *testing.T) {
@@ -78,7 +79,7 @@ func TestTheLastIdentifiesAreNotSpent(t *testing.T) {
 	s.SetIdentifies(100)
 	for i := 1; i <= 5; i++ {
 		stop := host.Listen(t, s.Platform())
-		fakechat.Until(t, "a look at the budget", func() bool { return s.Count("budget") >= i })
+		harness.Eventually(t, "a look at the budget", func() bool { return s.Count("budget") >= i })
 		stop()
 	}
 	recorded, _ := host.Load(t.Context(), "identified")

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/edges/slack"
 	"github.com/belay/belay/test/fakechat"
 	"github.com/belay/belay/test/fakeslack"
+	"github.com/belay/belay/test/harness"
 )
 
 type object = fakechat.Object
@@ -25,7 +26,7 @@ func listen(t *testing.T) (s *fakeslack.Server, host *fakechat.Host, ada string,
 	t.Parallel()
 	s, host = fakeslack.Start(t), fakechat.NewHost()
 	host.Listen(t, s.Platform())
-	fakechat.Until(t, "catching up", func() bool { return host.CaughtUp() == 1 })
+	harness.Eventually(t, "catching up", func() bool { return host.CaughtUp() == 1 })
 	return s, host, s.NewAccount("ada"), chat.Place{Chat: s.NewChannel()}
 }
 
@@ -45,7 +46,7 @@ func TestAcknowledgedOnlyOnceStored(t *testing.T) {
 	s, host, ada, channel := listen(t)
 	host.SetDown(true)
 	s.Say(ada, channel, chattest.Said{Text: "hello"})
-	fakechat.Until(t, "a second try", func() bool { return host.Refused() > 1 })
+	harness.Eventually(t, "a second try", func() bool { return host.Refused() > 1 })
 	equal(t, 0, s.Count("ack"))
 	host.SetDown(false)
 	host.Messages(t, 1)
@@ -65,7 +66,7 @@ func TestWhatIsNotAMessageIsAcknowledgedAndSkipped(t *testing.T) {
 	}
 	s.Inject("an_envelope_of_next_year", []int{1})
 	s.Inject("slash_commands", object{"command": "/belay", "text": "attach a&amp;b", "trigger_id": "t1", "channel_id": channel.Chat, "user_id": ada})
-	fakechat.Until(t, "the acknowledgements", func() bool { return s.Count("ack") >= 7 })
+	harness.Eventually(t, "the acknowledgements", func() bool { return s.Count("ack") >= 7 })
 	all := host.Messages(t, 1)
 	equal(t, []any{1, "/attach a&b", true}, []any{len(all), all[0].Text, all[0].Slash})
 }

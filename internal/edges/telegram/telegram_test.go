@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/edges/telegram"
 	"github.com/belay/belay/test/fakechat"
 	"github.com/belay/belay/test/faketelegram"
+	"github.com/belay/belay/test/harness"
 )
 
 type object = fakechat.Object
@@ -50,7 +51,7 @@ func TestUpdatesThatAreNumberedAfreshArrive(t *testing.T) {
 	s, host, ada := start(t)
 	host.Listen(t, s.Platform())
 	s.Say(ada, s.DirectWith(ada), chattest.Said{Text: "before"})
-	fakechat.Until(t, "the confirmation", func() bool { return s.Pending() == 0 })
+	harness.Eventually(t, "the confirmation", func() bool { return s.Pending() == 0 })
 	s.Renumber()
 	s.Say(ada, s.DirectWith(ada), chattest.Said{Text: "after"})
 	equal(t, "after", host.Messages(t, 2)[1].Text)
@@ -67,7 +68,7 @@ func TestWhatIsNotForTheBotIsConfirmedAndSkipped(t *testing.T) {
 	quoted := s.Say(ada, group, chattest.Said{Text: "/stop@Belay_bot now"})
 	s.Say(ada, group, chattest.Said{Text: "🙂🙂 @belay_bot, ask @belay_bot2", ReplyTo: quoted})
 	host.Listen(t, s.Platform())
-	fakechat.Until(t, "the confirmation", func() bool { return s.Pending() == 0 })
+	harness.Eventually(t, "the confirmation", func() bool { return s.Pending() == 0 })
 	var got [][]any
 	for _, m := range host.Messages(t, 2) {
 		got = append(got, []any{m.Text, m.Mentioned, m.Place, m.ReplyTo})
@@ -118,7 +119,7 @@ func TestWebhook(t *testing.T) {
 
 	host.SetDown(true)
 	s.Say(ada, s.DirectWith(ada), chattest.Said{Text: "one"})
-	fakechat.Until(t, "a second delivery", func() bool { return host.Refused() > 1 })
+	harness.Eventually(t, "a second delivery", func() bool { return host.Refused() > 1 })
 	host.SetDown(false)
 	equal(t, "one", host.Messages(t, 1)[0].Text)
 
