@@ -19,7 +19,7 @@ const (
 	maxTextCommits = 32
 	// soloTextCommits is enough for an embedded server, which syncs commits one
 	// at a time. More would only be a queue in front of other events.
-	soloTextCommits = 4
+	soloTextCommits = 6
 	// largeOutput is enough to commit without waiting. The agent is not read
 	// meanwhile, which bounds the memory that a flood can take.
 	largeOutput = 256 << 10
@@ -59,7 +59,7 @@ func (s *session) commit() error {
 	}
 	s.chores.unindexed = append(s.chores.unindexed, out.Evicted...)
 	for _, r := range out.Evicted {
-		s.evicted.add(r.Admission)
+		s.evicted.add(streams.ReceiptKey(r.Admission))
 	}
 	for _, effect := range out.Effects {
 		if err := s.perform(effect); err != nil {

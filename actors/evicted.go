@@ -1,18 +1,20 @@
 package actors
 
 import (
-	"hash/maphash"
+	"context"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/recovery"
+	"github.com/belay/belay/streams"
 )
 
 const (
-	// maxEvictedKeys bounds a session's keys to about a megabyte.
-	maxEvictedKeys = 50000
-	// listKeysAfter is how many look-ups make it worth reading all the index's keys.
-	listKeysAfter = 16
+	// maxEvictedKeys bounds a session's keys to about 20 MB.
+	maxEvictedKeys = 1 << 20
+	// learnEvery is how many look-ups make it worth keeping the index's keys.
+	learnEvery = 3
 )
 
 // evictedKeys knows which admissions have left the state, so that a new input
@@ -23,21 +25,34 @@ type evictedKeys struct {
 	lookups int
 }
 
-var keySeed = maphash.MakeSeed()
-
-func (k *evictedKeys) add(admission string) {
+func (k *evictedKeys) add(key uint64) {
 	if k.keys == nil {
 		k.keys = map[uint64]struct{}{}
 	}
 	if len(k.keys) < maxEvictedKeys {
-		k.keys[maphash.String(keySeed, admission)] = struct{}{}
+		k.keys[key] = struct{}{}
 	}
 }
 
 // excludes reports whether an admission is certainly not among the count evicted.
 func (k *evictedKeys) excludes(admission string, count uint64) bool {
-	_, has := k.keys[maphash.String(keySeed, admission)]
+	_, has := k.keys[streams.ReceiptKey(admission)]
 	return !has && uint64(len(k.keys)) == count
+}
+
+// learnEvicted reads the index's keys. If it fails, look-ups go on.
+func (s *session) learnEvicted() {
+	ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
+	defer cancel()
+	store := s.owner.store
+	// After a restore there is a full inbox and no index, and each command
+	// would cost a fold of the log before the chores could begin.
+	if s.chores.reindex && !s.chores.busy && store.CheckRoom(ctx, 0, streams.RoomForInput) == nil {
+		s.chores.reindex = recovery.Reindex(ctx, store, s.at.Session) != nil
+	}
+	if s.state().Evicted < maxEvictedKeys && uint64(len(s.evicted.keys)) < s.state().Evicted-uint64(len(s.machine.Evicted())) {
+		_, _ = store.ReceiptIndex(ctx, s.at.Session, func(e streams.IndexEntry) { s.evicted.add(e.Key) })
+	}
 }
 
 // findEvicted looks for a receipt that has left the state: among those that
@@ -54,11 +69,8 @@ func (s *session) findEvicted(admission string) (*events.Receipt, error) {
 	if s.evicted.excludes(admission, state.Evicted-uint64(len(s.machine.Evicted()))) {
 		return nil, nil
 	}
-	if s.evicted.lookups++; s.evicted.lookups == listKeysAfter && state.Evicted < maxEvictedKeys {
-		indexed, _ := store.IndexedAdmissions(s.ctx, s.at.Session) // without them, look-ups go on
-		for _, id := range indexed {
-			s.evicted.add(id)
-		}
+	if s.evicted.lookups++; s.evicted.lookups%learnEvery == 0 {
+		s.learnEvicted()
 	}
 	r, found, err := recovery.FindEvicted(s.ctx, store, s.at.Session, admission, state.Evicted-uint64(len(waiting)))
 	if !found {

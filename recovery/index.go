@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"errors"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
@@ -14,12 +15,25 @@ func FindEvicted(ctx context.Context, store *streams.Store, session, admission s
 	if count == 0 {
 		return r, false, nil
 	}
-	indexed, err := store.Indexed(ctx, session)
+	var candidates []uint64
+	key := streams.ReceiptKey(admission)
+	indexed, err := store.ReceiptIndex(ctx, session, func(e streams.IndexEntry) {
+		if e.Key == key {
+			candidates = append(candidates, e.Seq)
+		}
+	})
 	if err != nil {
 		return r, false, err
 	}
-	if r, found, err = store.IndexedReceipt(ctx, session, admission); found || err != nil || indexed >= count {
-		return r, found, err
+	for _, seq := range candidates {
+		ending, err := endingAt(ctx, store, session, seq)
+		if err != nil || ending.Admission == admission {
+			return ending, err == nil, err
+		}
+		indexed = 0 // two admissions share a key, or the index does not fit the log
+	}
+	if indexed >= count {
+		return r, false, nil
 	}
 	v, err := load(ctx, store, session, indexed, func(_ uint64, receipts []events.Receipt) error {
 		for _, evicted := range receipts {
@@ -33,6 +47,21 @@ func FindEvicted(ctx context.Context, store *streams.Store, session, admission s
 		err = events.ErrUnavailable.With("the log of session %s was read from a server that is behind", session)
 	}
 	return r, found, err
+}
+
+// endingAt returns the receipt that an event holds, or a zero one.
+func endingAt(ctx context.Context, store *streams.Store, session string, seq uint64) (events.Receipt, error) {
+	record, err := store.Head(ctx, session)
+	if err == nil {
+		record, err = store.Seek(ctx, session, seq, record.Log)
+	}
+	if errors.Is(err, events.ErrNotFound) {
+		return events.Receipt{}, nil
+	} else if err != nil {
+		return events.Receipt{}, err
+	}
+	r, _ := record.Events[seq-record.First().Seq].Ending()
+	return r, nil
 }
 
 // Reindex adds to the receipt index whatever the log has evicted and it lacks.

@@ -2,15 +2,25 @@ package streams
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
+	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/belay/belay/events"
+)
+
+// The receipt index says where in the log each evicted receipt is. It is a list,
+// in the order of eviction, of a key and a seq of eight bytes each. Full pages of
+// it never change. The head has the list's length, its watermark, and then the
+// entries after the last full page, so one write indexes a batch of receipts.
+const (
+	entryBytes  = 16
+	pageEntries = 2048
+	pageBytes   = pageEntries * entryBytes
 )
 
 // ErrIndexBehind says that the receipt index lacks earlier evictions, and must
@@ -19,88 +29,97 @@ var ErrIndexBehind = errors.New("the receipt index is behind the log")
 
 func receiptPrefix(session string) string { return "belay.rcpt." + session + "." }
 
-func watermarkSubject(session string) string { return receiptPrefix(session) + "watermark" }
-
-// Indexed returns the session's watermark: how many of its evicted receipts,
-// counting from the first, are all in the index.
-func (s *Store) Indexed(ctx context.Context, session string) (uint64, error) {
-	count, _, err := s.watermark(ctx, session)
-	return count, err
+func pageSubject(session string, page uint64) string {
+	return receiptPrefix(session) + "page." + strconv.FormatUint(page, 10)
 }
 
-func (s *Store) watermark(ctx context.Context, session string) (count, seq uint64, err error) {
+// ReceiptKey is an admission's key in the index. Two may share one.
+func ReceiptKey(admission string) uint64 {
+	sum := sha256.Sum256([]byte(admission))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// IndexEntry names the event that holds a receipt.
+type IndexEntry struct{ Key, Seq uint64 }
+
+type indexHead struct {
+	count    uint64
+	tail     []byte
+	revision uint64
+}
+
+func (s *Store) indexHead(ctx context.Context, session string) (indexHead, error) {
 	if err := checkTokens(session); err != nil {
-		return 0, 0, err
+		return indexHead{}, err
 	}
-	m, err := s.last(ctx, receiptStream, watermarkSubject(session))
+	m, err := s.last(ctx, receiptStream, receiptPrefix(session)+"head")
 	if m == nil {
-		return 0, 0, err
+		return indexHead{}, err
 	}
-	return number(string(m.data)), m.seq, nil
+	head := indexHead{revision: m.seq}
+	if len(m.data) >= 8 { // a damaged head counts nothing, and is written again
+		if count := binary.BigEndian.Uint64(m.data); uint64(len(m.data)-8) == count%pageEntries*entryBytes {
+			head.count, head.tail = count, m.data[8:]
+		}
+	}
+	return head, nil
+}
+
+// Indexed returns the session's watermark: how many of its evicted receipts,
+// counting from the first, have been indexed.
+func (s *Store) Indexed(ctx context.Context, session string) (uint64, error) {
+	head, err := s.indexHead(ctx, session)
+	return head.count, err
 }
 
 // IndexReceipts adds the receipts that were evicted after the first `after`.
-// The watermark is written last, and only onto the one that was read first, so
-// it never vouches for entries that were removed in between.
+// The head is written last, and only onto the one that was read first. Any
+// writer derives the same pages from the log.
 func (s *Store) IndexReceipts(ctx context.Context, session string, after uint64, receipts []events.Receipt) error {
 	total := after + uint64(len(receipts))
 	for {
-		count, seq, err := s.watermark(ctx, session)
+		head, err := s.indexHead(ctx, session)
 		switch {
-		case err != nil || count >= total:
+		case err != nil || head.count >= total:
 			return err
-		case count < after:
+		case head.count < after:
 			return ErrIndexBehind
 		}
-		for _, r := range receipts[count-after:] {
-			if err := s.indexReceipt(ctx, session, r); err != nil {
+		tail := head.tail
+		for _, r := range receipts[head.count-after:] {
+			tail = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(tail, ReceiptKey(r.Admission)), r.Seq)
+		}
+		for page := head.count / pageEntries; len(tail) >= pageBytes; page, tail = page+1, tail[pageBytes:] {
+			if _, err := s.publish(ctx, pageSubject(session, page), nil, tail[:pageBytes]); err != nil {
 				return err
 			}
 		}
-		_, _, err = s.publishAfter(ctx, receiptStream, watermarkSubject(session), seq, nats.Header{}, strconv.AppendUint(nil, total, 10))
+		data := append(binary.BigEndian.AppendUint64(nil, total), tail...)
+		_, _, err = s.publishAfter(ctx, receiptStream, receiptPrefix(session)+"head", head.revision, nats.Header{}, data)
 		if !errors.Is(err, ErrFenced) {
 			return err
 		}
 	}
 }
 
-func (s *Store) indexReceipt(ctx context.Context, session string, r events.Receipt) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
+// ReceiptIndex reads the index, and gives each entry to visit. It returns how
+// many there were. Those are the first that were evicted, with none left out:
+// it stops at a page that has been lost.
+func (s *Store) ReceiptIndex(ctx context.Context, session string, visit func(IndexEntry)) (count uint64, err error) {
+	head, err := s.indexHead(ctx, session)
+	for page := uint64(0); count < head.count; page++ {
+		data := head.tail
+		if page < head.count/pageEntries {
+			m, err := s.last(ctx, receiptStream, pageSubject(session, page))
+			if m == nil || len(m.data) != pageBytes {
+				return count, err
+			}
+			data = m.data
+		}
+		for entry := range slices.Chunk(data, entryBytes) {
+			visit(IndexEntry{Key: binary.BigEndian.Uint64(entry), Seq: binary.BigEndian.Uint64(entry[8:])})
+			count++
+		}
 	}
-	createOnly := nats.Header{jetstream.ExpectedLastSubjSeqHeader: {"0"}}
-	if _, err := s.publish(ctx, receiptPrefix(session)+r.Admission, createOnly, data); codeOf(err) != codeWrongSequence {
-		return err
-	}
-	return nil // any writer derives the same entry from the log
-}
-
-// IndexedAdmissions lists the admissions that the index has, in no order.
-func (s *Store) IndexedAdmissions(ctx context.Context, session string) (admissions []string, err error) {
-	if err := checkTokens(session); err != nil {
-		return nil, err
-	}
-	subjects, _, err := s.subjects(ctx, receiptStream, receiptPrefix(session)+"*")
-	delete(subjects, watermarkSubject(session))
-	for subject := range subjects {
-		admissions = append(admissions, strings.TrimPrefix(subject, receiptPrefix(session)))
-	}
-	return admissions, err
-}
-
-// IndexedReceipt looks a receipt up in the index. A miss says only that it is
-// not among those that a watermark read beforehand counts.
-func (s *Store) IndexedReceipt(ctx context.Context, session, admission string) (r events.Receipt, found bool, err error) {
-	if err := checkTokens(session, admission); err != nil {
-		return r, false, err
-	}
-	m, err := s.last(ctx, receiptStream, receiptPrefix(session)+admission)
-	if m == nil {
-		return r, false, err
-	}
-	if err := json.Unmarshal(m.data, &r); err != nil {
-		return r, false, events.ErrCorrupt.With("indexed receipt %s: %v", admission, err)
-	}
-	return r, true, nil
+	return count, err
 }

@@ -90,30 +90,6 @@ func TestLargeSnapshotsLeaveNothingBehind(t *testing.T) {
 	}
 }
 
-func TestWatermarkNeverVouchesForAGap(t *testing.T) {
-	t.Parallel()
-	r, ctx := rig.New(t), t.Context()
-	batch := func(ids ...string) (receipts []events.Receipt) {
-		for _, id := range ids {
-			receipts = append(receipts, events.Receipt{Admission: id})
-		}
-		return receipts
-	}
-	harness.Must(t, r.Store.IndexReceipts(ctx, "s", 0, batch("a", "b")))
-	harness.Must(t, r.Store.IndexReceipts(ctx, "s", 0, batch("a", "b", "c")))
-	harness.Must(t, r.Store.IndexReceipts(ctx, "s", 0, batch("a")))
-	_, found, _ := r.Store.IndexedReceipt(ctx, "s", "c")
-	if n, err := r.Store.Indexed(ctx, "s"); n != 3 || !found || err != nil {
-		t.Fatalf("the watermark is %d, %v", n, err)
-	}
-	stream, err := jetStream(t, r).Stream(ctx, "BELAY_RECEIPTS")
-	harness.Must(t, err)
-	harness.Must(t, stream.Purge(ctx))
-	if err := r.Store.IndexReceipts(ctx, "s", 3, batch("d")); !errors.Is(err, streams.ErrIndexBehind) {
-		t.Errorf("adding to an emptied index gave %v", err)
-	}
-}
-
 func TestBucketUpdatesLoseNothing(t *testing.T) {
 	t.Parallel()
 	r, ctx := rig.New(t), t.Context()

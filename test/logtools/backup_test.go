@@ -3,6 +3,7 @@ package logtools
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
@@ -23,15 +26,6 @@ func open(t *testing.T, c *client.Client, name string) *client.Session {
 	s, err := c.Open(harness.Context(t), events.Spec{Name: name})
 	harness.Must(t, err)
 	return s
-}
-
-func prompts(entries []fakeagent.Entry) (texts []string) {
-	for _, e := range entries {
-		if e.Kind == fakeagent.Prompt {
-			texts = append(texts, e.Text)
-		}
-	}
-	return texts
 }
 
 // load keeps four sessions busy, and remembers the receipts that it is given.
@@ -107,15 +101,22 @@ func TestLaptopBecomesATeamAndBack(t *testing.T) {
 
 	team := cluster.Client()
 	sessions := map[string]*client.Session{}
+	var reading errgroup.Group
+	reading.SetLimit(8)
 	for _, want := range before {
 		if sessions[want.Session] == nil {
 			sessions[want.Session], err = team.Session(ctx, want.Session)
 			harness.Must(t, err)
 		}
-		if got, err := sessions[want.Session].Receipt(ctx, want.InputID); err != nil || got != want {
-			t.Fatalf("the receipt %+v became %+v: %v", want, got, err)
-		}
+		s := sessions[want.Session]
+		reading.Go(func() error {
+			if got, err := s.Receipt(ctx, want.InputID); err != nil || got != want {
+				return errors.Join(fmt.Errorf("the receipt %+v became %+v", want, got), err)
+			}
+			return nil
+		})
 	}
+	harness.Must(t, reading.Wait())
 	there("run", "--session", "load0", "--id", "0-0", "0-0").Want(0, "echo: 0-0")
 	// The backup may have caught this session in mid-turn.
 	if state, err := open(t, team, "load0").State(ctx); err != nil || state.Turn != nil {
@@ -126,7 +127,7 @@ func TestLaptopBecomesATeamAndBack(t *testing.T) {
 	harness.Until(t, open(t, team, "unread"), "the hold", func(s *events.State) bool { return len(s.Held) == 1 })
 	there("receipt", "pending", "queued").Want(3, "belay held")
 	there("held").Want(0, "pending", "unread")
-	if got := prompts(cluster.Journal()); !slices.Equal(got, []string{"new"}) {
+	if got := fakeagent.Prompts(cluster.Journal()); !slices.Equal(got, []string{"new"}) {
 		t.Fatalf("after the restore the agent was told %q", got)
 	}
 	there("held", "unread", "--release").Want(0)
