@@ -31,6 +31,13 @@ func TestPlain(t *testing.T) {
 	}
 }
 
+func TestEndlessNestingKeepsEveryMarker(t *testing.T) {
+	pieces := markup.Split(strings.Repeat("- ", 5000)+"end", markup.Dialect{Limit: 1 << 20})
+	if len(pieces) != 1 || strings.Count(pieces[0], "•") != 5000 || strings.Count(pieces[0], "\n") < 50 || !strings.HasSuffix(pieces[0], "• end") {
+		t.Errorf("got %.200q", pieces)
+	}
+}
+
 func TestCuts(t *testing.T) {
 	const family = "👨‍👩‍👧‍👦"
 	d := markup.Dialect{Limit: 20, Code: func(language, text string) string { return "<" + language + ">" + text + "</>" }}

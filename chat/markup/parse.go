@@ -6,35 +6,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/yuin/goldmark/v2/ast"
-	"github.com/yuin/goldmark/v2/extension"
 	extast "github.com/yuin/goldmark/v2/extension/ast"
-	"github.com/yuin/goldmark/v2/parser"
-	"github.com/yuin/goldmark/v2/util"
+
+	"github.com/belay/belay/internal/markdown"
 )
 
-var markdownParser = parser.New(
-	parser.WithDefaultParsers(false),
-	parser.WithBlockParsers(
-		util.Prioritized(parser.NewThematicBreakParser(), 200),
-		util.Prioritized(parser.NewListParser(), 300),
-		util.Prioritized(parser.NewListItemParser(), 400),
-		util.Prioritized(parser.NewCodeBlockParser(), 500),
-		util.Prioritized(parser.NewATXHeadingParser(), 600),
-		util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
-		util.Prioritized(parser.NewBlockquoteParser(), 800),
-		util.Prioritized(parser.NewParagraphParser(), 1000),
-	),
-	parser.WithInlineParsers(
-		util.Prioritized(parser.NewCodeSpanParser(), 100),
-		util.Prioritized(parser.NewLinkParser(), 200),
-		util.Prioritized(parser.NewAutoLinkParser(), 300),
-		util.Prioritized(parser.NewEmphasisParser(), 500),
-	),
-	parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser(), extension.NewLinkifyParser()),
-)
+var dialect = markdown.NewParser()
 
-// maxIndent bounds the indentation of nested lists, in spaces.
-const maxIndent = 16
+// Nested lists are indented by at most maxIndent spaces, and their markers go on
+// to another line after maxMarker bytes.
+const maxIndent, maxMarker = 16, 256
 
 // A line is one line of output, before it is rendered.
 type line struct {
@@ -60,11 +41,11 @@ type document struct {
 	marker string // of list items that have no line yet; stands in for indent
 }
 
-func parse(markdown string, maxURL int) []line {
-	markdown = strings.ToValidUTF8(strings.TrimPrefix(markdown, "\ufeff"), "\ufffd")
-	markdown = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\ufffd").Replace(markdown)
-	d := document{source: []byte(strings.TrimSuffix(markdown, "\n") + "\n"), maxURL: maxURL}
-	for n := range markdownParser.Parse(d.source).Children() {
+func parse(text string, maxURL int) []line {
+	text = strings.ToValidUTF8(strings.TrimPrefix(text, "\ufeff"), "\ufffd")
+	text = strings.TrimSuffix(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\ufffd").Replace(text), "\n") + "\n"
+	d := document{source: []byte(text), maxURL: maxURL}
+	for n := range dialect.Parse(d.source).Children() {
 		d.gap = true
 		d.block(n)
 	}
@@ -110,6 +91,9 @@ func (d *document) list(list *ast.List) {
 		if list.IsOrdered() {
 			marker = strconv.Itoa(number) + ". "
 			number++
+		}
+		if len(d.marker) > maxMarker {
+			d.flushMarker()
 		}
 		if d.marker == "" {
 			d.marker = outer

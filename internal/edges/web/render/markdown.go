@@ -12,6 +12,7 @@ import (
 	"github.com/yuin/goldmark/v2/util"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/markdown"
 )
 
 const (
@@ -20,27 +21,9 @@ const (
 	maxDepth    = 48
 )
 
-// markdown has no parser for HTML, which therefore stays text.
-var markdown = parser.New(
-	parser.WithDefaultParsers(false),
-	parser.WithBlockParsers(
-		util.Prioritized(parser.NewSetextHeadingParser(), 100),
-		util.Prioritized(parser.NewThematicBreakParser(), 200),
-		util.Prioritized(parser.NewListParser(), 300),
-		util.Prioritized(parser.NewListItemParser(), 400),
-		util.Prioritized(parser.NewCodeBlockParser(), 500),
-		util.Prioritized(parser.NewATXHeadingParser(), 600),
-		util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
-		util.Prioritized(parser.NewBlockquoteParser(), 800),
-		util.Prioritized(parser.NewParagraphParser(), 1000),
-	),
-	parser.WithInlineParsers(
-		util.Prioritized(parser.NewCodeSpanParser(), 100),
-		util.Prioritized(parser.NewLinkParser(), 200),
-		util.Prioritized(parser.NewAutoLinkParser(), 300),
-		util.Prioritized(parser.NewEmphasisParser(), 500),
-	),
-	parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser(), extension.NewLinkifyParser(), extension.NewTaskListItemParser()),
+var dialect = markdown.NewParser(
+	parser.WithBlockParsers(util.Prioritized(parser.NewSetextHeadingParser(), 100)),
+	parser.WithExtensions(extension.NewTaskListItemParser()),
 )
 
 // Markdown renders GitHub's dialect. An image becomes a link, so that showing a
@@ -50,7 +33,7 @@ func Markdown(text string) (blocks []Block) {
 		return Plain(text)
 	}
 	w := walker{source: []byte(text)}
-	for n := range markdown.Parse(w.source).Children() {
+	for n := range dialect.Parse(w.source).Children() {
 		blocks = append(blocks, block(w.node(n, 0)))
 	}
 	if w.tooDeep {
