@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/test/harness"
 )
@@ -58,7 +60,24 @@ func (s *stand) busy(b *testing.B, n int) (turns, floors []work) {
 		}
 		return err
 	}))
+	s.indexed(b)
 	return turns, floors
+}
+
+// indexed waits until the receipt index stops growing, and returns how long it
+// grew. That work is put off by the turns, and must not fall in the floor's time.
+func (s *stand) indexed(b *testing.B) (grew time.Duration) {
+	js, err := jetstream.New(s.nc)
+	harness.Must(b, err)
+	for start, last := time.Now(), uint64(0); ; <-time.After(50 * time.Millisecond) {
+		index, err := js.Stream(b.Context(), "BELAY_RECEIPTS")
+		harness.Must(b, err)
+		state := index.CachedInfo().State
+		if state.LastSeq == last {
+			return max(state.LastTime.Sub(start), 0)
+		}
+		last = state.LastSeq
+	}
 }
 
 // BenchmarkBusy is the turns a second of 100 sessions.
@@ -70,7 +89,10 @@ func BenchmarkBusy(b *testing.B) {
 		spent, baseSpent := spending{}, spending{}
 		for b.Loop() {
 			for range 3 {
-				spent.during(b, s, func() { got.run(b, turns, 4*time.Second) })
+				spent.during(b, s, func() {
+					got.run(b, turns, 4*time.Second)
+					got.took += s.indexed(b)
+				})
 				baseSpent.during(b, s, func() { base.run(b, floors, 2*time.Second) })
 			}
 		}
