@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"iter"
 	"net/http"
@@ -32,7 +31,7 @@ func (l *remoteLink) events(ctx context.Context, after uint64, live bool) iter.S
 				continue
 			}
 			var e events.Event
-			if err = json.Unmarshal(data, &e); err == nil {
+			if err = e.UnmarshalJSON(data); err == nil {
 				if at = e.Seq; !yield(e, nil) {
 					return
 				}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/plain"
 )
 
 const (
@@ -58,7 +57,8 @@ type frame struct {
 
 func frameOf(e events.Event) frame {
 	configured, _ := e.Body.(events.SessionConfigured)
-	return frame{e.Seq, fmt.Appendf(nil, "id: %d\ndata: %s\n\n", e.Seq, plain.JSON(e)), len(configured.Change.Unshare) > 0}
+	data, _ := e.MarshalJSON() // it cannot fail, and is one line already
+	return frame{e.Seq, fmt.Appendf(nil, "id: %d\ndata: %s\n\n", e.Seq, data), len(configured.Change.Unshare) > 0}
 }
 
 func (hs *hubs) join(operator *client.Client, session string) (h *hub, leave func()) {
