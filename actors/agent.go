@@ -101,7 +101,8 @@ func (s *session) runTurn(run decide.RunTurn) {
 	}
 	var ctx context.Context
 	ctx, a.cancel = context.WithCancel(a.seat.ctx)
-	s.nextText = time.Time{}
+	// When commits are slow, a short wait lets a quick turn's text share its last one.
+	s.nextText = s.now().Add(min(s.commitTook/4, textInterval))
 	a.seat.begin(ctx, job{
 		RunTurn: run, agent: state.Spec.Agent, workspace: state.Settings.Workspace, handle: state.Handle,
 		mcp: state.Settings.MCP, history: s.stored.Turn,

@@ -12,7 +12,7 @@ import (
 
 const (
 	// textInterval is the least time between commits that hold only text. The
-	// first piece of a turn goes at once.
+	// first piece of a turn does not wait for it.
 	textInterval = 80 * time.Millisecond
 	// maxTextCommits bounds such commits in flight across the owner. Under load
 	// text slows down and gathers into fewer commits, and other events pass it.
@@ -93,9 +93,9 @@ func (s *session) store(out decide.Output) error {
 			return err
 		}
 		s.state().Seal(record.Commit)
-		s.stored, s.active, s.checked = record.Position, s.now(), began
+		s.stored, s.active, s.checked, s.commitTook = record.Position, s.now(), began, time.Since(began)
 		s.chores.committed(record)
-		s.owner.cfg.OnCommit(record.Commit, time.Since(began))
+		s.owner.cfg.OnCommit(record.Commit, s.commitTook)
 	}
 	return nil
 }

@@ -45,6 +45,7 @@ type session struct {
 	// afterCommit holds what to do once the next commit is stored.
 	afterCommit []func()
 	active      time.Time // the last commit
+	commitTook  time.Duration
 	checked     time.Time // the last proof of not being fenced
 	nextText    time.Time // the earliest that text may be committed alone
 	timer       *time.Timer
