@@ -52,11 +52,14 @@ func commitOfEachType() (all [][]byte) {
 	return all
 }
 
-// FuzzCommitIsUsable checks that a commit is refused by name, or else is JSON
+// FuzzCommit checks that a commit is refused by name, or else is JSON
 // that encoding/json reads the same way, and can be folded and written out.
-func FuzzCommitIsUsable(f *testing.F) {
+func FuzzCommit(f *testing.F) {
 	for _, data := range commitOfEachType() {
 		f.Add(data)
+	}
+	for name := range decoders {
+		f.Add([]byte(strings.Replace(firstCommit, `"chunk"`, `"`+name+`"`, 1)))
 	}
 	for _, edit := range [][2]string{
 		{`"chunk"`, `"hologram"`},
@@ -104,8 +107,8 @@ func FuzzCommitIsUsable(f *testing.F) {
 			}
 		}
 		state := State{ID: c.Session, Seq: c.First().Seq - 1, Head: c.Prev, Turn: &Turn{}}
-		if _, err := state.Fold(c); err != nil {
-			t.Fatal(err)
+		if _, err := state.Fold(c); err != nil || state.Seq != c.Last().Seq {
+			t.Fatalf("folded to seq %d: %v", state.Seq, err)
 		}
 		if _, err := json.Marshal([]any{state.Clone(), state.Summary(), c.Events}); err != nil {
 			t.Fatal(err)

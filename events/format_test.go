@@ -1,7 +1,6 @@
 package events
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"os"
@@ -80,33 +79,6 @@ func TestBadCommitsAreRefused(t *testing.T) {
 			t.Errorf("with %s: got %v, want %v", c.new, err, c.want)
 		}
 	}
-}
-
-func FuzzCommit(f *testing.F) {
-	f.Add([]byte(firstCommit))
-	for name := range decoders {
-		f.Add([]byte(strings.Replace(firstCommit, `"chunk"`, `"`+name+`"`, 1)))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		c, err := DecodeCommit(data)
-		if err != nil {
-			return
-		}
-		var w wireCommit
-		if json.Unmarshal(data, &w) == nil && len(w.Events) == len(c.Events) {
-			for i, e := range c.Events {
-				standard := reflect.New(reflect.TypeOf(e.Body))
-				if _, unknown := e.Body.(Unrecognised); !unknown && json.Unmarshal(w.Events[i].Data, standard.Interface()) == nil &&
-					!bytes.Equal(marshal(standard.Interface()), marshal(e.Body)) {
-					t.Fatalf("read %+v, and the standard decoder reads %+v", e.Body, standard.Elem())
-				}
-			}
-		}
-		state := State{ID: c.Session, Seq: c.First().Seq - 1, Head: c.Prev, Turn: &Turn{}}
-		if _, err := state.Fold(c); err != nil || state.Seq != c.Last().Seq {
-			t.Fatalf("folded to seq %d: %v", state.Seq, err)
-		}
-	})
 }
 
 func TestAbridgedValuesFitAndComeBackWhole(t *testing.T) {

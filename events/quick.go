@@ -9,7 +9,7 @@ import (
 // readQuickly reads a commit that is spelled exactly as [Commit.Encode] spells
 // it. Every reader of a log spends most of its time decoding, and a general
 // decoder would go over each body twice. At anything else it gives up, and the
-// standard decoder judges; FuzzCommitIsUsable holds the two to the same results.
+// standard decoder judges; FuzzCommit holds the two to the same results.
 func readQuickly(data []byte) (w wireCommit, ok bool) {
 	head, list, found := bytes.Cut(data, []byte(`,"events":[{"type":"`))
 	list, closed := bytes.CutSuffix(list, []byte(`}]}`))

@@ -114,6 +114,13 @@ func (c *Conn) Send(ctx context.Context, method string, params any, respond func
 	return err
 }
 
+// Start is [Conn.Send] for a request that may be taken back. It returns the
+// request's id, for telling the peer so, and a function that drops the response.
+func (c *Conn) Start(ctx context.Context, method string, params any, respond func(result json.RawMessage, err error)) (id json.RawMessage, forget func(), err error) {
+	key, err := c.send(ctx, method, params, respond)
+	return json.RawMessage(key), func() { c.take(key) }, err
+}
+
 // Call sends a request and decodes the response into result, unless that is nil.
 func (c *Conn) Call(ctx context.Context, method string, params, result any) error {
 	var raw json.RawMessage

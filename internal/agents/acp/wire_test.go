@@ -104,10 +104,10 @@ func playRecording() {
 }
 
 func TestRecordings(t *testing.T) {
-	dir := must(filepath.Abs("../../../../shared/samples/acp"))
-	if _, err := os.Stat(dir); err != nil {
-		t.Skip("the recorded samples are absent")
+	if os.Getenv("BELAY_TEST_SAMPLES") == "" {
+		t.Skip("runs with $BELAY_TEST_SAMPLES, a folder whose acp/ has recordings of real agents")
 	}
+	dir := must(filepath.Abs(filepath.Join(os.Getenv("BELAY_TEST_SAMPLES"), "acp")))
 	for _, name := range []string{"claudenew", "codexnew", "gemini"} {
 		config := func(scene string) Config {
 			program := self(t, "recording")

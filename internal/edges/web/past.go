@@ -3,31 +3,17 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/audit"
 	"github.com/belay/belay/internal/describe"
 	"github.com/belay/belay/internal/plain"
 )
 
 func init() {
-	for name, doc := range map[string]string{
-		"user": "Who did it.", "in": "The id or name of the session that it was in.", "agent": "The session's agent.", "tool": "The tool's name.",
-		"verdict": "allow, deny, respond or skip.", "kind": "Kinds of row, with commas between: " + strings.Join(audit.Kinds, ", ") + ".",
-		"since": "The earliest time: 7d, a date, or RFC 3339.", "audit.until": "The latest time, in the same forms. A date is included whole.",
-	} {
-		parameters[name] = parameter{"string", doc}
-	}
 	parameters["seq"] = parameter{"integer", "The event to stop after. The default is the last."}
 	register(
-		route{
-			pattern: "GET /v1/audit", name: "audit", role: events.Admin, out: auditPage{}, handle: (*call).audit,
-			query: []string{"user", "in", "agent", "tool", "verdict", "kind", "since", "until", "limit"},
-			doc:   "The latest audit rows that pass the filters, oldest first.",
-		},
 		route{
 			pattern: "GET /v1/sessions/{session}/timeline", name: "timeline", role: events.Viewer, query: []string{"after"}, out: timeline{}, handle: (*call).timeline,
 			doc: "For the web app: a page of the session's epochs, turns, tool calls and gates. Its form may change between versions.",
@@ -37,52 +23,6 @@ func init() {
 			doc: "For the web app: the session as it was after an event, drawn. Its form may change between versions.",
 		},
 	)
-}
-
-type auditPage struct {
-	Rows []audit.Row `json:"rows"`
-	// Total counts the rows that passed, those left out included.
-	Total int `json:"total"`
-}
-
-func (c *call) audit() error {
-	filter, err := c.auditFilter()
-	if err != nil {
-		return err
-	}
-	limit, err := c.number("limit", 200)
-	if err != nil {
-		return err
-	}
-	page := auditPage{Rows: []audit.Row{}}
-	for row, err := range audit.Read(c.ctx, c.as, filter, nil) {
-		if err != nil {
-			return err
-		}
-		row.Detail = plain.Text(events.Cut(row.Detail, 2000))
-		if page.Total, page.Rows = page.Total+1, append(page.Rows, row); len(page.Rows) > min(max(limit, 1), 500) {
-			page.Rows = page.Rows[1:]
-		}
-	}
-	return c.ok(page)
-}
-
-func (c *call) auditFilter() (f audit.Filter, err error) {
-	f = audit.Filter{User: c.query("user"), Agent: c.query("agent"), Tool: c.query("tool"), Verdict: c.query("verdict")}
-	f.Kinds = strings.FieldsFunc(c.query("kind"), func(r rune) bool { return r == ',' })
-	if text := c.query("since"); text != "" {
-		f.Since, err = audit.ParseTime(text, time.Now(), false)
-	}
-	if text := c.query("until"); text != "" && err == nil {
-		f.Until, err = audit.ParseTime(text, time.Now(), true)
-	}
-	if name := c.query("in"); name != "" && err == nil {
-		var s *client.Session
-		if s, err = c.as.Session(c.ctx, name); err == nil {
-			f.Session = s.ID()
-		}
-	}
-	return f, cmp.Or(err, f.Check())
 }
 
 const maxMoments = 5000

@@ -241,10 +241,10 @@ func TestGitHubCommentIsPostedOnceAndNotAnswered(t *testing.T) {
 
 func TestGitHubsExamples(t *testing.T) {
 	t.Parallel()
-	const dir = "../../../../shared/samples/github/"
-	if _, err := os.Stat(dir); err != nil {
-		t.Skip("the samples are absent")
+	if os.Getenv("BELAY_TEST_SAMPLES") == "" {
+		t.Skip("runs with $BELAY_TEST_SAMPLES, a folder whose github/ has GitHub's example payloads")
 	}
+	dir := os.Getenv("BELAY_TEST_SAMPLES") + "/github/"
 	e := start(t, rig.Up(t), `[routes.gh]
 scheme = "github"
 secret = "s"
