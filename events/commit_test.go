@@ -70,6 +70,8 @@ func FuzzCommit(f *testing.F) {
 		{`"kind"`, `"more":[{},{"type":"chunk","data":{}}],"kind"`},
 		{`"data":{`, `"data": {`},
 		{`}]}`, `,"type":"notice"}]}`},
+		{`","data":{"kind":"text","text":"<b>"}`, ``},
+		{`{"kind":"text","text":"<b>"}`, ` `},
 		{`02T03`, `02U03`},
 		{`006Z`, `006+24:00`},
 		{`006Z`, `006-23:60`},
