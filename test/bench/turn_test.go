@@ -109,18 +109,25 @@ func BenchmarkLongSession(b *testing.B) {
 	s := embedded(b)
 	long := s.sessions(b, "instant", 1)[0]
 	new(samples).time(b, 10000, turnOf(long))
-	var turn, attach [2]samples
+	var turn, attach, submit [2]samples
 	for b.Loop() {
 		for _, young := range s.sessions(b, "instant", 40) {
 			new(samples).time(b, 4, turnOf(young))
 			for i, session := range []*client.Session{long, young} {
 				turn[i].time(b, 9, turnOf(session)) // the young one's 6th to 14th
 				attach[i].time(b, 5, s.attach(session.ID()))
+				for range 3 {
+					in := client.Input{ID: client.NewID(), Text: "hello"}
+					submit[i].time(b, 1, func(ctx context.Context) error { _, err := session.Submit(ctx, in); return err })
+					_, err := session.Wait(b.Context(), in.ID)
+					harness.Must(b, err)
+				}
 			}
 		}
 	}
 	report(b, "turn", turn[0], turn[1])
 	report(b, "attach", attach[0], attach[1])
+	report(b, "submit", submit[0], submit[1])
 }
 
 // attach does what a viewer does on arriving: it finds the session, follows it and reads its last ten turns.
