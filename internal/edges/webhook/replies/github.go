@@ -21,14 +21,12 @@ import (
 const (
 	// maxComment is below GitHub's 65,536 characters, with room for the mark.
 	maxComment = 65_000
-	// maxRepo has room for two names of 100 bytes.
-	maxRepo  = 201
-	perPage  = 100
-	maxPages = 30
+	perPage    = 100
+	maxPages   = 30
 )
 
 var (
-	repoForm   = regexp.MustCompile(`^[\w-][\w.-]*/\.?[\w-][\w.-]*$`)
+	repoForm   = regexp.MustCompile(`^[\w-][\w.-]{0,99}/\.?[\w-][\w.-]{0,99}$`)
 	numberForm = regexp.MustCompile(`^[1-9]\d{0,17}$`)
 	markForm   = regexp.MustCompile(`<!-- belay:msg_[0-9a-f]+ -->\s*$`)
 )
@@ -69,7 +67,7 @@ func (g *github) Aim(p payloads.Payload, t Target) (_ Target, err error) {
 	switch {
 	case err != nil:
 		return t, err
-	case len(t.Repo) > maxRepo || !repoForm.MatchString(t.Repo):
+	case !repoForm.MatchString(t.Repo):
 		return t, events.ErrInvalid.With("%q is not a repository's OWNER/NAME", events.Cut(t.Repo, 80))
 	case !numberForm.MatchString(t.Number):
 		return t, events.ErrInvalid.With("the payload names no issue or pull request to comment on; narrow the route's events, or set github.number")
