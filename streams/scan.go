@@ -76,8 +76,8 @@ func (s *Store) consume(ctx context.Context, stream, subject string, after *uint
 }
 
 // pull yields a consumer's deliveries until they pause or anything goes wrong.
-// The NATS client's own iterator sets up a timer for each message, which costs
-// as much as decoding the message's events.
+// The NATS client's own iterator sets up a timer for each message, which shows
+// in a read of a million.
 func (s *Store) pull(ctx context.Context, stream, consumer string) iter.Seq[*nats.Msg] {
 	return func(yield func(*nats.Msg) bool) {
 		sub, err := s.nc.SubscribeSync(s.nc.NewInbox())

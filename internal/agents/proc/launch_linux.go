@@ -40,7 +40,7 @@ func launch(c command, stdio []*os.File) (tree, error) {
 	}
 	k := &kept{orders: w[0], reports: r[1], decoder: gob.NewDecoder(r[1]), keeper: &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{keeperName}, Dir: "/",
-		Env:        []string{"GOMAXPROCS=1", "GOGC=off", "GOMEMLIMIT=32MiB"}, // so that an idle keeper never wakes
+		Env:        []string{"GOMAXPROCS=1", "GOGC=off", "GOMEMLIMIT=32MiB"}, // so that the collector never wakes an idle keeper
 		ExtraFiles: append([]*os.File{r[0], w[1]}, stdio...),
 		// A session of its own keeps the terminal and its Ctrl-C from the tree.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
