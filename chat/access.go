@@ -56,6 +56,9 @@ func (r *reading) pairs(name, args string) bool {
 
 func (r *reading) pair(ctx context.Context, code string) error {
 	user, err := pairing.Redeem(ctx, r.client, pairing.Attempt{Code: code, Platform: r.name, Account: r.m.From.ID, ID: r.j.Key})
+	if errors.Is(err, events.ErrNotFound) || errors.Is(err, events.ErrForbidden) {
+		r.rejections.Record(ctx, r.name, r.m.From.ID, "a pairing code")
+	}
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/client"
+	"github.com/belay/belay/internal/audit"
 	"github.com/belay/belay/internal/commands"
 	"github.com/belay/belay/internal/retry"
 )
@@ -19,12 +20,13 @@ import (
 // engine is one running copy of a chat edge. It implements [Host].
 type engine struct {
 	*store
-	platform Platform
-	traits   Traits
-	options  Options
-	log      *slog.Logger
-	registry *commands.Registry
-	custom   map[string]Command
+	platform   Platform
+	traits     Traits
+	options    Options
+	log        *slog.Logger
+	registry   *commands.Registry
+	custom     map[string]Command
+	rejections *audit.Rejections
 
 	// life ends when the engine stops. Jobs run under it, not under their message's context.
 	life context.Context
@@ -43,7 +45,7 @@ var platformName = regexp.MustCompile(`^[a-z0-9_-]{1,32}$`)
 // an admin's client on NATS.
 func Run(ctx context.Context, c *client.Client, p Platform, options Options) error {
 	e := &engine{platform: p, traits: p.Traits(), options: options.withDefaults(), working: map[string]bool{}}
-	e.log = e.options.Log
+	e.log, e.rejections = e.options.Log, audit.NewRejections(c, e.options.Log)
 	if _, ok := p.(Grouper); !ok && len(options.Groups) > 0 {
 		return fmt.Errorf("%s has no groups to give a role to", e.traits.Name)
 	}

@@ -1,5 +1,6 @@
 // Package audit turns logs into rows that say who did or allowed what. It reads
-// the log alone, in one pass, and keeps only a few words for each session.
+// the log alone, in one pass, and keeps only a few words for each session. It also
+// records rejected sign-ins, which no other part of Belay would store.
 package audit
 
 import (

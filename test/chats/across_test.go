@@ -199,6 +199,9 @@ func TestPairAndThreadCommands(t *testing.T) {
 	telegram := faketelegram.Start(t)
 	b, kim := harness.Up(t, telegram.Config()), newPerson(t, telegram, "kim")
 	b.Run("pair", "nobody").Want(1, "no user")
+	kim.say("/pair AAAAA-BBBBB")
+	kim.see("that code is wrong")
+	b.Run("audit", "--user", "telegram:stranger").Want(0, "sign_in.rejected", "a pairing code")
 	kim.say("/start " + strings.TrimSpace(b.Run("pair").Want(0, "!pair").Stdout))
 	kim.see("now admin")
 

@@ -98,6 +98,7 @@ func (c *call) admit(secret string) (client.Token, error) {
 	if err == nil {
 		c.setCookie(cookie, int(lifetime.Seconds()))
 	}
+	c.logIfRejected(err, "a sign-in link or token")
 	return token, err
 }
 

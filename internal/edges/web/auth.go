@@ -65,6 +65,7 @@ func (c *call) authenticate() (release func(), err error) {
 		return who, err
 	})
 	if err != nil {
+		c.logIfRejected(err, "a token or cookie")
 		return nil, err
 	}
 	user := who.user
@@ -75,6 +76,13 @@ func (c *call) authenticate() (release func(), err error) {
 	stop := context.AfterFunc(standing, func() { cancel(context.Cause(standing)) })
 	c.ctx = ctx
 	return func() { stop(); leave() }, nil
+}
+
+// logIfRejected names the peer's own address, since a header could be forged.
+func (c *call) logIfRejected(err error, what string) {
+	if errors.Is(err, events.ErrUnauthenticated) {
+		c.rejections.Record(c.ctx, "web", (&url.URL{Host: c.r.RemoteAddr}).Hostname(), what)
+	}
 }
 
 // standing is what a request was let in with.

@@ -22,6 +22,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/audit"
 	"github.com/belay/belay/internal/commands"
 	"github.com/belay/belay/internal/edges"
 )
@@ -58,13 +59,14 @@ func register(more ...route) { routes = append(routes, more...) }
 
 type edge struct {
 	edges.Env
-	registry *commands.Registry
-	hubs     hubs
-	watches  watches
-	bearers  rounds[bearer]
-	handles  handles
-	agents   cached[[]string]
-	stalled  cached[[]events.Summary]
+	registry   *commands.Registry
+	hubs       hubs
+	watches    watches
+	bearers    rounds[bearer]
+	handles    handles
+	rejections *audit.Rejections
+	agents     cached[[]string]
+	stalled    cached[[]events.Summary]
 
 	streams   prometheus.Gauge
 	fallbacks prometheus.Counter
@@ -78,10 +80,11 @@ func Start(_ context.Context, env edges.Env) error {
 	}
 	m := promauto.With(env.Metrics)
 	e := &edge{
-		Env:       env,
-		registry:  registry,
-		streams:   m.NewGauge(prometheus.GaugeOpts{Name: "belay_web_streams", Help: "Open event streams."}),
-		fallbacks: m.NewCounter(prometheus.CounterOpts{Name: "belay_web_catch_ups_total", Help: "Times that a reader was behind the shared follower, and read the log by itself."}),
+		Env:        env,
+		registry:   registry,
+		rejections: audit.NewRejections(env.Client, env.Log),
+		streams:    m.NewGauge(prometheus.GaugeOpts{Name: "belay_web_streams", Help: "Open event streams."}),
+		fallbacks:  m.NewCounter(prometheus.CounterOpts{Name: "belay_web_catch_ups_total", Help: "Times that a reader was behind the shared follower, and read the log by itself."}),
 	}
 	e.hubs.count = m.NewGauge(prometheus.GaugeOpts{Name: "belay_web_followers", Help: "Sessions that this edge follows for its readers."})
 	requests := m.NewCounterVec(prometheus.CounterOpts{Name: "belay_web_requests_total", Help: "API requests answered."}, []string{"operation", "code"})
