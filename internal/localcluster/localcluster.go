@@ -8,13 +8,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/belay/belay/deploy"
 	"github.com/belay/belay/internal/config"
@@ -116,23 +113,4 @@ func (c *Cluster) WriteConfig(name, toml string) (*config.Config, error) {
 		return nil, err
 	}
 	return config.Load(path)
-}
-
-var handedOut sync.Map
-
-// FreeAddress returns a loopback address that nothing listens on. Its port is
-// below those that systems give to outgoing connections, so it stays free
-// while a process restarts.
-func FreeAddress() (addr string, err error) {
-	for range 100 {
-		addr = fmt.Sprint("127.0.0.1:", 12000+mathrand.N(20000))
-		if _, taken := handedOut.LoadOrStore(addr, true); taken {
-			continue
-		}
-		var l net.Listener
-		if l, err = net.Listen("tcp", addr); err == nil {
-			return addr, l.Close()
-		}
-	}
-	return "", errors.Join(errors.New("no free port on loopback"), err)
 }
