@@ -27,4 +27,6 @@ type Env struct {
 	// Go runs work in the background. Its context ends when the process stops,
 	// which then waits for it to return.
 	Go func(work func(ctx context.Context))
+	// Halt reports, once, that the edge has stopped and cannot start again by itself.
+	Halt func(cause error)
 }

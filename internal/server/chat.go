@@ -17,7 +17,7 @@ func startChat(env edges.Env, platform chat.Platform, section config.ChatEdge) {
 	options.Log = env.Log
 	env.Go(func(ctx context.Context) {
 		if err := chat.Run(ctx, env.Client, platform, options); err != nil {
-			env.Log.Error("the edge has stopped; mend this and start it again", "error", err)
+			env.Halt(err)
 		}
 	})
 }

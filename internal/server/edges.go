@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/internal/config"
@@ -42,6 +46,11 @@ func RunEdges(signals Signals, cfg *config.Config, kinds []string, addr string, 
 		if signals.Stop.Err() != nil {
 			return errors.New("the edge is stopping")
 		}
+		// While one edge works the process stays ready, so that a revoked chat
+		// token does not take the web app out of a load balancer.
+		if len(kinds) > 0 && int(running.halted.Load()) == len(kinds) {
+			return fmt.Errorf("every edge here has stopped (%s); the log says why", strings.Join(kinds, ", "))
+		}
 		return running.env.Client.Healthy(ctx)
 	})
 	log.Info("the edge is ready", "kinds", kinds, "url", web.url)
@@ -54,6 +63,7 @@ type runningEdges struct {
 	env    edges.Env
 	cancel context.CancelFunc
 	work   sync.WaitGroup
+	halted atomic.Int32
 }
 
 // ClientOptions are the options of a client that works under cfg.
@@ -78,9 +88,16 @@ func startEdges(ctx context.Context, nc *nats.Conn, cfg *config.Config, kinds []
 		Client: c, Config: cfg, Log: log, Metrics: web.metrics, Mux: web.mux, URL: web.url,
 		Go: func(work func(context.Context)) { r.work.Go(func() { work(background) }) },
 	}
+	up := promauto.With(web.metrics).NewGaugeVec(prometheus.GaugeOpts{Name: "belay_edge_up", Help: "1 while an edge runs, and 0 once it has stopped for good."}, []string{"kind"})
 	for _, name := range kinds {
 		env := r.env
 		env.Log = log.With("edge", name)
+		env.Halt = func(cause error) {
+			env.Log.Error("the edge has stopped; mend this and start it again", "error", cause)
+			r.halted.Add(1)
+			up.WithLabelValues(name).Set(0)
+		}
+		up.WithLabelValues(name).Set(1)
 		if err := edgeKinds[name].start(ctx, env); err != nil {
 			r.stop()
 			return nil, fmt.Errorf("the %s edge: %w", name, err)

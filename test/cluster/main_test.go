@@ -32,7 +32,7 @@ func TestCluster(t *testing.T) {
 			for name, test := range map[string]func(*pool){
 				"woken": testWokenOwner, "ownerless": testNoOwner, "drain": testDrain, "overdue": testOverdueDrain,
 				"spread": testSpread, "full": testFullOwner, "moved": testMovedSession,
-				"users": testUsers, "health": testHealth, "logs": testLogs,
+				"users": testUsers, "health": testHealth, "rejected": testRejectedEdge, "logs": testLogs,
 			} {
 				tests[name] = func(t *testing.T) { test(newPool(t, c, name)) }
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/connect"
 	"github.com/belay/belay/internal/localcluster"
 	"github.com/belay/belay/streams"
+	"github.com/belay/belay/test/faketelegram"
 	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/testbed"
 )
@@ -89,6 +90,20 @@ func testHealth(p *pool) {
 	for _, program := range both {
 		program.Links[0].Heal()
 		program.Ready()
+	}
+}
+
+// testRejectedEdge gives a chat edge a token that its platform does not know.
+func testRejectedEdge(p *pool) {
+	toml := strings.Replace(faketelegram.Start(p.T).Config(), faketelegram.Token, "7000000002:revoked", 1)
+	alone, withWeb := p.c.Edge("rejected-alone", toml, "telegram"), p.c.Edge("rejected-with-web", toml, "telegram", "web")
+	p.unready(alone, `stopped \(telegram\)`)
+	harness.Eventually(p, "the edge to be counted as down", func() bool { return metric(withWeb, `belay_edge_up{kind="telegram"}`) == 0 })
+	if withWeb.Ready(); metric(withWeb, `belay_edge_up{kind="web"}`) != 1 {
+		p.Error("the web edge beside it is not counted as up")
+	}
+	if !strings.Contains(alone.Log(), "Telegram does not know the token") {
+		p.Error("the log does not say why")
 	}
 }
 
