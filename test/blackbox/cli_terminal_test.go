@@ -5,6 +5,7 @@ package blackbox
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/creack/pty"
 
+	"github.com/belay/belay/internal/edges/webhook/webhooktest"
 	"github.com/belay/belay/test/fakeagent"
 	"github.com/belay/belay/test/harness"
 )
@@ -142,4 +144,19 @@ func TestCLIEscapesStayText(t *testing.T) {
 	}
 	pasteCommand(t, b, asking.Stderr.String(), "approve").Want(0)
 	wantStdout(t, asking.Result(), "allowed")
+}
+
+// JSON escapes ESC by itself, but not the controls beyond ASCII.
+func TestCLIJSONStaysTextOnATerminal(t *testing.T) {
+	t.Parallel()
+	const trick = "a\u202e\u009b2J"
+	b := harness.New(t, webhooktest.Route("desk"))
+	file := filepath.Join(b.Dir, "body.json")
+	harness.Must(t, os.WriteFile(file, []byte(`{"text":"`+trick+`"}`), 0o600))
+	args := []string{"routes", "test", "desk", file, "--config", b.Config, "--json"}
+	b.Run(args...).Want(0, trick)
+	screen := onPseudoTerminal(t, b, "TERM=xterm", args...).whole()
+	if strings.ContainsAny(screen, "\u202e\u009b") || !strings.Contains(screen, `a\u202e\u009b2J`) {
+		t.Errorf("it wrote %q", screen)
+	}
 }

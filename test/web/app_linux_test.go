@@ -148,6 +148,16 @@ func TestEverydayUse(t *testing.T) {
 
 	// Sharing lets a viewer read, until it is taken back.
 	b.press(".more")
+	// The Enter that ends composed text presses no button.
+	if eval[bool](b, `(() => {
+		const field = all("[list=users]")[0];
+		let pressed = false;
+		field.nextElementSibling.addEventListener("click", () => (pressed = true));
+		field.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", isComposing: true}));
+		return pressed;
+	})()`) {
+		t.Error("ending composed text shared the session")
+	}
 	b.write("[list=users]", "kim")
 	b.do(chromedp.KeyEvent(kb.Enter))
 	b.shows("dialog li", "kim")

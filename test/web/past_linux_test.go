@@ -4,6 +4,7 @@ package web
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/audit"
 	"github.com/belay/belay/test/harness"
 )
 
@@ -48,6 +50,9 @@ func TestTimelineAndAudit(t *testing.T) {
 	b.press(`nav a[href="#/audit"]`)
 	b.shows(".audit tbody", "make <b>deploy</b>")
 	b.shoot("audit")
+	if offered := eval[[]string](b, `[...all('[name="kind"]')[0].options].map((o) => o.value).filter(Boolean)`); !slices.Equal(offered, audit.Kinds) {
+		t.Errorf("the page filters by %q, and there are %q", offered, audit.Kinds)
+	}
 	b.choose(`[name="kind"]`, "automatic")
 	b.count(".audit tbody tr", 1)
 	b.shows(".audit tbody", "by grant g2-1")
