@@ -40,8 +40,9 @@ func (k *evictedKeys) excludes(admission string, count uint64) bool {
 	return !has && uint64(len(k.keys)) == count
 }
 
-// learnEvicted reads the index's keys. If it fails, look-ups go on.
-func (s *session) learnEvicted() {
+// learnEvicted reads the index's keys, unless it has as many as are stored. If
+// it fails, look-ups go on.
+func (s *session) learnEvicted(stored uint64) {
 	ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
 	defer cancel()
 	store := s.owner.store
@@ -50,7 +51,7 @@ func (s *session) learnEvicted() {
 	if s.chores.reindex && !s.chores.busy && store.CheckRoom(ctx, 0, streams.RoomForInput) == nil {
 		s.chores.reindex = recovery.Reindex(ctx, store, s.at.Session) != nil
 	}
-	if s.state().Evicted < maxEvictedKeys && uint64(len(s.evicted.keys)) < s.state().Evicted-uint64(len(s.machine.Evicted())) {
+	if s.state().Evicted < maxEvictedKeys && uint64(len(s.evicted.keys)) < stored {
 		_, _ = store.ReceiptIndex(ctx, s.at.Session, func(e streams.IndexEntry) { s.evicted.add(e.Key) })
 	}
 }
@@ -66,11 +67,12 @@ func (s *session) findEvicted(admission string) (*events.Receipt, error) {
 	if i := slices.IndexFunc(waiting, func(r events.Receipt) bool { return r.Admission == admission }); i >= 0 {
 		return &waiting[i], nil
 	}
-	if s.evicted.excludes(admission, state.Evicted-uint64(len(s.machine.Evicted()))) {
+	stored := state.Evicted - uint64(len(s.machine.Evicted()))
+	if s.evicted.excludes(admission, stored) {
 		return nil, nil
 	}
 	if s.evicted.lookups++; s.evicted.lookups%learnEvery == 0 {
-		s.learnEvicted()
+		s.learnEvicted(stored)
 	}
 	r, found, err := recovery.FindEvicted(s.ctx, store, s.at.Session, admission, state.Evicted-uint64(len(waiting)))
 	if !found {

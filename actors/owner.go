@@ -74,14 +74,15 @@ type Owner struct {
 // patience: an owner waits out any outage.
 func Start(store *streams.Store, cfg Config) (*Owner, error) {
 	cfg = cfg.withDefaults()
+	textCommits := maxTextCommits
+	if cfg.Solo {
+		textCommits = soloTextCommits
+	}
 	o := &Owner{
 		id: ulid.Make().String(), began: time.Now(), cfg: cfg, rules: cfg.rules(), store: store, directory: directory.New(store),
-		agents: newQuota(cfg.MaxAgents), textCommits: newQuota(maxTextCommits), sweepNow: make(chan struct{}, 1),
+		agents: newQuota(cfg.MaxAgents), textCommits: newQuota(textCommits), sweepNow: make(chan struct{}, 1),
 		takeovers: semaphore.NewWeighted(int64(cfg.MaxTakeovers)), chores: semaphore.NewWeighted(maxChores),
 		sessions: map[string]*handle{}, declined: map[string]time.Time{},
-	}
-	if cfg.Solo {
-		o.textCommits = newQuota(soloTextCommits)
 	}
 	o.peers = newPeers(o.id, cfg.TakeoverGrace, cfg.Solo)
 	o.ctx, o.cancel = context.WithCancel(context.Background())
