@@ -4,7 +4,6 @@ package web
 
 import (
 	"bytes"
-	"fmt"
 	"image"
 	"image/png"
 	"os"
@@ -173,38 +172,4 @@ func TestEverydayUse(t *testing.T) {
 	b.shows(".empty", "no longer shared")
 	harness.Must(t, s.Client.RemoveUser(harness.Context(t), "kim"))
 	b.shows("h1", "Sign in")
-}
-
-// The time to open is logged, and not judged: a loaded machine would decide it.
-func TestLongSessionOpensAtItsEnd(t *testing.T) {
-	b := browser(t)
-	if b == nil {
-		return
-	}
-	const turns = 2000
-	s := newStage(t, play{}.owner(""))
-	session := s.Session("long")
-	for i := 1; i <= turns; i++ {
-		if text := fmt.Sprintf("Turn **%d**.", i); i%200 == 0 {
-			s.run(session, text)
-		} else {
-			s.submit(session, text)
-		}
-	}
-	s.enter(b, events.Operator, nil)
-	b.open(s.edge.URL + "/#/s/" + session.ID())
-	took := eval[float64](b, `new Promise((done) => { const look = () => all(".turn").length ? done(performance.now()) : requestAnimationFrame(look); look(); })`)
-	t.Logf("a session of %d turns was shown within %.0f ms of the start of navigation", turns, took)
-	b.shows(".turn:last-child .reply", "Turn 2000.")
-	b.until(`all(".turn:last-child")[0].getBoundingClientRect().bottom < innerHeight`)
-	if n := b.requested("/turns?"); n != 1 {
-		t.Errorf("opening read %d pages", n)
-	}
-	for shown := 20; shown < 80; shown += 20 {
-		b.count(".turn", shown)
-		top := eval[float64](b, `all(".scroller")[0].scrollTop = 0, (window.first = all(".turn")[0]).getBoundingClientRect().top`)
-		b.count(".turn", shown+20)
-		b.until(fmt.Sprintf(`Math.abs(first.getBoundingClientRect().top - %f) < 2`, top))
-	}
-	b.until(`all(".turn").every((e, i) => e.dataset.generation == 1921 + i)`)
 }

@@ -109,8 +109,11 @@ export function composer({ draft, submit, tools, action, commands = () => [] }) 
   const send = h("button", { class: "primary square send", "aria-label": "Send", title: "Send (Enter)" }, icon("up"));
 
   const edited = () => {
+    // The box keeps its size while the text is measured, or what is above would scroll to fill the room.
+    element.style.minHeight = `${element.offsetHeight}px`;
     text.style.height = "auto";
     text.style.height = `${text.scrollHeight}px`;
+    element.style.minHeight = "";
     try {
       sessionStorage.setItem(key, text.value);
     } catch {

@@ -25,16 +25,21 @@ function pin(scroller, content, left) {
     last = scroller.scrollTop;
   };
   const jump = button({ class: "square jump", "aria-label": "Go to the end", hidden: true }, toEnd, icon("down"));
-  scroller.addEventListener("scroll", () => {
+  const scrolled = () => {
     const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
     jump.hidden = pinned = atEnd || (pinned && scroller.scrollTop >= last);
     last = scroller.scrollTop;
-  }, { passive: true });
+  };
+  scroller.addEventListener("scroll", scrolled, { passive: true });
   // Opening a fold is a wish to read it, not to be carried past it.
   scroller.addEventListener("click", (event) => {
     if (event.target instanceof Element && event.target.closest("details:not([open]) > summary") && scroller.scrollHeight > scroller.clientHeight) pinned = false;
   });
-  const keep = () => pinned && toEnd(), sizes = new ResizeObserver(keep);
+  const keep = () => {
+    if (pinned) scrolled(); // the scroll event comes a frame late, so the reader may have moved already
+    if (pinned) toEnd();
+  };
+  const sizes = new ResizeObserver(keep);
   sizes.observe(content);
   sizes.observe(scroller);
   left.addEventListener("abort", () => sizes.disconnect());
