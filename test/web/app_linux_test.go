@@ -120,7 +120,7 @@ func TestEverydayUse(t *testing.T) {
 	b.say("[question]")
 	b.count(".gate", 1)
 	b.press(`[href="#/waiting"]`)
-	b.press(`.wanted .choice`)
+	b.press(`article.wanted .choice`)
 	b.press(".respond")
 	b.shows(".empty:not([hidden])", "Nothing is waiting")
 	b.do(chromedp.KeyEvent("k", chromedp.KeyModifiers(kb.ModifierCtrl)), chromedp.KeyEvent("absent"))
