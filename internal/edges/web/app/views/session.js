@@ -110,7 +110,8 @@ function conversation(page, session, left) {
 
   fill(column, turns.element, working, gates, lost, mine.element);
   fill(page,
-    pageHeader(h("div", { class: "titles" }, heading, place), sessionTabs(session), status,
+    // The status changes its width, and must not push the controls from under the pointer.
+    pageHeader(h("div", { class: "titles" }, heading, place), status, sessionTabs(session),
       button({ class: "quiet square more", "aria-label": "Details and sharing", title: "Details and sharing" }, () => picture && dialog.open(picture.head), icon("sliders"))),
     banner, scroller, h("div", { class: "dock" }, end.jump, queued.element, box.element, spent), dialog.element);
   changes.addEventListener("change", showPending, { signal: left });
