@@ -164,6 +164,7 @@ func TestEverydayUse(t *testing.T) {
 		t.Fatalf("shared with %q", members)
 	}
 	s.enter(b, "kim", session)
+	b.shows(".status", "Idle") // the page is following the session
 	b.shows(".reply", "echo: wanted")
 	b.say("may I")
 	b.shows(`.letter[data-state="failed"]`, "driver role")

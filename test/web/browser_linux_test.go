@@ -81,8 +81,13 @@ func (b *tab) another() *tab {
 		window.faults = [];
 		for (const type of ["error", "unhandledrejection", "securitypolicyviolation"])
 			addEventListener(type, (e) => faults.push(type + ": " + (e.error?.stack ?? e.reason?.stack ?? e.message ?? e.blockedURI)));
+		for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"])
+			addEventListener(type, (e) => {
+				if (window.aim && !aim.contains(e.target)) e.preventDefault(), e.stopImmediatePropagation();
+				else if (type === "click") window.aim = null;
+			}, true);
 		window.all = (selector) => [...document.querySelectorAll(selector)];
-		window.text = (selector) => all(selector).map((e) => e.textContent).join("\n");`})
+		window.text = (selector) => all(selector).map((e) => e.textContent).join("\n");` + jitter(n.t)})
 	harness.Must(n.t, err)
 	return n
 }
@@ -138,18 +143,26 @@ func (b *tab) count(selector string, n int) {
 	b.until(fmt.Sprintf(`all(%s).length === %d`, quote(selector), n))
 }
 
-// press is the nth click in a row, with the mouse, once the element is on top and has come to rest.
+// press clicks an element with the mouse, once it is on top and has come to rest. If the page moves
+// before the click arrives, the page swallows that click and press aims again. The further clicks,
+// each the nth in a row, go to the same spot whatever is there by then.
 func (b *tab) press(selector string, clicks ...int) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(`(() => {
-		const e = all(%s)[0], was = String(window.spot);
-		e?.scrollIntoView({block: "nearest"});
-		const r = e?.getBoundingClientRect();
-		window.spot = r && [r.x + r.width / 2, r.y + r.height / 2];
-		return r && String(spot) === was && e.contains(document.elementFromPoint(...spot));
-	})()`, quote(selector)))
-	at := eval[[2]float64](b, "spot")
-	for _, n := range append([]int{1}, clicks...) {
+	var at [2]float64
+	harness.Eventually(b.t, "a click to land on "+selector, func() bool {
+		b.until(fmt.Sprintf(`(() => {
+			const e = (window.aim = all(%s)[0]), was = String(window.spot);
+			e?.scrollIntoView({block: "nearest"});
+			const r = e?.getBoundingClientRect();
+			window.spot = r && [r.x + r.width / 2, r.y + r.height / 2];
+			return r && String(spot) === was && e.contains(document.elementFromPoint(...spot));
+		})()`, quote(selector)))
+		at = eval[[2]float64](b, "spot")
+		b.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(1)))
+		missed, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`Boolean(window.aim)`)) // fails if the click has left the page
+		return !missed
+	})
+	for _, n := range clicks {
 		b.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(n)))
 	}
 }
