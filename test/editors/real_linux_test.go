@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -24,8 +25,8 @@ import (
 // stack is a `belay up` with real codex-acp, for a real client.
 type stack struct {
 	*harness.Belay
-	t            *testing.T
-	prefix, node string
+	t                  *testing.T
+	prefix, node, home string
 	// edge runs `belay acp`, and keeps both directions of each connection in taps.
 	edge, taps string
 }
@@ -47,7 +48,9 @@ func startReal(t *testing.T) *stack {
 	harness.Must(t, err)
 	model := httptest.NewServer(mockmodel.New(mockmodel.Options{Workspace: r.Workspace}))
 	t.Cleanup(model.Close)
-	r.Env = append(realagents.Setup(t, "codex", model.URL).Environ(), "BELAY_DATA="+r.Data, "NO_UPDATE_NOTIFIER=1")
+	codex := realagents.Setup(t, "codex", model.URL)
+	r.home = codex.Env["HOME"]
+	r.Env = append(codex.Environ(), "BELAY_DATA="+r.Data, "NO_UPDATE_NOTIFIER=1")
 	r.Start()
 	script := fmt.Sprintf("#!/bin/sh\ntee '%[1]s'/$$.in | '%[2]s' acp --agent codex | tee '%[1]s'/$$.out\n", r.taps, harness.Program(t, "./cmd/belay"))
 	harness.Must(t, os.WriteFile(r.edge, []byte(script), 0o700))
@@ -114,15 +117,10 @@ func TestAcpx(t *testing.T) {
 	if r == nil {
 		return
 	}
-	// A command that meets acpx's own daemon as it expires is turned away there,
-	// and never reaches Belay. The count of turns below holds it to that.
-	acpx := func(args ...string) (p *harness.Process) {
-		harness.Eventually(t, "acpx to take the command", func() bool {
-			p = r.run(append([]string{filepath.Join(r.prefix, "node_modules", ".bin", "acpx"), "--agent", r.edge, "--ttl", "1"}, args...)...)
-			harness.Eventually(t, "acpx to end or wait", func() bool { return p.Exited() || strings.Contains(p.Stdout.String(), "Waiting.") })
-			return !strings.Contains(p.Stdout.String()+p.Stderr.String(), "Queue owner is shutting down")
-		})
-		return p
+	// acpx fails a command that meets its daemon as that expires, so the daemon lives until it is stopped.
+	t.Cleanup(r.stopAcpx)
+	acpx := func(args ...string) *harness.Process {
+		return r.run(append([]string{filepath.Join(r.prefix, "node_modules", ".bin", "acpx"), "--agent", r.edge, "--ttl", "900"}, args...)...)
 	}
 	acpx("--version").Result().Want(0, "0.19.1")
 	acpx("sessions", "new", "--name", "demo").Result().Want(0)
@@ -136,7 +134,8 @@ func TestAcpx(t *testing.T) {
 	acpx("cancel", "-s", "demo").Result().Want(0)
 	waiting.Result().Want(0, `"stopReason":"cancelled"`)
 
-	// acpx lets its agent go after a second, and the next prompt starts another.
+	// The daemon takes its agent with it, and the next prompt starts another.
+	r.stopAcpx()
 	s := r.only()
 	idle := func() bool { watched, err := s.Watched(harness.Context(t)); return err == nil && !watched }
 	harness.Eventually(t, "acpx to disconnect", idle)
@@ -149,6 +148,22 @@ func TestAcpx(t *testing.T) {
 	equal(t, len(history.Turns), 5)
 	equal(t, history.Turns[3].Outcome, events.Cancelled)
 	has(t, r.checkTaps(), "session/resume", "session/cancel")
+}
+
+// stopAcpx ends acpx's daemon, if there is one. Giving up its lock is the last thing that it does.
+func (r *stack) stopAcpx() {
+	locks := func() []string {
+		found, err := filepath.Glob(filepath.Join(r.home, ".acpx", "queues", "*.lock"))
+		harness.Must(r.t, err)
+		return found
+	}
+	for _, path := range locks() {
+		lock, _ := os.ReadFile(path)
+		if pid := gjson.GetBytes(lock, "pid").Int(); pid > 0 {
+			_ = syscall.Kill(int(pid), syscall.SIGTERM)
+		}
+	}
+	harness.Eventually(r.t, "acpx's daemon to end", func() bool { return len(locks()) == 0 })
 }
 
 func (r *stack) only() *client.Session {
