@@ -1,163 +1,225 @@
 package actors
 
 import (
-	"context"
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/actors/internal/decide"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/streams"
 )
 
-// fairShare is how long a session with more turns queued keeps its agent while
-// others wait for one. Starting an agent takes seconds, so it is not per turn.
-const fairShare = 30 * time.Second
+const (
+	// fairShare is how long a session with more turns queued keeps its agent while
+	// others wait for one. Starting an agent takes seconds, so it is not per turn.
+	fairShare = 30 * time.Second
+	// linger is how long a runner with no agent process waits for another turn.
+	linger = 2 * time.Second
+	// maxCommandRunners bounds the runner processes of agents that max_agents does
+	// not count, such as the shell. Each takes a few megabytes.
+	maxCommandRunners = 1024
+)
 
 // agentState is the actor's side of its agent.
 type agentState struct {
-	seat      *seat
-	seatedAt  time.Time
+	// runner is the session's, and quitting one that has been dismissed and has
+	// not yet ended. At most one of them is set, or else starting.
+	runner, quitting *runnerRef
+	starting         bool
+	// startErr is why the last runner did not start. The next turn fails with it.
+	startErr error
+
 	idleSince time.Time
-	retryAt   time.Time // when to look for room in the store again
-	servers   mcpServers
+	closed    bool      // the runner's agent is dead, after a stop or a failure
+	retryAt   time.Time // when to see again whether the next turn can start
 
-	// Of the running turn.
-	cancel context.CancelFunc
-	gates  map[string]*gate
-	folder string
-
+	folder         string // of the running turn
 	warnedOfFolder bool
 }
 
-// fromAgent is a call from a driver, to be made on the actor's goroutine.
-type fromAgent struct {
-	seat *seat
-	call func(*session) error
+func (a *agentState) hasRunner() bool { return a.runner != nil || a.quitting != nil || a.starting }
+
+// slots is the quota that the session's runner counts against, or nil.
+func (s *session) slots() *quota {
+	o := s.owner
+	name := s.state().Spec.Agent
+	switch driver := o.cfg.Drivers[name]; {
+	case driver == nil:
+		return nil
+	case driver.Resident():
+		return o.agents
+	case o.cfg.Processes.Fingerprint(name) != "":
+		return o.commandRunners
+	}
+	return nil
 }
 
-func (s *session) onAgent(m fromAgent) error {
-	if m.seat != s.agent.seat {
-		return nil // it has been closed, and its callers are no longer waiting
-	}
-	return m.call(s)
+func (s *session) releaseSlot() {
+	s.owner.agents.release(s.mailbox)
+	s.owner.commandRunners.release(s.mailbox)
 }
 
-// advance starts the next turn if it can, and gives up an agent that is not needed.
-func (s *session) advance(now time.Time) {
-	o, a := s.owner, &s.agent
-	if a.retryAt = (time.Time{}); s.state().Running() {
-		return
+// idleUntil is when an unused runner is dismissed.
+func (s *session) idleUntil() time.Time {
+	a := &s.agent
+	if s.slots() == s.owner.agents && !a.closed {
+		return a.idleSince.Add(s.owner.cfg.AgentIdle)
 	}
-	next := s.machine.CanStart() && !o.draining.Load()
+	return a.idleSince.Add(min(linger, s.owner.cfg.AgentIdle))
+}
+
+// advance starts the next turn if it can, and gives up a runner that is not needed.
+func (s *session) advance(now time.Time) error {
+	a := &s.agent
+	a.retryAt = time.Time{}
+	if s.state().Running() {
+		return nil
+	}
+	s.leaveFolder()
+	if state := s.state(); state.Native != nil && len(state.Queue) > 0 {
+		s.machine.Wait(now, s.machine.NativeWait())
+	}
+	next := s.machine.CanStart() && s.owner.phase() == serving && !s.waitsForReset(now)
+	if a.runner != nil && s.isCurrent(a.runner) {
+		if why := s.whyDismiss(now, next); why != "" {
+			s.dismissRunner(why)
+		}
+	}
+	if s.wantsTurn() && s.owner.phase() == serving && !s.machine.PromptGoesFirst() {
+		return s.wake(now)
+	}
+	if a.quitting != nil || !next && !a.hasRunner() {
+		s.pollQuitting()
+		if a.quitting != nil {
+			return nil
+		}
+		s.releaseSlot()
+	}
+	if next && s.hasRoomAndSlot(now) {
+		s.startTurn(now)
+	}
+	return nil
+}
+
+// whyDismiss is the reason to give up the runner between turns, or empty to keep it.
+func (s *session) whyDismiss(now time.Time, next bool) string {
+	r := s.agent.runner
+	phase := s.owner.phase()
+	working := s.worksOn()
 	switch {
-	case !next && (a.seat == nil || now.Sub(a.idleSince) >= o.cfg.AgentIdle):
-		s.dismissAgent()
-	case a.seat != nil && (!next || now.Sub(a.seatedAt) >= fairShare) && o.agents.wanted(s.mailbox):
-		s.dismissAgent()
+	case phase == suspending, phase == draining && s.canHandOverTasks():
+		return ""
+	case phase != serving:
+		return "Belay was shut down"
+	case working:
+	case !next && !now.Before(s.idleUntil()):
+		return "the agent had been idle for too long"
+	case next && r.Attached() && r.fingerprint != s.owner.cfg.Processes.Fingerprint(s.state().Spec.Agent):
+		return "the agent's program or settings had changed"
 	}
-	if !next {
-		return
+	slots := s.slots()
+	if slots == nil || next && now.Sub(r.since) < fairShare || !slots.mustYield(s.mailbox, working) {
+		return ""
 	}
+	return fmt.Sprintf("another session needed the agent's place, and max_agents is %d", slots.size)
+}
 
-	if o.store.CheckRoom(s.ctx, 0, streams.RoomForOutput) != nil {
-		s.dismissAgent()
+// waitsForReset reports whether the queue is paused at a usage limit, and says so in the log.
+func (s *session) waitsForReset(now time.Time) bool {
+	if !s.machine.Paused(now) {
+		return false
+	}
+	until := s.state().PausedUntil
+	at := until.Local().Format("15:04 MST on Mon 2 Jan")
+	s.machine.Wait(now, "the agent has reached a usage limit; the queue goes on at "+at+", or at once with /continue or /agent")
+	// Timers stand still while a laptop sleeps, so look at the clock each minute.
+	s.agent.retryAt = earliest(until, now.Add(time.Minute))
+	return true
+}
+
+func (s *session) hasRoomAndSlot(now time.Time) bool {
+	if s.owner.store.CheckRoom(s.ctx, 0, streams.RoomForOutput) != nil {
 		s.machine.Wait(now, "the store is full")
-		a.retryAt = now.Add(2 * time.Second)
+		s.agent.retryAt = now.Add(2 * time.Second)
+		s.dismissRunner("the store is full")
+		if !s.agent.hasRunner() {
+			s.releaseSlot()
+		}
+		return false
+	}
+	if slots := s.slots(); slots != nil && !slots.acquire(s.mailbox, true) {
+		s.machine.Wait(now, fmt.Sprintf("all %d of the owner's agents are in use", slots.size))
+		return false
+	}
+	return true
+}
+
+// startTurn takes the next step towards the turn at the head of the queue.
+func (s *session) startTurn(now time.Time) {
+	a := &s.agent
+	switch {
+	case a.startErr != nil:
+		s.machine.Fail(now, a.startErr)
+		a.startErr = nil
+		s.mailbox.poke()
+	case a.starting:
+	case a.runner == nil:
+		a.idleSince = now
+		s.startRunner()
+	case !s.isCurrent(a.runner) || !a.runner.Attached():
+	case a.runner.inProcess == nil && time.Since(a.runner.Heard()) > runner.BusyHeartbeat:
+		// A turn that is given to a dead runner is lost, so make sure first.
+		a.runner.Ping()
+	case a.runner.adopted && s.owner.cfg.Processes.Dead(a.runner.ID()):
+		a.runner.exited.Store(true)
+		s.mailbox.poke()
+	default:
+		s.startIfAuthorised(now)
+	}
+}
+
+func (s *session) startIfAuthorised(now time.Time) {
+	head := s.state().Queue[0].ID
+	if err := s.reauthoriseQueue(); err != nil {
+		s.machine.Wait(now, "its sender's rights cannot be read")
+		s.agent.retryAt = now.Add(2 * time.Second)
 		return
 	}
-	if driver, err := o.driver(s.state().Spec.Agent); err == nil && driver.Resident() && !o.agents.take(s.mailbox, true) {
-		s.machine.Wait(now, fmt.Sprintf("all %d of the owner's agents are in use", o.cfg.MaxAgents))
+	if !s.machine.CanStart() || s.state().Queue[0].ID != head {
+		s.mailbox.poke()
 		return
 	}
 	s.machine.Start(now)
-	s.enterFolder(now)
+	s.warnOfSharedFolder(now, s.enterFolder())
 }
 
-// enterFolder warns, once, if another session's turn is running in the same folder.
-func (s *session) enterFolder(now time.Time) {
-	a, dir := &s.agent, s.state().Settings.Workspace
-	a.folder = events.Digest([]byte(dir))[:12]
-	if s.owner.peers.enter(a.folder) && !a.warnedOfFolder {
-		a.warnedOfFolder = true
-		s.machine.Output(now, events.Notice{
-			Code: "shared_workspace",
-			Text: fmt.Sprintf(`Another session is working in %s. Set isolation = "worktree" to give each session its own copy.`, dir),
-		})
+// enterFolder reports whether another session's turn is running in the same folder.
+func (s *session) enterFolder() (shared bool) {
+	folder := events.Digest([]byte(s.state().Settings.Workspace))[:12]
+	s.agent.folder = folder
+	return s.owner.folders.enter(folder) || s.owner.peers.workingIn(folder)
+}
+
+func (s *session) warnOfSharedFolder(now time.Time, shared bool) {
+	if !shared || s.agent.warnedOfFolder {
+		return
 	}
+	s.agent.warnedOfFolder = true
+	text := fmt.Sprintf(`Another session is working in %s. Set isolation = "worktree" to give each session its own copy.`,
+		s.state().Settings.Workspace)
+	s.machine.Output(now, events.Notice{Code: "shared_workspace", Text: text}, nil)
 }
 
 func (s *session) leaveFolder() {
 	if s.agent.folder != "" {
-		s.owner.peers.leave(s.agent.folder)
+		s.owner.folders.leave(s.agent.folder)
 		s.agent.folder = ""
 	}
 }
 
-func (s *session) runTurn(run decide.RunTurn) {
-	a, state := &s.agent, s.state()
-	if a.seat == nil {
-		a.seat, a.seatedAt = s.newSeat(), s.now()
-	}
-	var ctx context.Context
-	ctx, a.cancel = context.WithCancel(a.seat.ctx)
-	// When commits are slow, a short wait lets a quick turn's text share its last one.
-	s.nextText = s.now().Add(min(s.commitTook/4, textInterval))
-	a.seat.begin(ctx, job{
-		RunTurn: run, agent: state.Spec.Agent, workspace: state.Settings.Workspace, handle: state.Handle,
-		mcp: state.Settings.MCP, history: s.stored.Turn,
-	})
-}
-
-// endTurn is the last call of each turn.
-func (s *session) endTurn(err error, agentClosed bool) {
-	s.machine.End(s.now(), err)
-	s.agent.stopTurn()
-	s.agent.idleSince = s.now()
-	s.leaveFolder()
-	if agentClosed {
-		s.closeSeat()
-	}
-}
-
-func (a *agentState) stopTurn() {
-	if a.cancel != nil {
-		a.cancel()
-		a.cancel = nil
-	}
-}
-
-// openGate ties a driver's request to the gate that the machine made of it, if it made one.
-func (a *agentState) openGate(g *gate, id string) {
-	if g.id = id; id == "" {
-		close(g.closed)
-		return
-	}
-	if a.gates == nil {
-		a.gates = map[string]*gate{}
-	}
-	a.gates[id] = g
-}
-
-// closeGate hands a stored verdict, or the lack of one, to the request that it is for.
-func (a *agentState) closeGate(id string, verdict *events.Resolution) {
-	if g := a.gates[id]; g != nil {
-		delete(a.gates, id)
-		g.verdict = verdict
-		close(g.closed)
-	}
-}
-
-// closeSeat returns once the agent and its descendants are dead.
-func (s *session) closeSeat() {
-	if s.agent.seat != nil {
-		s.agent.seat.close()
-		s.agent.seat = nil
-	}
-}
-
-// dismissAgent also gives up the session's place among the owner's agents.
-func (s *session) dismissAgent() {
-	s.closeSeat()
-	s.owner.agents.leave(s.mailbox)
+// resumable reports whether the session's agent needs no memory but the log.
+func (s *session) resumable() bool {
+	_, ok := s.owner.cfg.Drivers[s.state().Spec.Agent].(agents.Resumer)
+	return ok
 }

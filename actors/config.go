@@ -8,8 +8,9 @@ import (
 	"github.com/belay/belay/actors/internal/decide"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
-	"github.com/belay/belay/internal/policy"
-	"github.com/belay/belay/internal/workspace"
+	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/runner"
+	"github.com/belay/belay/internal/runner/workspace"
 )
 
 // Config sets up an [Owner]. A limit or duration left zero takes the default
@@ -21,14 +22,22 @@ type Config struct {
 	// so a holder that it has never heard from is dead and needs no grace.
 	Solo bool
 
+	// Predecessor is an owner that was suspended for this one, and so needs no grace.
+	Predecessor string
+
+	// Processes, if set, starts runners that outlive the owner by AdoptWithin.
+	// Any agent that it does not run uses its driver here, inside the owner.
+	Processes    Processes
+	AdoptWithin  time.Duration
 	Drivers      map[string]agents.Driver
 	DefaultAgent string
 	// Guarded lists, for each agent, the models whose choice must be confirmed.
 	Guarded map[string][]string
 
 	Roots workspace.Roots
-	// Worktrees gives each new session a git worktree.
+	// Worktrees gives a git worktree to each new session that does not choose.
 	Worktrees bool
+	Files     runner.FileSettings
 	Policy    policy.Policy
 	// Budget is each new session's.
 	Budget events.Budget
@@ -37,23 +46,38 @@ type Config struct {
 
 	AgentIdle, AgentSilence, ReleaseAfter, TakeoverGrace, GateTimeout, GrantDuration time.Duration
 
-	// Restored is when the store was last restored from a backup, or zero.
+	// Restored is when the store was last restored or repaired, or zero.
 	Restored time.Time
 
 	Log *slog.Logger
 	// OnCommit sees each commit once it is stored. It must be quick.
 	OnCommit func(c events.Commit, took time.Duration)
+	// OnAdopt hears of each turn that goes on after a takeover. It must be quick.
+	OnAdopt func(events.Summary)
 	// Now is the clock for all that sessions decide. Liveness uses the real one.
 	Now func() time.Time
+
+	// trace lets a test kill the owner at each step that a crash could fall between.
+	trace func(step)
 }
 
 func (c Config) withDefaults() Config {
 	c.Pool = cmp.Or(c.Pool, "default")
-	c.MaxSessions, c.MaxAgents, c.MaxTakeovers = cmp.Or(c.MaxSessions, 10000), cmp.Or(c.MaxAgents, 8), cmp.Or(c.MaxTakeovers, 32)
-	c.AgentIdle, c.ReleaseAfter = cmp.Or(c.AgentIdle, 10*time.Minute), cmp.Or(c.ReleaseAfter, time.Minute)
-	c.TakeoverGrace, c.Log = cmp.Or(c.TakeoverGrace, 5*time.Second), cmp.Or(c.Log, slog.Default())
+	c.MaxSessions = cmp.Or(c.MaxSessions, 10000)
+	c.MaxAgents = cmp.Or(c.MaxAgents, 8)
+	c.MaxTakeovers = cmp.Or(c.MaxTakeovers, 32)
+	c.AgentIdle = cmp.Or(c.AgentIdle, 10*time.Minute)
+	c.ReleaseAfter = cmp.Or(c.ReleaseAfter, time.Minute)
+	c.TakeoverGrace = cmp.Or(c.TakeoverGrace, 5*time.Second)
+	c.Log = cmp.Or(c.Log, slog.Default())
 	if c.OnCommit == nil {
 		c.OnCommit = func(events.Commit, time.Duration) {}
+	}
+	if c.OnAdopt == nil {
+		c.OnAdopt = func(events.Summary) {}
+	}
+	if c.Processes == nil {
+		c.Processes = noProcesses{}
 	}
 	if c.Now == nil {
 		c.Now = time.Now
@@ -63,8 +87,30 @@ func (c Config) withDefaults() Config {
 
 func (c Config) rules() decide.Rules {
 	return decide.Rules{
-		Policy: c.Policy, Guarded: c.Guarded, MaxQueue: cmp.Or(c.MaxQueue, 256), MaxTurnOutput: cmp.Or(c.MaxTurnOutput, 128<<20),
-		GateTimeout: cmp.Or(c.GateTimeout, time.Hour), GrantDuration: cmp.Or(c.GrantDuration, 30*time.Minute),
-		Silence: cmp.Or(c.AgentSilence, 10*time.Minute), Restored: c.Restored,
+		Policy:        c.Policy,
+		Guarded:       c.Guarded,
+		MaxQueue:      cmp.Or(c.MaxQueue, 256),
+		MaxTurnOutput: cmp.Or(c.MaxTurnOutput, 128<<20),
+		GateTimeout:   cmp.Or(c.GateTimeout, time.Hour),
+		GrantDuration: cmp.Or(c.GrantDuration, 30*time.Minute),
+		Silence:       cmp.Or(c.AgentSilence, 10*time.Minute),
+		Restored:      c.Restored,
+	}
+}
+
+type step string
+
+const (
+	beforeFrame  step = "before a frame"
+	afterFrame   step = "after a frame"
+	beforeCommit step = "before a commit"
+	afterCommit  step = "after a commit"
+	beforeOrder  step = "before an order"
+	afterOrder   step = "after an order"
+)
+
+func (o *Owner) trace(at step) {
+	if o.cfg.trace != nil {
+		o.cfg.trace(at)
 	}
 }

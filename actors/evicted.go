@@ -47,9 +47,9 @@ func (s *session) learnEvicted(stored uint64) {
 	defer cancel()
 	store := s.owner.store
 	// After a restore there is a full inbox and no index, and each command
-	// would cost a fold of the log before the chores could begin.
-	if s.chores.reindex && !s.chores.busy && store.CheckRoom(ctx, 0, streams.RoomForInput) == nil {
-		s.chores.reindex = recovery.Reindex(ctx, store, s.at.Session) != nil
+	// would cost a fold of the log before maintenance could begin.
+	if s.maintenance.reindex && !s.maintenance.busy && store.CheckRoom(ctx, 0, streams.RoomForInput) == nil {
+		s.maintenance.reindex = recovery.Reindex(ctx, store, s.at.Session) != nil
 	}
 	if s.state().Evicted < maxEvictedKeys && uint64(len(s.evicted.keys)) < stored {
 		_, _ = store.ReceiptIndex(ctx, s.at.Session, func(e streams.IndexEntry) { s.evicted.add(e.Key) })
@@ -57,13 +57,13 @@ func (s *session) learnEvicted(stored uint64) {
 }
 
 // findEvicted looks for a receipt that has left the state: among those that
-// the chores have yet to index, and then in the index.
+// maintenance has yet to index, and then in the index.
 func (s *session) findEvicted(admission string) (*events.Receipt, error) {
-	state, store := s.state(), s.owner.store
+	state := s.state()
 	if _, recent := state.Receipt(admission); recent || state.Evicted == 0 {
 		return nil, nil
 	}
-	waiting := slices.Concat(s.chores.unindexed, s.machine.Evicted())
+	waiting := slices.Concat(s.maintenance.unindexed, s.machine.Evicted())
 	if i := slices.IndexFunc(waiting, func(r events.Receipt) bool { return r.Admission == admission }); i >= 0 {
 		return &waiting[i], nil
 	}
@@ -71,10 +71,12 @@ func (s *session) findEvicted(admission string) (*events.Receipt, error) {
 	if s.evicted.excludes(admission, stored) {
 		return nil, nil
 	}
-	if s.evicted.lookups++; s.evicted.lookups%learnEvery == 0 {
+	s.evicted.lookups++
+	if s.evicted.lookups%learnEvery == 0 {
 		s.learnEvicted(stored)
 	}
-	r, found, err := recovery.FindEvicted(s.ctx, store, s.at.Session, admission, state.Evicted-uint64(len(waiting)))
+	indexed := state.Evicted - uint64(len(waiting))
+	r, found, err := recovery.FindEvicted(s.ctx, s.owner.store, s.at.Session, admission, indexed)
 	if !found {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/recovery"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestForkOutlivesItsParent(t *testing.T) {

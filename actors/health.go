@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/streams"
 )
 
@@ -22,6 +23,7 @@ const (
 // is no reason to lose this owner's turns.
 func (o *Owner) beat() {
 	for tick := time.Tick(streams.BeatInterval); ; {
+		o.awake.sinceSleep()
 		if o.answering() {
 			o.store.Beat(o.Status())
 		}
@@ -61,8 +63,8 @@ func (o *Owner) answering() bool { return !o.stuck.Load() }
 
 // oldestCommit is how long the slowest commit in flight has taken so far.
 func (o *Owner) oldestCommit() (oldest time.Duration) {
-	for _, h := range o.held() {
-		if began := h.committing.Load(); began != 0 {
+	for _, h := range o.handles() {
+		if began := h.writingSince.Load(); began != 0 {
 			oldest = max(oldest, time.Since(time.Unix(0, began)))
 		}
 	}
@@ -71,8 +73,9 @@ func (o *Owner) oldestCommit() (oldest time.Duration) {
 
 // Ready returns nil if the owner can take work, and otherwise why not.
 func (o *Owner) Ready() error {
-	switch oldest := o.oldestCommit(); {
-	case o.draining.Load():
+	oldest := o.oldestCommit()
+	switch {
+	case o.phase() != serving:
 		return errors.New("the owner is draining")
 	case o.peers.wellFor() == 0:
 		return errors.New("JetStream is not answering")
@@ -90,10 +93,23 @@ func (o *Owner) Ready() error {
 // Status is what the owner tells its pool.
 func (o *Owner) Status() streams.Beat {
 	host, _ := os.Hostname() // only for people to read
-	folders, turns := o.peers.busy()
+	folders, turns := o.folders.busy()
 	return streams.Beat{
-		Owner: o.id, Pool: o.cfg.Pool, Host: host, PID: os.Getpid(), Version: o.cfg.Version, Started: o.began, Agents: o.agentNames(),
-		Sessions: o.load(), MaxSessions: o.cfg.MaxSessions, Turns: turns, Draining: o.draining.Load(), Folders: folders,
+		Owner:       o.id,
+		Pool:        o.cfg.Pool,
+		Host:        host,
+		PID:         os.Getpid(),
+		Version:     o.cfg.Version,
+		Protocol:    runner.Protocol,
+		Started:     o.began,
+		Agents:      o.agentNames(),
+		Sessions:    o.load(),
+		MaxSessions: o.cfg.MaxSessions,
+		Turns:       turns,
+		Runners:     o.overNATS.Count(),
+		Adopted:     int(o.adoptions.Load()),
+		Draining:    o.phase() != serving,
+		Folders:     folders,
 	}
 }
 

@@ -60,7 +60,12 @@ type mailbox struct {
 // newMailbox returns an actor that starts with its first poke or message. After
 // a panic, produce makes a new receiver, which starts from the log.
 func newMailbox(produce func() receiver, ended func(err error, last bool)) *mailbox {
-	return &mailbox{produce: produce, ended: ended, space: make(chan struct{}, mailboxSize), done: make(chan struct{})}
+	return &mailbox{
+		produce: produce,
+		ended:   ended,
+		space:   make(chan struct{}, mailboxSize),
+		done:    make(chan struct{}),
+	}
 }
 
 // send waits for room in the queue.
@@ -100,7 +105,8 @@ func (m *mailbox) poke() { m.wake() }
 func (m *mailbox) wake(messages ...any) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.queue, m.poked = append(m.queue, messages...), true
+	m.queue = append(m.queue, messages...)
+	m.poked = true
 	if !m.running {
 		m.running = true
 		go m.run()
@@ -112,7 +118,9 @@ func (m *mailbox) take() ([]any, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	batch := m.queue
-	m.queue, m.running, m.poked = nil, m.poked, false
+	m.queue = nil
+	m.running = m.poked
+	m.poked = false
 	for range batch {
 		<-m.space
 	}
@@ -122,7 +130,8 @@ func (m *mailbox) take() ([]any, bool) {
 func (m *mailbox) run() {
 	for batch, ok := m.take(); ok; batch, ok = m.take() {
 		if m.receiver == nil {
-			m.receiver, batch = m.produce(), append([]any{started{}}, batch...)
+			m.receiver = m.produce()
+			batch = append([]any{started{}}, batch...)
 		}
 		err := m.deliver(append(batch, caughtUp{}))
 		if err == nil {
@@ -131,7 +140,8 @@ func (m *mailbox) run() {
 		if err := m.deliver([]any{stopped{}}); err != nil {
 			m.ended(err, false)
 		}
-		m.receiver, m.restarts = nil, m.restarts+1
+		m.receiver = nil
+		m.restarts++
 		if !errors.As(err, &panicError{}) || m.restarts > maxRestarts {
 			close(m.done)
 			m.ended(err, true)

@@ -1,14 +1,3 @@
-// Package actors runs sessions. An [Owner] claims the sessions of its pool that
-// have work, and gives each an actor.
-//
-// An actor reads its inbox in order and feeds a pure machine (internal/decide).
-// It stores what the machine decides with a fenced append, and only then acts:
-// an agent gets a prompt after the turn's start is stored, and a verdict after
-// the verdict is. An actor that cannot store stops reading its agent, and one
-// that is fenced kills it.
-//
-// Programs use Belay through package client. This package is public so that
-// the layout is plain to read, and its API serves Belay's own programs.
 package actors
 
 import (
@@ -16,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,17 +14,15 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/belay/belay/actors/internal/decide"
+	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
-	"github.com/belay/belay/internal/directory"
+	"github.com/belay/belay/internal/identity/directory"
+	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/streams"
 )
 
-const (
-	// stopGrace is how long a drain waits for cancelled turns to end and be stored.
-	stopGrace = 15 * time.Second
-	// declineFor is how long the owner leaves alone a session that it cannot run.
-	declineFor = 30 * time.Second
-)
+// declineFor is how long the owner leaves alone a session that it cannot run.
+const declineFor = 30 * time.Second
 
 // Owner is one incarnation of a process that holds sessions.
 type Owner struct {
@@ -45,7 +33,6 @@ type Owner struct {
 	rules     decide.Rules
 	store     *streams.Store
 	directory *directory.Directory
-	peers     *peers
 	ctx       context.Context
 	cancel    context.CancelFunc
 	leavePool func()
@@ -53,16 +40,26 @@ type Owner struct {
 	sweepNow  chan struct{}
 	loops     sync.WaitGroup
 
-	agents, textCommits *quota
-	takeovers, chores   *semaphore.Weighted
+	// Runners are reached over NATS, or over channel if they are in this process.
+	overNATS, inProcess *runner.Dialer
+	channel             runner.Channel
 
-	draining atomic.Bool // it claims nothing, and starts no turn
-	overdue  atomic.Bool // the drain has stopped waiting for running turns
-	stuck    atomic.Bool // it cannot commit although JetStream is well
+	// What sessions share. Each has its own lock.
+	peers                               *peers
+	folders                             folders
+	awake                               wakefulness
+	agents, commandRunners, textCommits *quota
+	takeovers, spawns, rounds, visits   *semaphore.Weighted
+
+	currentPhase atomic.Int32
+	overdue      atomic.Bool // a shutdown has stopped waiting for running turns
+	stuck        atomic.Bool // it cannot commit although JetStream is well
+
+	adoptions, handedOver, tasksHandedOver atomic.Int64
 
 	// From the last sweep.
-	stall            atomic.Pointer[error]
-	backlog, orphans atomic.Int64
+	stall           atomic.Pointer[error]
+	backlog, unheld atomic.Int64
 
 	mu       sync.Mutex
 	sessions map[string]*handle
@@ -73,90 +70,86 @@ type Owner struct {
 // Start runs an owner on a provisioned store, which should have no limit on its
 // patience: an owner waits out any outage.
 func Start(store *streams.Store, cfg Config) (*Owner, error) {
-	cfg = cfg.withDefaults()
-	textCommits := maxTextCommits
-	if cfg.Solo {
-		textCommits = soloTextCommits
-	}
-	o := &Owner{
-		id: ulid.Make().String(), began: time.Now(), cfg: cfg, rules: cfg.rules(), store: store, directory: directory.New(store),
-		agents: newQuota(cfg.MaxAgents), textCommits: newQuota(textCommits), sweepNow: make(chan struct{}, 1),
-		takeovers: semaphore.NewWeighted(int64(cfg.MaxTakeovers)), chores: semaphore.NewWeighted(maxChores),
-		sessions: map[string]*handle{}, declined: map[string]time.Time{},
-	}
-	o.peers = newPeers(o.id, cfg.TakeoverGrace, cfg.Solo)
-	o.ctx, o.cancel = context.WithCancel(context.Background())
-
-	stopBeats, err1 := store.OnBeat(cfg.Pool, o.peers.hear)
-	stopOwn, err2 := store.OnOwnerRing(o.id, o.consider)
-	leavePool, err3 := store.OnPoolRing(cfg.Pool, o.place)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	o := newOwner(store, cfg.withDefaults())
+	if err := o.listen(); err != nil {
 		return nil, err
 	}
-	o.stopBeats, o.leavePool = stopBeats, func() { leavePool(); stopOwn() }
 	o.loops.Go(o.beat)
 	o.loops.Go(o.probe)
 	o.loops.Go(o.sweep)
 	return o, nil
 }
 
+func newOwner(store *streams.Store, cfg Config) *Owner {
+	textCommits := maxTextCommits
+	if cfg.Solo {
+		textCommits = soloTextCommits
+	}
+	id := ulid.Make().String()
+	o := &Owner{
+		id:             id,
+		began:          time.Now(),
+		cfg:            cfg,
+		rules:          cfg.rules(),
+		store:          store,
+		directory:      directory.New(store),
+		sweepNow:       make(chan struct{}, 1),
+		peers:          newPeers(id, cfg),
+		agents:         newQuota(cfg.MaxAgents),
+		commandRunners: newQuota(maxCommandRunners),
+		textCommits:    newQuota(textCommits),
+		takeovers:      semaphore.NewWeighted(int64(cfg.MaxTakeovers)),
+		spawns:         semaphore.NewWeighted(maxSpawns),
+		rounds:         semaphore.NewWeighted(maxRounds),
+		visits:         semaphore.NewWeighted(maxVisits),
+		sessions:       map[string]*handle{},
+		declined:       map[string]time.Time{},
+	}
+	o.ctx, o.cancel = context.WithCancel(context.Background())
+	return o
+}
+
+func (o *Owner) listen() (err error) {
+	if o.inProcess, err = runner.NewDialer(&o.channel, o.id); err != nil {
+		return err
+	}
+	if o.overNATS, err = runner.NewDialer(o.store.RunnerNetwork(), o.id); err != nil {
+		return err
+	}
+	if o.stopBeats, err = o.store.OnBeat(o.cfg.Pool, o.peers.hear); err != nil {
+		return err
+	}
+	stopOwnRings, err := o.store.OnOwnerRing(o.id, o.consider)
+	if err != nil {
+		return err
+	}
+	stopPoolRings, err := o.store.OnPoolRing(o.cfg.Pool, o.place)
+	if err != nil {
+		return err
+	}
+	stopQueries, err := o.store.OnAgentQuery(o.cfg.Pool, o.answerQuery)
+	if err != nil {
+		return err
+	}
+	o.leavePool = func() {
+		stopQueries()
+		stopPoolRings()
+		stopOwnRings()
+	}
+	return nil
+}
+
 // ID is the holder that the owner's commits name.
 func (o *Owner) ID() string { return o.id }
 
-// Drain claims nothing more, lets running turns finish, and releases every
-// session with its queue. When ctx ends, the turns still running are cancelled.
-func (o *Owner) Drain(ctx context.Context) error {
-	defer o.Kill()
-	o.mu.Lock()
-	o.draining.Store(true)
-	o.mu.Unlock()
-	o.leavePool()
-	o.store.Beat(o.Status())
-	o.pokeAll()
-
-	released := make(chan struct{})
-	go func() { o.actors.Wait(); close(released) }()
-	select {
-	case <-released:
-		return nil
-	case <-ctx.Done():
-	}
-	o.overdue.Store(true)
-	o.pokeAll()
-	// Releasing many sessions takes a while; give up only once it makes no progress.
-	for left := len(o.held()); ; {
-		select {
-		case <-released:
-			return nil
-		case <-time.After(stopGrace):
-		}
-		before := left
-		if left = len(o.held()); left == before {
-			return errors.New("some sessions could not be released, so their running turns will be marked unknown")
-		}
-	}
-}
-
-// Kill stops the owner and its agents without storing anything, as a crash would.
-func (o *Owner) Kill() {
-	o.mu.Lock()
-	o.cancel()
-	o.mu.Unlock()
-	o.leavePool()
-	o.stopBeats()
-	o.pokeAll()
-	o.actors.Wait()
-	o.loops.Wait()
-}
-
-func (o *Owner) held() []*handle {
+func (o *Owner) handles() []*handle {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return slices.Collect(maps.Values(o.sessions))
 }
 
 func (o *Owner) pokeAll() {
-	for _, h := range o.held() {
+	for _, h := range o.handles() {
 		h.mailbox.poke()
 	}
 }
@@ -180,12 +173,15 @@ func (o *Owner) load() int {
 func (o *Owner) consider(session string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.sessions[session] != nil || len(o.sessions) >= o.cfg.MaxSessions || time.Now().Before(o.declined[session]) ||
-		o.draining.Load() || o.stuck.Load() || o.ctx.Err() != nil {
+	able := o.phase() == serving && !o.stuck.Load() && o.ctx.Err() == nil && len(o.sessions) < o.cfg.MaxSessions
+	if !able || o.sessions[session] != nil || time.Now().Before(o.declined[session]) {
 		return
 	}
 	h := &handle{at: streams.Address{Pool: o.cfg.Pool, Session: session}}
-	h.mailbox = newMailbox(func() receiver { return o.newSession(h) }, func(err error, last bool) { o.ended(h, err, last) })
+	h.mailbox = newMailbox(
+		func() receiver { return o.newSession(h) },
+		func(err error, last bool) { o.ended(h, err, last) },
+	)
 	o.sessions[session] = h
 	o.actors.Add(1)
 	h.mailbox.poke()
@@ -193,8 +189,10 @@ func (o *Owner) consider(session string) {
 
 // ended hears why a session's receiver ended. last says that no other follows it.
 func (o *Owner) ended(h *handle, err error, last bool) {
-	log, decline := o.cfg.Log.With("session", h.at.Session), false
-	switch crash, panicked := errors.AsType[panicError](err); {
+	log := o.cfg.Log.With("session", h.at.Session)
+	decline := false
+	crash, panicked := errors.AsType[panicError](err)
+	switch {
 	case panicked:
 		log.Error("a session's actor panicked", "panic", crash.value, "stack", string(crash.stack))
 		decline = true
@@ -203,7 +201,7 @@ func (o *Owner) ended(h *handle, err error, last bool) {
 		log.Error("cannot run a session", "error", err)
 		decline = true
 	case h.claimed.Load():
-		log.Warn("another owner has taken a session over, so its agent here was stopped")
+		log.Warn("another owner has taken a session over")
 	}
 	if !last {
 		return
@@ -215,7 +213,7 @@ func (o *Owner) ended(h *handle, err error, last bool) {
 		o.declined[h.at.Session] = time.Now().Add(declineFor)
 	}
 	o.mu.Unlock()
-	if (errors.Is(err, errDone) || errors.Is(err, streams.ErrFenced)) && h.claimed.Load() {
+	if (errors.Is(err, errDone) || errors.Is(err, streams.ErrFenced)) && h.claimed.Load() && o.phase() != suspending {
 		// A command may have rung an actor that had stopped reading, or was superseded.
 		ctx, cancel := context.WithTimeout(o.ctx, time.Second)
 		defer cancel()
@@ -232,11 +230,12 @@ func (o *Owner) driver(name string) (agents.Driver, error) {
 	if d := o.cfg.Drivers[name]; d != nil {
 		return d, nil
 	}
-	return nil, unknownAgent(name, o.agentNames())
+	return nil, events.ErrUnknownAgent.With("there is no agent %q; this pool has %s", name, strings.Join(o.agentNames(), ", "))
 }
 
 // agentNames puts the default first.
 func (o *Owner) agentNames() []string {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(o.cfg.Drivers)), func(n string) bool { return n == o.cfg.DefaultAgent })
+	names := slices.Sorted(maps.Keys(o.cfg.Drivers))
+	names = slices.DeleteFunc(names, func(name string) bool { return name == o.cfg.DefaultAgent })
 	return append([]string{o.cfg.DefaultAgent}, names...)
 }

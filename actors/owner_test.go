@@ -14,9 +14,9 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/recovery"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestIdleSessionIsReleasedWithAnEmptyInbox(t *testing.T) {
@@ -111,7 +111,7 @@ func TestGrantAndModeOutliveTheirOwnerAndTheGrantExpires(t *testing.T) {
 	}
 }
 
-func TestFencedOwnerKillsItsAgentDuringASilentTurn(t *testing.T) {
+func TestFencedOwnerNoticesByItsOwnTimer(t *testing.T) {
 	t.Parallel()
 	r := rig.Up(t)
 	s := r.Session("s")
@@ -128,6 +128,8 @@ func TestFencedOwnerKillsItsAgentDuringASilentTurn(t *testing.T) {
 	}()
 	v, err := recovery.Load(t.Context(), r.Store, s.ID())
 	harness.Must(t, err)
+	// With the inbox empty, no sweep will bring the session to the owner's mind.
+	harness.Must(t, r.Store.Trim(t.Context(), streams.Address{Pool: "default", Session: s.ID()}, v.At.Inbox, true))
 	claim, err := r.Store.Append(t.Context(), v.At, v.At.Inbox, events.Commit{
 		MinWriter: 1, Session: s.ID(), Holder: "successor", Prev: v.State.Head,
 		Events: []events.Event{events.NewEvent(v.State.Seq+1, 2, time.Now(), events.SessionClaimed{Holder: "successor"})},

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,24 +15,23 @@ const (
 	freshBeat = 4 * streams.BeatInterval
 	// forgetAfter bounds the record of owners that have come and gone.
 	forgetAfter = 10 * time.Minute
-	// maxFolders bounds a beat's size.
-	maxFolders = 256
 )
 
 // peers is what an owner knows of its pool. A wrong guess here costs a turn,
 // never a promise: the fence decides who writes.
 type peers struct {
-	self  string
-	grace time.Duration
-	solo  bool
+	self, predecessor string
+	grace             time.Duration
+	solo              bool
 
-	mu      sync.Mutex
-	owners  map[string]*peer
-	well    time.Time // since when JetStream has answered; zero if it does not
-	hearing time.Time // since when this owner has heard its own beats without a break
-	echo    time.Time // the last of them
-	settled bool      // it has been able to judge silence since the last break
-	folders map[string]int
+	mu     sync.Mutex
+	owners map[string]*peer
+	// Another owner's silence means something only if this one could have heard
+	// it and could have committed. So this owner also listens to its own beats.
+	wellSince    time.Time // since when JetStream has answered; zero if it does not
+	hearingSince time.Time // since when its own beats have come back without a break
+	lastEcho     time.Time // the last of them
+	canJudge     bool      // both have lasted for the grace period
 }
 
 type peer struct {
@@ -42,8 +40,8 @@ type peer struct {
 	gone  bool
 }
 
-func newPeers(self string, grace time.Duration, solo bool) *peers {
-	return &peers{self: self, grace: grace, solo: solo, owners: map[string]*peer{}, folders: map[string]int{}}
+func newPeers(self string, cfg Config) *peers {
+	return &peers{self: self, predecessor: cfg.Predecessor, grace: cfg.TakeoverGrace, solo: cfg.Solo, owners: map[string]*peer{}}
 }
 
 func (p *peers) hear(b streams.Beat) {
@@ -54,19 +52,19 @@ func (p *peers) hear(b streams.Beat) {
 		p.owners[b.Owner] = &peer{Beat: b, heard: now}
 		return
 	}
-	if now.Sub(p.echo) > freshBeat {
-		p.hearing = now // it was cut off or paused, and others' silence meant nothing
+	if now.Sub(p.lastEcho) > freshBeat {
+		p.hearingSince = now // it was cut off or paused, and others' silence meant nothing
 	}
-	p.echo = now
+	p.lastEcho = now
 }
 
 func (p *peers) probed(well bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !well {
-		p.well = time.Time{}
-	} else if p.well.IsZero() {
-		p.well = time.Now()
+		p.wellSince = time.Time{}
+	} else if p.wellSince.IsZero() {
+		p.wellSince = time.Now()
 	}
 }
 
@@ -74,33 +72,50 @@ func (p *peers) probed(well bool) {
 func (p *peers) wellFor() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.well.IsZero() {
+	if p.wellSince.IsZero() {
 		return 0
 	}
-	return max(time.Since(p.well), 1)
+	return max(time.Since(p.wellSince), 1)
+}
+
+// listenedFor is how long this owner has been able to hear others and to commit.
+// The caller holds the lock.
+func (p *peers) listenedFor(now time.Time) time.Duration {
+	if p.wellSince.IsZero() || now.Sub(p.lastEcho) > freshBeat {
+		return 0
+	}
+	return min(now.Sub(p.wellSince), now.Sub(p.hearingSince))
+}
+
+func (p *peers) listeningFor() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.listenedFor(time.Now())
 }
 
 // review gives up on owners that have been silent for the whole grace period
 // while this one could have heard them. It reports whether sessions may have
 // become free to claim.
-func (p *peers) review() (news bool) {
+func (p *peers) review() (freed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now, was := time.Now(), p.settled
-	p.settled = !p.well.IsZero() && now.Sub(p.well) >= p.grace && now.Sub(p.hearing) >= p.grace && now.Sub(p.echo) <= freshBeat
-	if !p.settled {
+	now := time.Now()
+	couldJudge := p.canJudge
+	p.canJudge = p.listenedFor(now) >= p.grace
+	if !p.canJudge {
 		return false
 	}
 	for id, other := range p.owners {
 		silence := now.Sub(other.heard)
 		if !other.gone && silence >= p.grace {
-			other.gone, news = true, true
+			other.gone = true
+			freed = true
 		}
 		if silence > forgetAfter {
 			delete(p.owners, id)
 		}
 	}
-	return news || !was
+	return freed || !couldJudge
 }
 
 // gone reports whether a holder's sessions may be claimed. This owner's own
@@ -108,10 +123,13 @@ func (p *peers) review() (news bool) {
 func (p *peers) gone(holder string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if holder == p.self || holder == p.predecessor {
+		return true
+	}
 	if other := p.owners[holder]; other != nil {
 		return other.gone
 	}
-	return holder == p.self || p.solo || p.settled
+	return p.solo || p.canJudge
 }
 
 func (o *peer) available() bool {
@@ -130,6 +148,38 @@ func (p *peers) available() (ids []string) {
 	return ids
 }
 
+// releases counts the owners that could take a session: those of a release that
+// has no runners, which would mark a running turn lost, and the rest.
+func (p *peers) releases() (older, current int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, other := range p.owners {
+		switch {
+		case !other.available():
+		case other.Protocol == 0:
+			older++
+		default:
+			current++
+		}
+	}
+	return older, current
+}
+
+// successor picks an owner that could adopt a session's turn, or returns "".
+func (p *peers) successor(session string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var best, bestRank string
+	for id, other := range p.owners {
+		rank := events.Digest([]byte(id + session))
+		if other.available() && other.Protocol > 0 && rank > bestRank {
+			best = id
+			bestRank = rank
+		}
+	}
+	return best
+}
+
 // lighter returns the least loaded owner, or "" if that is this one. It counts
 // a session against the one returned, so that a burst spreads between beats.
 func (p *peers) lighter(load, capacity int) string {
@@ -138,8 +188,10 @@ func (p *peers) lighter(load, capacity int) string {
 	var best *peer
 	least := float64(load) / float64(capacity)
 	for _, other := range p.owners {
-		if share := float64(other.Sessions) / float64(other.MaxSessions); other.available() && share < least {
-			best, least = other, share
+		share := float64(other.Sessions) / float64(other.MaxSessions)
+		if other.available() && share < least {
+			best = other
+			least = share
 		}
 	}
 	if best == nil {
@@ -153,35 +205,19 @@ func (p *peers) lighter(load, capacity int) string {
 // who know the same peers agree without talking.
 func fallsTo(session, self string, others []string) bool {
 	own := events.Digest([]byte(self + session))
-	return !slices.ContainsFunc(others, func(other string) bool { return events.Digest([]byte(other+session)) > own })
+	return !slices.ContainsFunc(others, func(other string) bool {
+		return events.Digest([]byte(other+session)) > own
+	})
 }
 
-// enter counts a turn in a folder, and reports whether another is running there.
-func (p *peers) enter(folder string) (shared bool) {
+// workingIn reports whether another owner has a turn running in a folder.
+func (p *peers) workingIn(folder string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.folders[folder]++
 	for _, other := range p.owners {
-		shared = shared || time.Since(other.heard) <= freshBeat && slices.Contains(other.Folders, folder)
+		if time.Since(other.heard) <= freshBeat && slices.Contains(other.Folders, folder) {
+			return true
+		}
 	}
-	return shared || p.folders[folder] > 1
-}
-
-func (p *peers) leave(folder string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.folders[folder]--; p.folders[folder] == 0 {
-		delete(p.folders, folder)
-	}
-}
-
-// busy returns the folders that have a turn running, and how many turns are.
-func (p *peers) busy() (folders []string, turns int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, n := range p.folders {
-		turns += n
-	}
-	folders = slices.Collect(maps.Keys(p.folders))
-	return folders[:min(len(folders), maxFolders)], turns
+	return false
 }

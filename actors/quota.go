@@ -3,73 +3,104 @@ package actors
 import (
 	"slices"
 	"sync"
+	"time"
 )
 
-// quota shares a number of places among actors, first come first served. No
-// call blocks: an actor that must wait is poked when its place is ready.
+// quota shares a number of slots among actors, first come first served. No call
+// blocks: an actor that must wait is poked when its slot is ready.
 type quota struct {
 	size int
 
 	mu      sync.Mutex
-	holders map[*mailbox]bool // true once the holder has agreed to give way
-	waiting []*mailbox
+	holders map[*mailbox]holder
+	waiting []waiter
 }
 
-func newQuota(size int) *quota { return &quota{size: size, holders: map[*mailbox]bool{}} }
+type holder struct {
+	// yielding says that it has agreed to give up its slot.
+	yielding bool
+	// reluctant says that doing so would cost it work, as of when it was last asked.
+	reluctant bool
+}
 
-// take reports whether the actor has a place, and queues it for one if not.
-// With nudge, joining the queue pokes the holders, so that an idle one can give way.
-func (q *quota) take(actor *mailbox, nudge bool) bool {
+type waiter struct {
+	actor *mailbox
+	since time.Time
+}
+
+func newQuota(size int) *quota { return &quota{size: size, holders: map[*mailbox]holder{}} }
+
+// acquire reports whether the actor has a slot, and queues it for one if not.
+// With pokeHolders, joining the queue wakes the holders, so that an idle one can yield.
+func (q *quota) acquire(actor *mailbox, pokeHolders bool) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if _, holds := q.holders[actor]; holds {
+	if _, holds := q.holders[actor]; holds || len(q.holders) < q.size {
+		q.holders[actor] = holder{}
 		return true
 	}
-	if len(q.holders) < q.size {
-		q.holders[actor] = false
-		return true
+	if slices.ContainsFunc(q.waiting, func(w waiter) bool { return w.actor == actor }) {
+		return false
 	}
-	if !slices.Contains(q.waiting, actor) {
-		q.waiting = append(q.waiting, actor)
+	q.waiting = append(q.waiting, waiter{actor, time.Now()})
+	if pokeHolders {
 		for holder := range q.holders {
-			if nudge {
-				holder.poke()
-			}
+			holder.poke()
 		}
 	}
 	return false
 }
 
-// wanted reports whether someone waits for a place that no other holder has
-// agreed to give up. After true, the actor must leave.
-func (q *quota) wanted(actor *mailbox) bool {
+// force gives the actor a slot even if there is none free, for an agent that is running already.
+func (q *quota) force(actor *mailbox) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if _, holds := q.holders[actor]; !holds || len(q.waiting) == 0 {
-		return false
-	}
-	leaving := 0
-	for _, agreed := range q.holders {
-		if agreed {
-			leaving++
-		}
-	}
-	q.holders[actor] = leaving < len(q.waiting)
-	return q.holders[actor]
+	q.holders[actor] = holder{}
 }
 
-// leave gives up the actor's place, or its wait for one.
-func (q *quota) leave(actor *mailbox) {
+// mustYield reports whether someone waits for a slot that no other holder has
+// agreed to yield. After true, the actor must release its own.
+//
+// A reluctant holder goes last: when every other is as reluctant, or none has
+// yielded within fairShare. It must ask again from time to time.
+func (q *quota) mustYield(actor *mailbox, reluctant bool) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if _, holds := q.holders[actor]; !holds {
-		q.waiting = slices.DeleteFunc(q.waiting, func(w *mailbox) bool { return w == actor })
+		return false
+	}
+	q.holders[actor] = holder{reluctant: reluctant}
+	if len(q.waiting) == 0 {
+		return false
+	}
+	yielding, willing := 0, 0
+	for _, h := range q.holders {
+		if h.yielding {
+			yielding++
+		} else if !h.reluctant {
+			willing++
+		}
+	}
+	if yielding >= len(q.waiting) || reluctant && willing > 0 && time.Since(q.waiting[yielding].since) < fairShare {
+		return false
+	}
+	q.holders[actor] = holder{yielding: true}
+	return true
+}
+
+// release gives up the actor's slot, or its wait for one.
+func (q *quota) release(actor *mailbox) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if _, holds := q.holders[actor]; !holds {
+		q.waiting = slices.DeleteFunc(q.waiting, func(w waiter) bool { return w.actor == actor })
 		return
 	}
 	delete(q.holders, actor)
-	if len(q.waiting) > 0 {
-		next := q.waiting[0]
-		q.waiting, q.holders[next] = q.waiting[1:], false
+	if len(q.waiting) > 0 && len(q.holders) < q.size {
+		next := q.waiting[0].actor
+		q.waiting = q.waiting[1:]
+		q.holders[next] = holder{}
 		next.poke()
 	}
 }

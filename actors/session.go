@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +22,10 @@ type handle struct {
 	mailbox *mailbox
 	// reread is set when a ring found the mailbox full.
 	reread atomic.Bool
-	// committing is when the commit in flight began, in Unix nanoseconds, or zero.
-	committing atomic.Int64
+	// writingSince is when the write in flight began, in Unix nanoseconds, or zero.
+	writingSince atomic.Int64
+	// pinnedSince is since when the running turn could not outlive this process, or zero.
+	pinnedSince atomic.Int64
 	// claimed is set once the session is held, and not merely being considered.
 	claimed atomic.Bool
 }
@@ -30,30 +33,44 @@ type handle struct {
 // swept tells a holder how many commands the sweep saw in its inbox.
 type swept struct{ count uint64 }
 
+// task is work for the actor's goroutine, from another.
+type task struct {
+	session *session
+	do      func() error
+}
+
 // session is the actor: it feeds a machine, stores what the machine decides
-// and then acts on it. Only the mailbox's goroutine touches it.
+// and then acts on it.
 type session struct {
+	// Any goroutine may use these.
 	*handle
-	owner  *Owner
-	ctx    context.Context // ends with the receiver
-	cancel context.CancelFunc
+	owner      *Owner
+	ctx        context.Context // ends with the receiver
+	cancel     context.CancelFunc
+	background sync.WaitGroup
+	calls      atomic.Int32 // the runner's, in flight
+	mcp        mcpServers
 
-	machine  *decide.Machine
-	stored   streams.Position // after the last commit
-	cursor   streams.Cursor   // the last command given to the machine
-	stopRing func()
-	// afterCommit holds what to do once the next commit is stored.
+	// The rest belong to the mailbox's goroutine.
+	machine *decide.Machine
+	stored  streams.Position // after the last commit
+	cursor  streams.Cursor   // the last command given to the machine
+	// storedFrames are the runner's frames that need no replay.
+	storedFrames decide.FrameCursor
+	stopRing     func()
+	// afterCommit holds what to do once all that has been decided is stored.
 	afterCommit []func()
-	active      time.Time // the last commit
+	lastCommit  time.Time
 	commitTook  time.Duration
-	checked     time.Time // the last proof of not being fenced
+	fenceProven time.Time // the last proof of not being fenced
 	nextText    time.Time // the earliest that text may be committed alone
-	timer       *time.Timer
-	alarm       time.Time // when timer fires
+	adopting    bool      // a turn was taken over, and its runner has yet to answer
+	alarm       alarm
 
-	agent   agentState
-	chores  chores
-	evicted evictedKeys
+	agent       agentState
+	attendance  attendance
+	maintenance maintenance
+	evicted     evictedKeys
 }
 
 func (o *Owner) newSession(h *handle) *session {
@@ -64,6 +81,11 @@ func (o *Owner) newSession(h *handle) *session {
 
 func (s *session) now() time.Time       { return s.owner.cfg.Now() }
 func (s *session) state() *events.State { return s.machine.State }
+
+// post waits until the mailbox has taken a task, or the actor has ended.
+func (s *session) post(do func() error) {
+	_ = s.mailbox.send(s.ctx, task{s, do})
+}
 
 func (s *session) receive(message any) error {
 	var err error
@@ -78,16 +100,18 @@ func (s *session) receive(message any) error {
 	case streams.Ring:
 		err = s.onRing(m)
 	case swept:
-		err = s.onSweep(m.count)
-	case fromAgent:
-		err = s.onAgent(m)
-	case choresDone:
-		s.chores.finish(s, m)
+		if m.count != s.maintenance.inInbox {
+			err = s.drain()
+		}
+	case task:
+		if m.session == s { // and not an earlier one, from before a restart
+			err = m.do()
+		}
 	}
-	if err == nil {
-		err = s.commitIfLarge()
+	if err != nil {
+		return err
 	}
-	return err
+	return s.commitIfLarge()
 }
 
 // catchUp does all that has become due. Whatever was decided in one batch of
@@ -96,106 +120,115 @@ func (s *session) catchUp() error {
 	if s.ctx.Err() != nil {
 		return errDone
 	}
+	if err := s.readRunner(); err != nil {
+		return err
+	}
 	now := s.now()
+	if err := s.tick(now); err != nil {
+		return err
+	}
+	if err := s.advance(now); err != nil {
+		return err
+	}
+	if err := s.commitIfDue(now); err != nil {
+		return err
+	}
+	s.yieldToQueue()
+	s.announceSteer()
+	s.acknowledge()
+	s.reportAdoption()
+	s.notePinned()
+	if err := s.checkFence(); err != nil {
+		return err
+	}
+	if err := s.windDown(now); err != nil {
+		return err
+	}
+	if s.idle() && now.Sub(s.lastCommit) >= s.owner.cfg.ReleaseAfter {
+		return s.release()
+	}
+	s.alarm.set(now, s.nextWake(now), s.mailbox.poke)
+	return nil
+}
+
+func (s *session) idle() bool { return !s.state().HasWork() && !s.agent.hasRunner() }
+
+// tick expires gates and times out a silent agent.
+func (s *session) tick(now time.Time) error {
 	due := s.machine.Deadline()
 	overdue := !due.IsZero() && !now.Before(due)
 	if s.reread.Swap(false) || overdue {
+		// An answer that was stored in time must be read before its gate expires.
 		if err := s.drain(); err != nil {
 			return err
 		}
 	}
-	if overdue {
-		s.machine.Tick(now)
+	if !overdue {
+		return nil
 	}
-	if s.owner.overdue.Load() {
-		s.machine.Stop(now, events.ErrShutdown)
+	if woke, ok := s.owner.awake.sinceSleep(); ok {
+		s.machine.Excuse(now.Add(-woke))
 	}
-	s.advance(now)
-	if err := s.commitIfDue(now); err != nil {
-		return err
+	if r := s.agent.runner; r != nil && r.inProcess == nil && !r.answering() {
+		s.machine.Excuse(now)
 	}
+	s.machine.Tick(now)
+	return nil
+}
 
+// checkFence ends an actor that has been superseded during a silent turn, when
+// no commit would tell it so.
+func (s *session) checkFence() error {
+	if !s.state().Running() || time.Since(s.fenceProven) < headCheck {
+		return nil
+	}
+	// If NATS is away there is nothing to learn, and the agent must be heard.
+	ctx, cancel := context.WithTimeout(s.ctx, time.Second)
+	defer cancel()
+	head, _ := s.owner.store.Head(ctx, s.at.Session)
+	if !head.Stray() && head.Log > s.stored.Log {
+		return streams.ErrFenced
+	}
+	s.fenceProven = time.Now()
+	return nil
+}
+
+// nextWake is when catchUp next has something to do unasked, or zero.
+func (s *session) nextWake(now time.Time) time.Time {
+	a := &s.agent
 	state := s.state()
-	idle := !state.HasWork() && s.agent.seat == nil
-	if !state.Running() && (s.owner.draining.Load() || idle && now.Sub(s.active) >= s.owner.cfg.ReleaseAfter) {
-		return s.release()
-	}
-	wake := earliest(s.machine.Deadline(), s.chores.begin(s, now), s.agent.retryAt)
-	switch {
-	case s.machine.Held() > 0 && now.Before(s.nextText):
+	wake := earliest(s.machine.Deadline(), s.maintenance.begin(s, now), s.attend(now), a.retryAt)
+	if s.machine.Held() > 0 && now.Before(s.nextText) {
 		wake = earliest(wake, s.nextText)
-	case idle:
-		wake = earliest(wake, s.active.Add(s.owner.cfg.ReleaseAfter))
-	case !state.Running() && s.agent.seat != nil:
-		wake = earliest(wake, s.agent.idleSince.Add(s.owner.cfg.AgentIdle))
 	}
-	s.wakeAt(wake)
-	return nil
-}
-
-// wakeAt makes sure of a poke no later than at. An early one does no harm.
-func (s *session) wakeAt(at time.Time) {
-	now := s.now()
+	if a.runner != nil {
+		a.runner.await(state.HasWork() || !a.runner.Attached())
+	}
 	switch {
-	case at.IsZero() || s.alarm.After(now) && !at.Before(s.alarm):
-		return
-	case s.timer == nil:
-		s.timer = time.AfterFunc(at.Sub(now), s.mailbox.poke)
-	default:
-		s.timer.Reset(at.Sub(now))
+	case state.Running():
+		return earliest(wake, now.Add(headCheck-time.Since(s.fenceProven)))
+	case a.quitting != nil, a.runner != nil && !a.runner.awaitedSince.IsZero():
+		return earliest(wake, now.Add(time.Second))
+	case a.runner != nil:
+		return earliest(wake, s.idleUntil())
+	case s.idle():
+		return earliest(wake, s.lastCommit.Add(s.owner.cfg.ReleaseAfter))
 	}
-	s.alarm = at
+	return wake
 }
 
-// earliest ignores zero times.
-func earliest(times ...time.Time) (first time.Time) {
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
-}
-
-func (s *session) onSweep(count uint64) error {
-	if s.state().Running() && time.Since(s.checked) > headCheck {
-		// If NATS is away there is nothing to learn, and the agent must be heard.
-		ctx, cancel := context.WithTimeout(s.ctx, time.Second)
-		defer cancel()
-		head, _ := s.owner.store.Head(ctx, s.at.Session)
-		if !head.Stray() && head.Log > s.stored.Log {
-			return streams.ErrFenced
-		}
-		s.checked = time.Now()
-	}
-	if count != s.chores.inInbox {
-		return s.drain()
-	}
-	return nil
-}
-
-// release gives the session up, with whatever is queued.
-func (s *session) release() error {
-	s.dismissAgent()
-	s.stopRing()
-	s.machine.Release(s.now())
-	if err := s.commit(); err != nil {
-		return err
-	}
-	s.chores.last(s)
-	return errDone
-}
-
-// stop runs however the actor ends. If it was fenced, this is what kills its agent.
+// stop runs however the actor ends. It orders nothing, since it may have been fenced.
 func (s *session) stop() {
 	s.cancel()
 	s.stopRing()
-	if s.timer != nil {
-		s.timer.Stop()
-	}
-	s.dismissAgent()
+	s.alarm.stop()
+	s.agent.runner.close()
+	s.agent.quitting.close()
+	s.background.Wait()
+	s.releaseSlot()
 	s.leaveFolder()
-	s.owner.textCommits.leave(s.mailbox)
-	s.chores.running.Wait()
-	s.committing.Store(0)
+	s.owner.textCommits.release(s.mailbox)
+	s.maintenance.running.Wait()
+	s.writingSince.Store(0)
+	s.pinnedSince.Store(0)
 }

@@ -19,22 +19,23 @@ const (
 // sweep lists the pool's inboxes, which is to say every session with work. That
 // one mechanism covers lost rings, a cold start and dead owners.
 func (o *Owner) sweep() {
-	var orphans map[string]time.Time // when each was first seen with no holder
+	var unheld map[string]time.Time // when each was first seen with no holder
 	for prompted := false; ; {
 		ctx, cancel := context.WithTimeout(o.ctx, 5*sweepEvery)
 		backlog, err := o.store.Backlog(ctx, o.cfg.Pool)
 		cancel()
 		if err != nil {
 			err = fmt.Errorf("cannot list the inboxes: %w", err)
-		} else if orphans = o.adopt(o.unheld(backlog), orphans); len(orphans) > 0 {
-			err = o.stalled(orphans)
+		} else {
+			unheld = o.considerAll(o.findUnheld(backlog), unheld)
+			err = o.stalled(unheld)
 		}
 		o.stall.Store(&err)
 		o.backlog.Store(int64(len(backlog)))
-		o.orphans.Store(int64(len(orphans)))
+		o.unheld.Store(int64(len(unheld)))
 
 		wait := sweepEvery
-		if prompted && len(orphans) > 0 {
+		if prompted && len(unheld) > 0 {
 			// An actor from the last sweep may have been giving a session up as
 			// held, just as its holder was given up on.
 			wait /= 4
@@ -50,9 +51,9 @@ func (o *Owner) sweep() {
 	}
 }
 
-// unheld tells this owner's actors what is in their inboxes, and returns the
+// findUnheld tells this owner's actors what is in their inboxes, and returns the
 // other sessions that no holder answers for.
-func (o *Owner) unheld(backlog map[streams.Address]uint64) []streams.Address {
+func (o *Owner) findUnheld(backlog map[streams.Address]uint64) []streams.Address {
 	var others []streams.Address
 	o.mu.Lock()
 	for at, count := range backlog {
@@ -64,32 +65,35 @@ func (o *Owner) unheld(backlog map[streams.Address]uint64) []streams.Address {
 	}
 	maps.DeleteFunc(o.declined, func(_ string, until time.Time) bool { return time.Now().After(until) })
 	o.mu.Unlock()
-	if o.draining.Load() {
+	if o.phase() != serving {
 		return nil
 	}
 	return o.store.Unheld(others)
 }
 
-// adopt considers the sessions that fall to this owner, and any that the owner
+// considerAll considers the sessions that fall to this owner, and any that the owner
 // they fall to has left for too long. The fence decides a race; this only
 // keeps every owner from loading every session.
-func (o *Owner) adopt(unheld []streams.Address, before map[string]time.Time) map[string]time.Time {
-	orphans, candidates := make(map[string]time.Time, len(unheld)), o.peers.available()
-	for _, at := range unheld {
+func (o *Owner) considerAll(sessions []streams.Address, before map[string]time.Time) map[string]time.Time {
+	unheld := make(map[string]time.Time, len(sessions))
+	candidates := o.peers.available()
+	// Only this owner knows that its predecessor has gone.
+	inherited := o.cfg.Predecessor != "" && time.Since(o.began) < o.cfg.TakeoverGrace
+	for _, at := range sessions {
 		since, seen := before[at.Session]
 		if !seen {
 			since = time.Now()
 		}
-		orphans[at.Session] = since
-		if fallsTo(at.Session, o.id, candidates) || time.Since(since) > o.cfg.TakeoverGrace+2*sweepEvery {
+		unheld[at.Session] = since
+		if inherited || fallsTo(at.Session, o.id, candidates) || time.Since(since) > o.cfg.TakeoverGrace+2*sweepEvery {
 			o.consider(at.Session)
 		}
 	}
-	return orphans
+	return unheld
 }
 
-func (o *Owner) stalled(orphans map[string]time.Time) error {
-	for session, since := range orphans {
+func (o *Owner) stalled(unheld map[string]time.Time) error {
+	for session, since := range unheld {
 		if waited := time.Since(since); waited > o.cfg.TakeoverGrace+stallAfter {
 			return fmt.Errorf("the queue has stalled: session %s has had work and no owner for %s", session, waited.Round(time.Second))
 		}
@@ -99,4 +103,6 @@ func (o *Owner) stalled(orphans map[string]time.Time) error {
 
 // Backlog counts, as of the last sweep, the pool's sessions whose inbox is not
 // empty, and those of them that had no holder.
-func (o *Owner) Backlog() (sessions, unheld int) { return int(o.backlog.Load()), int(o.orphans.Load()) }
+func (o *Owner) Backlog() (sessions, unheld int) {
+	return int(o.backlog.Load()), int(o.unheld.Load())
+}

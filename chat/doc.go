@@ -2,15 +2,17 @@
 // holds all the logic; a [Platform] holds only transport and rendering. Package
 // chattest checks a platform against the engine.
 //
+// The engine has two halves, which never call each other:
+//
+//   - internal/inbound turns messages and clicks into commands. What a message
+//     means is decided once, and stored as a job under the message's id.
+//   - internal/outbound turns a session's log into messages. What a binding has
+//     yet to show is folded into a feed, and stored with the binding's cursor.
+//
+// They meet in internal/store, which knows the session and the cards of each
+// place, and both write through internal/send, which posts a message once.
+//
 // Any number of copies may run, and any may be killed at any moment, because
-// each step is stored before it is taken:
-//
-//   - What a message means is decided once and stored as a job under the
-//     message's id. A repeat of the message finds that job and never decides again.
-//   - What a binding has to show is folded from the session's log into a feed,
-//     which is stored with the binding's cursor.
-//   - A post is recorded, with its key, before it is made. Whoever finds a record
-//     without an outcome repeats the post as one in doubt; see [Once].
-//
-// An idle binding is a few stored records, and costs a running engine nothing.
+// each step is stored before it is taken. An idle binding is a few stored
+// records, and costs a running engine nothing.
 package chat

@@ -9,7 +9,8 @@ import (
 )
 
 func checkSpec(spec events.Spec) error {
-	for what, value := range map[string]string{"session's name": spec.Name, "session's key": spec.Key, "agent's name": spec.Agent} {
+	keys := map[string]string{"session's name": spec.Name, "session's key": spec.Key, "agent's name": spec.Agent, "base branch": spec.Base}
+	for what, value := range keys {
 		if err := events.CheckKey(what, value); err != nil && value != "" {
 			return err
 		}
@@ -19,6 +20,10 @@ func checkSpec(spec events.Spec) error {
 		return events.ErrWorkspace.With("the workspace is not a path of up to 4096 bytes of UTF-8")
 	case spec.OnLost != "" && spec.OnLost != events.OnLostDiscard && spec.OnLost != events.OnLostContinue:
 		return events.ErrInvalid.With("%q is not a policy for lost turns; choose discard or continue", spec.OnLost)
+	case spec.Isolation != "" && spec.Isolation != events.IsolationNone && spec.Isolation != events.IsolationWorktree:
+		return events.ErrInvalid.With("%q is not a kind of isolation; choose none or worktree", events.Cut(string(spec.Isolation), 64))
+	case spec.Base != "" && spec.Isolation == events.IsolationNone:
+		return events.ErrInvalid.With("a base branch is for a session with a worktree")
 	}
 	return nil
 }
@@ -28,8 +33,10 @@ func (l Limits) check(c events.Command) error {
 	if err := events.CheckKey("input id", c.InputID); err != nil {
 		return err
 	}
-	if c.Change != nil && c.Change.Budget != nil && (math.IsNaN(c.Change.Budget.Cost) || math.IsInf(c.Change.Budget.Cost, 0)) {
-		return events.ErrInvalid.With("the budget's cost is not a number")
+	if c.Change != nil && c.Change.Budget != nil {
+		if cost := c.Change.Budget.Cost; math.IsNaN(cost) || math.IsInf(cost, 0) {
+			return events.ErrInvalid.With("the budget's cost is not a number")
+		}
 	}
 	p := c.Prompt
 	if p == nil {
@@ -50,11 +57,13 @@ func (l Limits) check(c events.Command) error {
 
 func (l Limits) checkFiles(files []events.Attachment) error {
 	if len(files) > l.Attachments {
-		return events.ErrTooLarge.With("the prompt has %d attachments; the limit is %d (limits.attachments)", len(files), l.Attachments)
+		return events.ErrTooLarge.With("the prompt has %d attachments; the limit is %d (limits.attachments)",
+			len(files), l.Attachments)
 	}
 	for _, f := range files {
 		if f.Blob.Size > l.AttachmentBytes {
-			return events.ErrTooLarge.With("the attachment %q is %d bytes; the limit is %d (limits.attachment)", f.Name, f.Blob.Size, l.AttachmentBytes)
+			return events.ErrTooLarge.With("the attachment %q is %d bytes; the limit is %d (limits.attachment)",
+				f.Name, f.Blob.Size, l.AttachmentBytes)
 		}
 		if len(f.Name)+len(f.MediaType) > 2*events.MaxKeyBytes {
 			return events.ErrTooLarge.With("an attachment's name and type may take %d bytes", 2*events.MaxKeyBytes)

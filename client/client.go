@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/directory"
 	"github.com/belay/belay/streams"
 )
 
@@ -17,7 +16,9 @@ import (
 type Client struct {
 	transport transport
 	by        events.Principal
-	options   Options
+	// resolved says that by has its user's ID, even if that is the empty one.
+	resolved bool
+	options  Options
 }
 
 // Options adjusts a client. The zero value is ready to use.
@@ -43,10 +44,13 @@ type Limits struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.Pool, o.Via, o.Patience = cmp.Or(o.Pool, "default"), cmp.Or(o.Via, "api"), cmp.Or(o.Patience, 20*time.Second)
+	o.Pool = cmp.Or(o.Pool, "default")
+	o.Via = cmp.Or(o.Via, "api")
+	o.Patience = cmp.Or(o.Patience, 20*time.Second)
 	o.Log = cmp.Or(o.Log, slog.Default())
-	l := &o.Limits
-	l.PromptBytes, l.AttachmentBytes, l.Attachments = cmp.Or(l.PromptBytes, 4<<20), cmp.Or(l.AttachmentBytes, 25<<20), cmp.Or(l.Attachments, 20)
+	o.Limits.PromptBytes = cmp.Or(o.Limits.PromptBytes, 4<<20)
+	o.Limits.AttachmentBytes = cmp.Or(o.Limits.AttachmentBytes, 25<<20)
+	o.Limits.Attachments = cmp.Or(o.Limits.Attachments, 20)
 	return o
 }
 
@@ -63,7 +67,7 @@ func overNATS(nc *nats.Conn, options Options, disconnect func()) (*Client, error
 		return nil, err
 	}
 	return &Client{
-		transport: &direct{store: store, directory: directory.New(store), disconnect: disconnect},
+		transport: newDirect(store, disconnect),
 		by:        events.Principal{User: events.Operator, Role: events.Admin, Via: options.Via},
 		options:   options,
 	}, nil
@@ -80,9 +84,14 @@ func (c *Client) Limits() Limits { return c.options.Limits }
 
 // As returns a client that acts as someone whom the caller has authenticated.
 // It reads only what they may see, and sessions authorise its commands as theirs.
+//
+// It never has more than the role that the user has at the moment, and loses its
+// open streams and waits if they are removed. A p without a UserID stands for
+// whoever has the name at each call; a [Session] stays with the user who opened it.
 func (c *Client) As(p events.Principal) *Client {
 	other := *c
 	other.by = p
+	other.resolved = false
 	return &other
 }
 
@@ -92,7 +101,29 @@ func (c *Client) AsUser(ctx context.Context, name string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.As(events.Principal{User: user.Name, Role: user.Role, Via: c.by.Via}), nil
+	other := c.As(user.Principal(c.by.Via))
+	other.resolved = true
+	return other, nil
+}
+
+// current returns the client with its principal as the directory has it now. Over
+// HTTP the edge sees to that.
+func (c *Client) current(ctx context.Context) (*Client, error) {
+	d, ok := c.transport.(*direct)
+	if !ok {
+		return c, nil
+	}
+	lookUp := d.directory.Resolve
+	if c.resolved {
+		lookUp = d.directory.Current
+	}
+	by, err := lookUp(ctx, c.by)
+	if err != nil {
+		return nil, err
+	}
+	other := c.As(by)
+	other.resolved = true
+	return other, nil
 }
 
 // Open returns the session that has spec's Key or Name, creating it if there is
@@ -100,16 +131,26 @@ func (c *Client) AsUser(ctx context.Context, name string) (*Client, error) {
 // new session, and is judged by the owner that first runs it: if its agent or
 // workspace will not do, its commands are refused and its name is freed.
 func (c *Client) Open(ctx context.Context, spec events.Spec) (*Session, error) {
-	spec.Pool, spec.Creator, spec.Fork = cmp.Or(spec.Pool, c.options.Pool), c.by, nil
 	if err := checkSpec(spec); err != nil {
 		return nil, err
 	}
+	c, err := c.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	spec.Pool = cmp.Or(spec.Pool, c.options.Pool)
+	spec.Creator = c.by
+	spec.Fork = nil
 	return c.session(c.transport.open(ctx, spec))
 }
 
 // Session finds a session by id or name.
 func (c *Client) Session(ctx context.Context, idOrName string) (*Session, error) {
 	if err := events.CheckKey("session's name", idOrName); err != nil {
+		return nil, err
+	}
+	c, err := c.current(ctx)
+	if err != nil {
 		return nil, err
 	}
 	return c.session(c.transport.find(ctx, c.by, idOrName))
@@ -132,4 +173,13 @@ func (c *Client) operator(what string) (*direct, error) {
 		return nil, events.ErrForbidden.With("%s needs the admin role", what)
 	}
 	return d, nil
+}
+
+// currentAdmin is [Client.operator] for reading what is in other people's sessions.
+func (c *Client) currentAdmin(ctx context.Context, what string) (*direct, error) {
+	c, err := c.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.operator(what)
 }

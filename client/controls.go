@@ -15,10 +15,11 @@ import (
 //
 // Whatever c leaves unsaid is taken from the session as it is now, and stored
 // with the command, so it can never hit anything later:
-//   - cancel, with no Target or Generation, means the running turn, or else the next one;
+//   - cancel, with no Target or Generation, means the running turn, or else the next one,
+//     or else the agent's work in the background;
 //   - an answer with no gate means the only gate that is open;
 //   - discard and continue mean the lost turn;
-//   - reset, undo, retry, fork and delete mean the present generation.
+//   - reset, undo, redo, retry, fork and delete mean the present generation.
 //
 // With an InputID, sending it again changes nothing and gives the first receipt.
 func (s *Session) Control(ctx context.Context, c events.Command) (events.Receipt, error) {
@@ -36,64 +37,69 @@ func (s *Session) Post(ctx context.Context, c events.Command) (events.Receipt, e
 }
 
 func (s *Session) control(ctx context.Context, c events.Command, goal recovery.Goal) (events.Receipt, error) {
-	if !unaimed(c) {
+	if !needsTarget(c) {
 		return s.send(ctx, c, nil, goal)
 	}
 	if c.InputID != "" {
-		// Aiming again could pick another target, so a repeat is settled by its receipt.
+		// The target might be another by now, so a repeat is settled by its receipt.
 		r, err := s.receipt(ctx, c.InputID, goal.Need)
-		if err == nil && r.Kind != "" && r.Kind != c.Kind {
-			err = conflict(c.InputID)
-		}
-		if !errors.Is(err, events.ErrNotFound) {
+		// A command of another kind is no repeat. Sending this one shows whose it is.
+		otherKind := err == nil && r.Kind != "" && r.Kind != c.Kind
+		if !otherKind && !errors.Is(err, events.ErrNotFound) {
 			return r, err
 		}
 	}
 	state, err := s.State(ctx)
-	if err == nil {
-		c, err = aim(c, state)
+	if err != nil {
+		return events.Receipt{}, err
 	}
+	c, err = withTarget(c, state)
 	if err != nil {
 		return events.Receipt{}, err
 	}
 	return s.send(ctx, c, nil, goal)
 }
 
-func unaimed(c events.Command) bool {
+// needsTarget reports whether c leaves unsaid which turn or gate it is for.
+func needsTarget(c events.Command) bool {
 	switch c.Kind {
 	case events.KindAnswer:
 		return c.Answer != nil && c.Answer.Gate == ""
 	case events.KindCancel:
 		return c.Target == "" && c.Generation == 0
-	case events.KindDiscard, events.KindContinue, events.KindReset, events.KindUndo, events.KindRetry, events.KindFork, events.KindDelete:
+	case events.KindDiscard, events.KindContinue,
+		events.KindReset, events.KindUndo, events.KindRedo, events.KindRetry, events.KindFork, events.KindDelete:
 		return c.Generation == 0 && c.Revision == 0
 	}
 	return false
 }
 
-func aim(c events.Command, state *events.State) (events.Command, error) {
+// withTarget fills that in from the session as it is now.
+func withTarget(c events.Command, state *events.State) (events.Command, error) {
 	if state.Deleted != nil {
 		return c, &state.Deleted.Cause
 	}
-	switch c.Generation = state.Generation; c.Kind {
+	c.Generation = state.Generation
+	switch c.Kind {
 	case events.KindAnswer:
 		gate, err := onlyGate(state)
 		c.Answer = new(*c.Answer)
 		c.Answer.Gate = gate
 		return c, err
 	case events.KindCancel:
-		if state.Turn == nil && len(state.Queue) == 0 {
+		if state.Turn == nil && !state.HasWork() {
 			return c, events.ErrStale.With("nothing is running or queued")
 		}
-		if state.Turn == nil {
+		if state.Turn == nil && len(state.Queue) > 0 {
 			c.Target = state.Queue[0].ID
 		}
 	case events.KindDiscard, events.KindContinue:
 		// A turn that still reads as running is lost if its owner has just died.
-		if state.Turn == nil {
+		paused := c.Kind == events.KindContinue && !state.PausedUntil.IsZero()
+		if state.Turn == nil && !paused {
 			return c, events.ErrStale.With("the session has no lost turn")
 		}
-	case events.KindReset, events.KindUndo, events.KindRetry:
+	case events.KindReset, events.KindUndo, events.KindRedo, events.KindRetry:
 		c.Revision = state.Settings.Revision
 	}
 	return c, nil
@@ -104,13 +110,14 @@ func onlyGate(state *events.State) (string, error) {
 	for _, g := range state.Gates {
 		ids = append(ids, g.ID)
 	}
-	switch last := len(state.Settled) - 1; {
+	switch {
 	case len(ids) == 1:
 		return ids[0], nil
 	case len(ids) > 1:
 		return "", events.ErrAmbiguous.With("%d gates are open; name one of %s", len(ids), strings.Join(ids, ", "))
-	case last >= 0:
-		return "", events.ErrGateClosed.With("no gate is open; the last verdict, on %s, was %s", state.Settled[last].Gate, state.Settled[last])
+	case len(state.Settled) > 0:
+		last := state.Settled[len(state.Settled)-1]
+		return "", events.ErrGateClosed.With("no gate is open; the last verdict, on %s, was %s", last.Gate, last)
 	}
 	return "", events.ErrGateClosed.With("no gate is open")
 }
@@ -123,7 +130,14 @@ func (s *Session) Answer(ctx context.Context, a events.Answer) (events.Receipt, 
 
 // Cancel stops one input, whether it is queued or running, and no other.
 func (s *Session) Cancel(ctx context.Context, inputID string) (events.Receipt, error) {
-	return s.Control(ctx, events.Command{Kind: events.KindCancel, Target: events.AdmissionID(s.ID(), inputID)})
+	target := events.AdmissionID(s.ID(), inputID)
+	r, err := s.Receipt(ctx, inputID)
+	if err == nil {
+		target = r.Admission // it differs if another user had taken the id
+	} else if errors.Is(err, events.ErrUnavailable) {
+		return events.Receipt{}, err
+	}
+	return s.Control(ctx, events.Command{Kind: events.KindCancel, Target: target})
 }
 
 // Configure changes the session's settings.
@@ -134,18 +148,26 @@ func (s *Session) Configure(ctx context.Context, change events.Change) (events.R
 // Fork starts a session whose context is a copy of this one's. name and inputID
 // may be empty. The same inputID always leads to the same fork.
 func (s *Session) Fork(ctx context.Context, inputID, name string) (*Session, error) {
+	return s.ForkAt(ctx, inputID, name, 0)
+}
+
+// ForkAt is [Session.Fork] with the context as it was after the turn of a generation. If that
+// turn's files were recorded, the fork has them, in a worktree of its own. Zero means now.
+func (s *Session) ForkAt(ctx context.Context, inputID, name string, turn uint64) (*Session, error) {
 	if inputID == "" {
 		inputID = NewID()
 	}
 	if err := checkSpec(events.Spec{Name: name}); err != nil {
 		return nil, err
 	}
-	if _, err := s.Control(ctx, events.Command{Kind: events.KindFork, InputID: inputID, Target: forkID(s.ID(), inputID)}); err != nil {
+	fork := events.Command{Kind: events.KindFork, InputID: inputID, Target: forkID(s.ID(), inputID), Turn: turn}
+	if _, err := s.Control(ctx, fork); err != nil {
 		return nil, err
 	}
-	child, err := s.client.session(s.link.fork(ctx, inputID, name))
-	if err == nil {
-		_, err = child.Control(ctx, events.Command{Kind: events.KindOpen, InputID: "fork"})
+	child, err := s.client.session(s.link.fork(ctx, inputID, name, turn))
+	if err != nil {
+		return nil, err
 	}
+	_, err = child.Control(ctx, events.Command{Kind: events.KindOpen, InputID: "fork"})
 	return child, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/belay/belay/internal/retry"
 	"github.com/belay/belay/streams"
 )
 
@@ -21,6 +22,8 @@ const (
 	maxDeliveries = 4096
 	// maxClaims counts those that are reading their cursor and their session.
 	maxClaims = 32
+	// maxPersonalClaims are counted apart, so that after a takeover no thread waits behind them.
+	maxPersonalClaims = 4
 )
 
 // Deliver feeds the bindings of one kind until ctx ends. It needs an admin's
@@ -32,163 +35,232 @@ const (
 // goes, and return nil after [ErrCaughtUp] and a last [Delivery.Save]. If it
 // returns anything else, or its process dies, it is called again here or
 // elsewhere with what was last saved. Each event is therefore seen at least once.
+// When ctx ends, each binding goes to another process as soon as deliver returns.
 func (c *Client) Deliver(ctx context.Context, kind string, deliver func(context.Context, *Delivery) error) error {
+	return c.DeliverWith(ctx, kind, DeliverOptions{}, deliver)
+}
+
+// DeliverOptions are those of [Client.DeliverWith].
+type DeliverOptions struct {
+	// Busy is asked every few seconds whether this process has work that the others do
+	// not share. While it has, it takes a third as many bindings as each of them.
+	Busy func() bool
+}
+
+// DeliverWith is [Client.Deliver] with options.
+func (c *Client) DeliverWith(ctx context.Context, kind string, options DeliverOptions, deliver func(context.Context, *Delivery) error) error {
 	d, err := c.operator("delivering")
 	if err != nil {
 		return err
 	}
-	p := &courier{
-		client: c, direct: d, id: NewID(), deliver: deliver, claims: semaphore.NewWeighted(maxClaims),
-		cursors: d.store.Cursors(), log: c.options.Log.With("kind", kind),
-		outlets: map[streams.Outlet]*outlet{}, silent: map[string]silence{},
+	p := &dispatcher{
+		client:         c,
+		direct:         d,
+		id:             NewID(),
+		deliver:        deliver,
+		cursors:        d.store.Cursors(),
+		claims:         semaphore.NewWeighted(maxClaims),
+		personalClaims: semaphore.NewWeighted(maxPersonalClaims),
+		log:            c.options.Log.With("kind", kind),
+		workers:        map[streams.Outlet]*worker{},
+		suspected:      map[string]suspicion{},
+		peers:          map[string]bool{},
 	}
-	stopQueries, err := d.store.OnOutletQuery(p.id, p.holds)
+	stopQueries, err := d.store.OnOutletQueries(p.id, p.holds, p.held)
 	if err != nil {
 		return err
 	}
 	defer stopQueries()
-	defer p.wait()
-	stopRings, err := d.store.OnMark(kind, func(o streams.Outlet) { p.visit(ctx, o, true) })
+	p.rings = &rings{store: d.store, kind: kind, hear: func(o streams.Outlet) { p.dispatch(ctx, o, true) }}
+	defer func() {
+		p.rings.close()
+		p.stop()
+		p.depart(ctx, kind)
+	}()
+	deletions, err := d.store.Feed(streams.SystemLog)
 	if err != nil {
 		return err
 	}
-	defer stopRings()
+	defer deletions.Close()
+	cleaner := &cursorCleaner{store: d.store, kind: kind, feed: deletions}
 
 	for {
+		if err := p.rings.listen(options.Busy != nil && options.Busy()); err != nil {
+			return err
+		}
 		marked, err := d.store.Marked(ctx, kind)
 		if err != nil && ctx.Err() == nil {
 			p.log.Warn("cannot list the outbox", "error", err)
 		}
-		p.forget()
+		p.prune()
+		elsewhere := p.heldElsewhere(ctx)
 		for _, o := range marked {
-			p.visit(ctx, o, false)
+			if !elsewhere[o] {
+				p.dispatch(ctx, o, false)
+			}
 		}
-		select {
-		case <-time.After(sweepEvery):
-		case <-ctx.Done():
+		if err := cleaner.clean(ctx); err != nil && ctx.Err() == nil {
+			p.log.Warn("cannot clear away the cursors of deleted sessions", "error", err)
+		}
+		if retry.Sleep(ctx, sweepEvery) != nil {
 			return nil
 		}
 	}
 }
 
-// courier is one process's share of the deliveries of one kind.
-type courier struct {
-	// Fixed.
-	client  *Client
-	direct  *direct
-	id      string
-	deliver func(context.Context, *Delivery) error
-	cursors streams.Bucket[streams.Progress]
-	claims  *semaphore.Weighted
-	log     *slog.Logger
+// dispatcher is one process's share of the deliveries of one kind.
+//
+// An outlet has at most one goroutine in a process, and is claimed by one process
+// at a time. The claim is a compare-and-set on the outlet's cursor, and so is each
+// later save, so an edge that was wrongly taken for dead fails at its next one.
+// Rings only save time: an outlet's marker stays until its cursor has reached it,
+// so the sweep finds whatever a lost ring or a crash left undone.
+type dispatcher struct {
+	// These never change.
+	client         *Client
+	direct         *direct
+	id             string
+	deliver        func(context.Context, *Delivery) error
+	cursors        streams.Bucket[streams.Progress]
+	claims         *semaphore.Weighted
+	personalClaims *semaphore.Weighted
+	log            *slog.Logger
+	rings          *rings
 
-	mu      sync.Mutex
-	outlets map[streams.Outlet]*outlet
-	silent  map[string]silence // of other edges
-	active  int
-	work    sync.WaitGroup
+	// mu guards the rest, and the fields of every worker.
+	mu        sync.Mutex
+	workers   map[streams.Outlet]*worker
+	suspected map[string]suspicion // by the id of another edge
+	peers     map[string]bool      // the other edges that were last heard to hold something
+	active    int
+	stopped   bool
+	running   sync.WaitGroup
 }
 
-// outlet is guarded by the courier's lock.
-type outlet struct {
-	visiting bool // a goroutine is at work on it
-	held     bool // that goroutine has claimed it, or is claiming it
-	rung     bool // there has been a ring since it last read the marker
-	failures int
-	resume   time.Time // not before
+// worker is this process's work on one outlet.
+type worker struct {
+	running   bool // it has a goroutine
+	claimed   bool // that goroutine has claimed the outlet, or is claiming it
+	rung      bool // there has been a ring since it last read the marker
+	backoff   retry.Backoff
+	notBefore time.Time
 }
 
-type silence struct{ since, last time.Time }
+// suspicion is a run of questions that an edge has left unanswered.
+type suspicion struct{ first, last time.Time }
 
-func (p *courier) wait() {
+// stop starts no more deliveries, and waits for those in progress.
+func (p *dispatcher) stop() {
 	p.mu.Lock()
-	p.active = maxDeliveries * 2 // no more visits
+	p.stopped = true
 	p.mu.Unlock()
-	p.work.Wait()
+	p.running.Wait()
 }
 
-func (p *courier) forget() {
+// prune forgets idle workers and old suspicions.
+func (p *dispatcher) prune() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.outlets, func(_ streams.Outlet, o *outlet) bool { return !o.visiting && time.Since(o.resume) > time.Minute })
-	maps.DeleteFunc(p.silent, func(_ string, s silence) bool { return time.Since(s.last) > time.Hour })
+	maps.DeleteFunc(p.workers, func(_ streams.Outlet, w *worker) bool {
+		return !w.running && time.Since(w.notBefore) > time.Minute
+	})
+	maps.DeleteFunc(p.suspected, func(_ string, s suspicion) bool { return time.Since(s.last) > time.Hour })
 }
 
 // holds answers another edge, whose question may stand for a ring that it got.
-func (p *courier) holds(at streams.Outlet) bool {
+func (p *dispatcher) holds(at streams.Outlet) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	o := p.outlets[at]
-	if o == nil || !o.held {
+	w := p.workers[at]
+	if w == nil || !w.claimed {
 		return false
 	}
-	o.rung = true
+	w.rung = true
 	return true
 }
 
-func (p *courier) visit(ctx context.Context, at streams.Outlet, rung bool) {
+// dispatch starts a goroutine for an outlet, unless it has one or must wait.
+func (p *dispatcher) dispatch(ctx context.Context, at streams.Outlet, rung bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	o := p.outlets[at]
-	if o == nil {
-		o = &outlet{}
-		p.outlets[at] = o
+	w := p.workers[at]
+	if w == nil {
+		w = &worker{backoff: retry.Backoff{First: time.Second, Max: time.Minute}}
+		p.workers[at] = w
 	}
-	if o.rung = o.rung || rung; o.visiting || p.active >= maxDeliveries || time.Now().Before(o.resume) {
+	w.rung = w.rung || rung
+	if w.running || p.stopped || p.active >= maxDeliveries || time.Now().Before(w.notBefore) {
 		return
 	}
-	o.visiting, o.rung, p.active = true, false, p.active+1
-	p.work.Go(func() {
+	w.running = true
+	w.rung = false
+	p.active++
+	p.running.Go(func() {
 		for again := true; again; {
-			resume, err := p.serve(ctx, at)
-			again = p.served(ctx, at, resume, err)
+			notBefore, err := p.serve(ctx, at)
+			again = p.finish(ctx, at, notBefore, err)
+		}
+		if ctx.Err() != nil {
+			p.handOver(at)
 		}
 	})
 }
 
-// served records how a visit went, and reports whether to make another at once.
-func (p *courier) served(ctx context.Context, at streams.Outlet, resume time.Time, err error) (again bool) {
+// finish records how a delivery went, and reports whether to make another at once.
+func (p *dispatcher) finish(ctx context.Context, at streams.Outlet, notBefore time.Time, err error) (again bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	o := p.outlets[at]
-	switch o.held, o.resume = false, resume; {
-	case err == nil || errors.Is(err, ErrTakenOver) || ctx.Err() != nil:
-		o.failures = 0
-	default:
-		o.resume, o.failures = time.Now().Add(time.Second<<o.failures), min(o.failures+1, 6)
+	w := p.workers[at]
+	w.claimed = false
+	if err == nil || errors.Is(err, ErrTakenOver) || ctx.Err() != nil {
+		w.backoff.Reset()
+		w.notBefore = notBefore
+	} else {
+		w.notBefore = time.Now().Add(w.backoff.Next())
 		p.log.Warn("a delivery failed, and will be tried again", "session", at.Session, "binding", at.Binding, "error", err)
 	}
-	if again, o.rung = o.rung && ctx.Err() == nil && o.resume.IsZero(), false; !again {
-		o.visiting, p.active = false, p.active-1
+	again = w.rung && ctx.Err() == nil && w.notBefore.IsZero()
+	w.rung = false
+	if !again {
+		w.running = false
+		p.active--
 	}
 	return again
 }
 
-// free reports whether the edge that last claimed an outlet has let it go or died.
-func (p *courier) free(ctx context.Context, edge string, at streams.Outlet) bool {
+// claimable reports whether the edge that last claimed an outlet has let it go or died.
+func (p *dispatcher) claimable(ctx context.Context, edge string, at streams.Outlet) bool {
 	if edge == "" || edge == p.id {
 		return true
 	}
 	holds, err := p.direct.store.AskEdge(ctx, edge, at)
+	if err != nil {
+		if departed, _ := p.direct.store.Departed(ctx, edge); departed {
+			return true
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err == nil {
-		delete(p.silent, edge)
+		delete(p.suspected, edge)
+		p.peers[edge] = true
 		return !holds
 	}
-	s, now := p.silent[edge], time.Now()
+	now := time.Now()
+	s := p.suspected[edge]
 	// Silence counts only while it is being watched, but once an edge has been
 	// given up on, its other bindings need not wait again.
-	if s.last.Sub(s.since) < edgeGrace && now.Sub(s.last) > 3*sweepEvery {
-		s.since = now
+	givenUp := s.last.Sub(s.first) >= edgeGrace
+	if !givenUp && now.Sub(s.last) > 3*sweepEvery {
+		s.first = now
 	}
 	s.last = now
-	p.silent[edge] = s
-	return now.Sub(s.since) >= edgeGrace
+	p.suspected[edge] = s
+	return now.Sub(s.first) >= edgeGrace
 }
 
-func (p *courier) hold(at streams.Outlet) {
+func (p *dispatcher) markClaimed(at streams.Outlet) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.outlets[at].held = true
+	p.workers[at].claimed = true
 }

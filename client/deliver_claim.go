@@ -2,109 +2,146 @@ package client
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"time"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/recovery"
 	"github.com/belay/belay/streams"
 )
 
 // serve delivers for an outlet, unless another edge is at it. It returns the
 // time before which there is no point in trying again, if there is one.
-func (p *courier) serve(ctx context.Context, at streams.Outlet) (resume time.Time, err error) {
-	d, marker, err := p.claim(ctx, at)
+func (p *dispatcher) serve(ctx context.Context, at streams.Outlet) (notBefore time.Time, err error) {
+	d, notBefore, err := p.claim(ctx, at)
 	if d == nil {
-		return marker.resume, err
+		return notBefore, err
 	}
-	if d.follower != nil {
-		defer d.follower.Close()
-	}
-	switch err := p.deliver(ctx, d); {
-	case err != nil || time.Now().Before(d.cursor.Resume):
+	defer d.close()
+	err = p.deliver(ctx, d)
+	if err != nil || time.Now().Before(d.cursor.Resume) {
 		return d.cursor.Resume, err
-	case !d.caughtUp || d.cursor.Seq < d.read:
-		return resume, nil // the marker stays, and the sweep comes back to it
 	}
-	// The marker goes first: without its cursor, a binding would start again.
-	if err := p.direct.store.Unmark(ctx, at, marker.revision); err != nil || !d.ended {
-		return resume, err
+	if !d.caughtUp || d.cursor.Seq < d.read {
+		return time.Time{}, nil // the marker stays, and the sweep comes back to it
 	}
-	return resume, p.cursors.Delete(ctx, d.cursor.Key(), d.revision)
+	if d.ended {
+		return time.Time{}, p.forget(ctx, d)
+	}
+	return time.Time{}, p.unmark(ctx, d)
 }
 
-// claimed is what a claim learnt besides the delivery.
-type claimed struct {
-	revision uint64 // of the marker
-	resume   time.Time
+// unmark trims the marker of a delivery that has caught up. A turn's end has
+// stored a newer one than was claimed, and that need not cost another claim.
+func (p *dispatcher) unmark(ctx context.Context, d *Delivery) error {
+	revision := d.markerRevision
+	latest, err := p.direct.store.Marker(ctx, d.cursor.Outlet)
+	if err == nil && latest.Revision > revision && latest.Value.Refused == nil && latest.Value.Seq <= d.cursor.Seq {
+		revision = latest.Revision
+	}
+	return p.direct.store.Unmark(ctx, d.cursor.Outlet, revision)
+}
+
+// forget removes all that is stored of a binding that has ended. The marker goes
+// first: without its cursor, a binding would start again.
+func (p *dispatcher) forget(ctx context.Context, d *Delivery) error {
+	if err := p.direct.store.Unmark(ctx, d.cursor.Outlet, d.markerRevision); err != nil || d.cursorRevision == 0 {
+		return err
+	}
+	return p.cursors.Delete(ctx, d.cursor.Key(), d.cursorRevision)
 }
 
 // claim returns no delivery if there is nothing for this edge to do.
-func (p *courier) claim(ctx context.Context, at streams.Outlet) (*Delivery, claimed, error) {
-	if err := p.claims.Acquire(ctx, 1); err != nil {
-		return nil, claimed{}, err
+func (p *dispatcher) claim(ctx context.Context, at streams.Outlet) (_ *Delivery, notBefore time.Time, _ error) {
+	claims := p.claims
+	if at.Binding == personalBinding {
+		claims = p.personalClaims
 	}
-	defer p.claims.Release(1)
-	store, first := p.direct.store, streams.Progress{Outlet: at}
-	stored, err := p.cursors.Get(ctx, first.Key())
-	if err != nil || time.Now().Before(stored.Value.Resume) {
-		return nil, claimed{resume: stored.Value.Resume}, err
+	if err := claims.Acquire(ctx, 1); err != nil {
+		return nil, time.Time{}, err
 	}
-	if !p.free(ctx, stored.Value.Edge, at) {
-		return nil, claimed{}, nil
+	defer claims.Release(1)
+	cursor, err := p.cursors.Get(ctx, at.Key())
+	if err != nil || time.Now().Before(cursor.Value.Resume) {
+		return nil, cursor.Value.Resume, err
 	}
-	marker, err := store.Marker(ctx, at)
-	if marker.Revision == 0 {
-		return nil, claimed{}, err
+	if !p.claimable(ctx, cursor.Value.Edge, at) {
+		return nil, time.Time{}, nil
 	}
-
-	m := marker.Value
-	d := &Delivery{Binding: m.Binding, cursors: p.cursors, cursor: stored.Value, revision: stored.Revision, refused: m.Refused}
-	if stored.Revision == 0 {
-		first.Seq = m.Binding.From
-		d.cursor = first
-	}
-	if err := p.open(ctx, d, m, at); err != nil {
-		return nil, claimed{}, err
-	}
-	if stored.Revision == 0 && d.ended {
-		// It came and went with no edge running, or this marker is a late one.
-		d.follower.Close()
-		return nil, claimed{}, store.Unmark(ctx, at, marker.Revision)
-	}
-	p.hold(at)
-	next := d.cursor
-	next.Edge, next.Resume, d.ended = p.id, time.Time{}, next.Ended
-	if err := d.put(ctx, next); err != nil {
-		if d.follower != nil {
-			d.follower.Close()
-		}
-		return nil, claimed{}, err
-	}
-	return d, claimed{revision: marker.Revision}, nil
+	d, err := p.claimFrom(ctx, at, cursor)
+	return d, time.Time{}, err
 }
 
-// open readies a delivery's session and follower. It sets ended if the binding is gone.
-func (p *courier) open(ctx context.Context, d *Delivery, m streams.Marker, at streams.Outlet) error {
-	address := streams.Address{Pool: m.Pool, Session: at.Session}
-	l := &directLink{direct: p.direct, by: p.client.by, at: address, reader: recovery.NewReader(p.direct.store, address)}
-	l.entry.ID, l.entry.Pool = at.Session, m.Pool
+// claimFrom claims an outlet that has a marker, if its cursor is still as it was read.
+func (p *dispatcher) claimFrom(ctx context.Context, at streams.Outlet, cursor Entry[streams.Progress]) (*Delivery, error) {
+	marker, err := p.direct.store.Marker(ctx, at)
+	if marker.Revision == 0 {
+		return nil, err
+	}
+	d := &Delivery{
+		Binding:        marker.Value.Binding,
+		refused:        marker.Value.Refused,
+		markerRevision: marker.Revision,
+		cursors:        p.cursors,
+		cursor:         cursor.Value,
+		cursorRevision: cursor.Revision,
+	}
+	if cursor.Revision == 0 {
+		d.cursor = streams.Progress{Outlet: at, Seq: d.Binding.From}
+	}
+	err = p.open(ctx, d, marker.Value, at)
+	// A personal binding may lead to nobody by now. Another with no cursor that has
+	// ended came and went with no edge running, or else this marker is a late one.
+	if errors.Is(err, events.ErrForbidden) || err == nil && cursor.Revision == 0 && d.ended {
+		d.close()
+		return nil, p.forget(ctx, d)
+	}
+	if err != nil {
+		d.close()
+		return nil, err
+	}
+	// A binding that is gone is still owed the events up to its removal.
+	d.ended = d.cursor.Ended
+
+	p.markClaimed(at)
+	next := d.cursor
+	next.Edge = p.id
+	next.Resume = time.Time{}
+	if err := d.put(ctx, next); err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// open readies a delivery's session and follower. It sets ended if the binding is
+// gone, and fails with [events.ErrForbidden] for a personal one that leads to nobody.
+func (p *dispatcher) open(ctx context.Context, d *Delivery, m streams.Marker, at streams.Outlet) error {
+	l := p.direct.newLink(p.client.by, events.Summary{ID: at.Session, Spec: events.Spec{Pool: m.Pool}})
+	d.link = l
 	d.Session = &Session{client: p.client, link: l}
 	if d.refused != nil {
 		return nil
 	}
-	follower, now, err := l.reader.FollowFrom(ctx, d.cursor.Seq)
+	follower, now, err := l.reader.FollowNear(ctx, d.cursor.Seq, d.cursor.Log)
 	if err != nil {
 		return err
 	}
+	d.follower = follower
 	if now.Seq < m.Seq {
-		follower.Close()
 		return events.ErrUnavailable.With("the log was read from a server that is behind")
 	}
 	follower.Unattended()
 	l.entry = now.Summary()
-	d.follower, d.read, d.end, d.running = follower, d.cursor.Seq, now.Seq, now.Running()
-	d.ended = now.Deleted != nil ||
-		!m.Binding.Personal && !slices.ContainsFunc(now.Bindings, func(b events.Binding) bool { return b.ID == m.Binding.ID })
-	return nil
+	d.read = d.cursor.Seq
+	d.end = now.Seq
+	d.running = now.Running()
+	d.guard = d.newGuard()
+	if !d.Binding.Personal {
+		d.ended = !isBound(now, d.Binding)
+		return nil
+	}
+	address, err := personalAddress(ctx, p.direct.directory, d.Binding)
+	d.Binding.Address = address
+	d.ended = now.Deleted != nil
+	return err
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // sink is a place that deliveries of endings arrive at.

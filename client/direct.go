@@ -6,14 +6,13 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/oklog/ulid/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/directory"
+	"github.com/belay/belay/internal/identity/directory"
 	"github.com/belay/belay/recovery"
 	"github.com/belay/belay/streams"
 )
@@ -22,10 +21,17 @@ import (
 type direct struct {
 	store      *streams.Store
 	directory  *directory.Directory
+	changes    *changes
 	disconnect func()
 }
 
+func newDirect(store *streams.Store, disconnect func()) *direct {
+	users := directory.New(store)
+	return &direct{store: store, directory: users, changes: &changes{store: store, directory: users}, disconnect: disconnect}
+}
+
 func (d *direct) close() {
+	d.changes.close()
 	d.store.Close()
 	d.disconnect()
 }
@@ -45,7 +51,8 @@ func (d *direct) open(ctx context.Context, spec events.Spec) (link, error) {
 }
 
 func (d *direct) create(ctx context.Context, id string, spec events.Spec) (link, error) {
-	entry, err := d.store.Create(ctx, events.Summary{ID: id, Spec: spec, Activity: events.ActivityIdle, Updated: time.Now().UTC()})
+	first := events.Summary{ID: id, Spec: spec, Activity: events.ActivityIdle, Updated: time.Now().UTC()}
+	entry, err := d.store.Create(ctx, first)
 	if err != nil {
 		return nil, err
 	}
@@ -60,34 +67,41 @@ func forkID(parent, input string) string {
 }
 
 func (d *direct) find(ctx context.Context, by events.Principal, idOrName string) (link, error) {
-	var entry events.Summary
-	var found bool
-	_, err := ulid.ParseStrict(idOrName)
-	if err != nil {
-		err = nil
-	} else if entry, found, err = d.store.Entry(ctx, idOrName); err == nil && !found {
-		// A deleted session can still be asked for its refusals.
-		var head streams.Record
-		head, err = d.store.Head(ctx, idOrName)
-		tombstone, deleted := head.Tombstone()
-		entry, found = events.Summary{ID: idOrName, Spec: events.Spec{Pool: tombstone.Pool}, Activity: events.ActivityDeleted}, deleted
-	}
+	entry, found, err := d.findByID(ctx, idOrName)
 	if err == nil && !found {
 		entry, found, err = d.store.Named(ctx, events.Spec{Name: idOrName})
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case !found:
+	}
+	if !found {
 		return nil, events.ErrNotFound.With("there is no session %q", idOrName)
 	}
 	return d.link(ctx, by, entry)
 }
 
-func (d *direct) link(ctx context.Context, by events.Principal, entry events.Summary) (link, error) {
+// findByID finds a deleted session too, which can still be asked for its refusals.
+func (d *direct) findByID(ctx context.Context, id string) (_ events.Summary, found bool, _ error) {
+	if _, err := ulid.ParseStrict(id); err != nil {
+		return events.Summary{}, false, nil
+	}
+	if entry, found, err := d.store.Entry(ctx, id); found || err != nil {
+		return entry, found, err
+	}
+	head, err := d.store.Head(ctx, id)
+	tombstone, deleted := head.Tombstone()
+	return events.Summary{ID: id, Spec: events.Spec{Pool: tombstone.Pool}, Activity: events.ActivityDeleted}, deleted, err
+}
+
+func (d *direct) newLink(by events.Principal, entry events.Summary) *directLink {
 	at := streams.Address{Pool: entry.Pool, Session: entry.ID}
-	l := &directLink{direct: d, by: by, entry: entry, at: at, reader: recovery.NewReader(d.store, at)}
-	if err := l.allowed(ctx); err != nil {
+	return &directLink{direct: d, by: by, entry: entry, at: at, reader: recovery.NewReader(d.store, at)}
+}
+
+func (d *direct) link(ctx context.Context, by events.Principal, entry events.Summary) (link, error) {
+	l := d.newLink(by, entry)
+	// The caller has just read the principal from the directory.
+	if err := l.checkShared(ctx, d.directory, by); err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -98,12 +112,7 @@ func (d *direct) list(ctx context.Context, by events.Principal, q Query) (Page, 
 	if err != nil {
 		return Page{}, err
 	}
-	wanted := func(s events.Summary) bool {
-		return s.OpenTo(by) && s.Activity != events.ActivityDeleted && (q.Archived || !s.Archived) &&
-			(q.Workspace == "" || q.Workspace == s.Workspace || q.Workspace == s.Origin) &&
-			(q.Before.IsZero() || s.Updated.Before(q.Before)) &&
-			strings.Contains(strings.ToLower(s.Name+"\n"+s.Title), strings.ToLower(q.Search))
-	}
+	wanted := func(s events.Summary) bool { return s.OpenTo(by) && q.matches(s) }
 	page := Page{Sessions: []events.Summary{}}
 	for e, err := range d.store.Catalog(ctx, before) {
 		if err != nil {
@@ -120,17 +129,22 @@ func (d *direct) list(ctx context.Context, by events.Principal, q Query) (Page, 
 	}
 
 	// The catalogue finds the page, and the logs say what is true of it now.
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for i := range page.Sessions {
-		group.Go(func() error { return d.refresh(ctx, &page.Sessions[i]) })
-	}
-	if err := group.Wait(); err != nil {
+	if err := d.refreshAll(ctx, page.Sessions); err != nil {
 		return Page{}, err
 	}
 	page.Sessions = slices.DeleteFunc(page.Sessions, func(s events.Summary) bool { return !wanted(s) })
 	slices.SortStableFunc(page.Sessions, func(a, b events.Summary) int { return b.Updated.Compare(a.Updated) })
 	return page, nil
+}
+
+// refreshAll brings entries of the catalogue up to date with their logs.
+func (d *direct) refreshAll(ctx context.Context, entries []events.Summary) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i := range entries {
+		group.Go(func() error { return d.refresh(ctx, &entries[i]) })
+	}
+	return group.Wait()
 }
 
 // refresh leaves the entry as it is if its log cannot be folded, so that one
@@ -165,7 +179,7 @@ func (d *direct) grants(ctx context.Context, by events.Principal) ([]events.Gran
 	if by.Role == events.Admin {
 		return d.directory.Grants(ctx, time.Now())
 	}
-	return d.directory.Grants(ctx, time.Now(), by.User)
+	return d.directory.Grants(ctx, time.Now(), by.Identity())
 }
 
 func (d *direct) revoke(ctx context.Context, by events.Principal, g events.Grant) error {

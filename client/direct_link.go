@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"slices"
 	"strconv"
 
@@ -16,6 +15,7 @@ import (
 // pageBytes ends a page of history early, if its turns are large.
 const pageBytes = 8 << 20
 
+// directLink is a link over NATS.
 type directLink struct {
 	*direct
 	by     events.Principal
@@ -26,87 +26,30 @@ type directLink struct {
 
 func (l *directLink) summary() events.Summary { return l.entry }
 
-// always reports whether the principal's access does not depend on sharing.
-func (l *directLink) always() bool {
-	return events.Summary{Spec: l.entry.Spec}.OpenTo(l.by)
-}
-
-// sees reports whether the principal may read the session in that state. A
-// tombstone holds nothing private.
-func (l *directLink) sees(state *events.State) error {
-	if l.always() || state.Summary().OpenTo(l.by) || state.Deleted != nil && l.by.Role.Valid() {
-		return nil
-	}
-	return events.ErrForbidden.With("the session is not shared with %s", l.by.User)
-}
-
-// allowed asks the log each time, so that unsharing works at once.
-func (l *directLink) allowed(ctx context.Context) error {
-	if l.always() {
-		return nil
-	}
-	_, err := l.state(ctx)
-	return err
-}
-
-// buried returns the tombstone's seq if the session is deleted and the principal
-// may read only that. Its log outlives the tombstone by a moment, and the list of
-// those who could read it does not.
-func (l *directLink) buried(ctx context.Context) (uint64, error) {
-	if l.always() {
-		return 0, nil
-	}
-	state, err := l.state(ctx)
-	if err != nil || state.Deleted == nil {
-		return 0, err
-	}
-	return state.Seq, nil
-}
-
 func (l *directLink) state(ctx context.Context) (*events.State, error) {
 	v, err := l.reader.View(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.sees(v.State); err != nil {
+	if err := l.checkState(ctx, v.State); err != nil {
 		return nil, err
 	}
 	if v.State.Seq == 0 {
-		v.State.Spec, v.State.Updated = l.entry.Spec, l.entry.Updated
+		// No owner has run it yet, so the catalogue has all that is known.
+		v.State.Spec = l.entry.Spec
+		v.State.Updated = l.entry.Updated
 		v.State.Settings = events.Settings{Workspace: l.entry.Workspace, Mode: events.ModeDefault}
 	}
 	return v.State, nil
 }
 
-func (l *directLink) send(ctx context.Context, c events.Command, goal recovery.Goal) (events.Receipt, error) {
-	if err := l.allowed(ctx); err != nil {
-		return events.Receipt{}, err
-	}
-	if c.Prompt != nil {
-		if err := l.store.CheckRoom(ctx, len(c.Prompt.Text), streams.RoomForInput); err != nil {
-			return events.Receipt{}, err
-		}
-		short, whole := events.Abridge(*c.Prompt)
-		if c.Prompt = &short; whole != nil {
-			if _, err := l.store.PutBlob(ctx, l.at.Session, whole); err != nil {
-				return events.Receipt{}, err
-			}
-		}
-	}
-	return l.reader.Send(ctx, c, goal)
-}
-
-func (l *directLink) receipt(ctx context.Context, input string, until recovery.Stage) (events.Receipt, error) {
-	if err := l.allowed(ctx); err != nil {
-		return events.Receipt{}, err
-	}
-	return l.reader.Receipt(ctx, input, until)
-}
-
-func (l *directLink) fork(ctx context.Context, input, name string) (link, error) {
+func (l *directLink) fork(ctx context.Context, input, name string, turn uint64) (link, error) {
 	r, err := l.receipt(ctx, input, recovery.Decided)
 	if err != nil {
 		return nil, err
+	}
+	if errors.Is(r.Err(), events.ErrDeleted) {
+		return nil, r.Err()
 	}
 	if r.Kind != events.KindFork || r.Outcome != events.Completed {
 		return nil, events.ErrInvalid.With("%q is not a fork that was allowed", input)
@@ -121,12 +64,19 @@ func (l *directLink) fork(ctx context.Context, input, name string) (link, error)
 		break
 	}
 	id := forkID(l.at.Session, input)
-	if forked.Child != id || forked.By.User != l.by.User {
+	if forked.Child != id || forked.By.Identity() != l.by.Identity() {
 		return nil, events.ErrForbidden.With("the fork %q is someone else's", input)
 	}
-	if entry, found, err := l.store.Entry(ctx, id); err != nil {
+	if turn != 0 && !forked.Files {
+		return nil, events.ErrUnsupported.With("the session's owner is too old to fork at a turn")
+	}
+	entry, found, err := l.findByID(ctx, id)
+	switch {
+	case err != nil:
 		return nil, err
-	} else if found {
+	case found && entry.Activity == events.ActivityDeleted:
+		return nil, events.ErrDeleted.With("the fork that %q made has been deleted", input)
+	case found:
 		return l.link(ctx, l.by, entry)
 	}
 
@@ -134,8 +84,14 @@ func (l *directLink) fork(ctx context.Context, input, name string) (link, error)
 	if err != nil {
 		return nil, err
 	}
+	if parent.Deleted != nil {
+		return nil, &parent.Deleted.Cause
+	}
 	spec := parent.Spec
-	spec.Name, spec.Key, spec.Creator, spec.Fork = name, "", l.by, &events.Fork{Session: l.at.Session, Tip: forked.Tip}
+	spec.Name = name
+	spec.Key = ""
+	spec.Creator = l.by
+	spec.Fork = &events.Fork{Session: l.at.Session, Tip: forked.Tip, Files: forked.Files}
 	if parent.Worktree == nil {
 		spec.Workspace = parent.Settings.Workspace
 	}
@@ -146,64 +102,16 @@ func (l *directLink) fork(ctx context.Context, input, name string) (link, error)
 	return child, err
 }
 
-func (l *directLink) follow(ctx context.Context) (follower, error) {
-	f, err := l.reader.Follow(ctx, false)
-	if err != nil {
-		return nil, err
-	}
-	if err := l.sees(f.State()); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return &guardedFollower{Follower: f, link: l}, nil
-}
-
-// guardedFollower ends for good when the session is unshared.
-type guardedFollower struct {
-	*recovery.Follower
-	link *directLink
-	shut error
-}
-
-func (f *guardedFollower) Next(ctx context.Context) (Update, error) {
-	if f.shut != nil {
-		return Update{}, f.shut
-	}
-	u, err := f.Follower.Next(ctx)
-	if f.shut = f.link.sees(f.State()); f.shut != nil {
-		return Update{}, f.shut
-	}
-	return u, err
-}
-
-func (l *directLink) events(ctx context.Context, after uint64, live bool) iter.Seq2[events.Event, error] {
-	return func(yield func(events.Event, error) bool) {
-		tombstone, err := l.buried(ctx)
-		if err != nil {
-			yield(events.Event{}, err)
-			return
-		}
-		for e, err := range l.reader.Events(ctx, max(after+1, tombstone)-1, live) {
-			if c, ok := e.Body.(events.SessionConfigured); ok && len(c.Change.Unshare) > 0 {
-				err = l.allowed(ctx)
-			}
-			if !yield(e, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
 func (l *directLink) history(ctx context.Context, cursor string, limit int) (History, error) {
 	at, err := parseCursor(cursor)
 	if err != nil {
 		return History{}, err
 	}
 	v, err := l.reader.View(ctx)
-	if err == nil {
-		err = l.sees(v.State)
-	}
 	if err != nil {
+		return History{}, err
+	}
+	if err := l.checkState(ctx, v.State); err != nil {
 		return History{}, err
 	}
 	if v.State.Deleted != nil {
@@ -211,7 +119,8 @@ func (l *directLink) history(ctx context.Context, cursor string, limit int) (His
 	} else if at == 0 {
 		at = v.At.Turn
 	}
-	h, size := History{Turns: []events.Turn{}}, 0
+	h := History{Turns: []events.Turn{}}
+	size := 0
 	for past, err := range recovery.Turns(ctx, l.store, l.at.Session, at) {
 		if err != nil {
 			return History{}, err
@@ -221,7 +130,8 @@ func (l *directLink) history(ctx context.Context, cursor string, limit int) (His
 			h.Older = strconv.FormatUint(past.At, 10)
 			break
 		}
-		if at = past.At; past.Whole != nil {
+		at = past.At
+		if past.Whole != nil {
 			size += past.Whole.Size
 		}
 		turn, err := recovery.Whole(ctx, l.store, l.at.Session, past.Turn)
@@ -235,23 +145,60 @@ func (l *directLink) history(ctx context.Context, cursor string, limit int) (His
 }
 
 func (l *directLink) blob(ctx context.Context, b events.Blob) ([]byte, error) {
-	if tombstone, err := l.buried(ctx); err != nil || tombstone != 0 {
-		return nil, cmp.Or(err, error(events.ErrDeleted))
+	tombstone, err := l.tombstoneSeq(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if tombstone != 0 {
+		return nil, events.ErrDeleted
 	}
 	return l.store.Blob(ctx, l.at.Session, b)
 }
 
 func (l *directLink) upload(ctx context.Context, data []byte) (events.Blob, error) {
-	if !l.by.Role.AtLeast(events.Driver) {
+	by, err := l.directory.Current(ctx, l.by)
+	if err != nil {
+		return events.Blob{}, err
+	}
+	if !by.Role.AtLeast(events.Driver) {
 		return events.Blob{}, events.ErrForbidden.With("uploading needs the driver role")
 	}
-	if err := l.allowed(ctx); err != nil {
+	if err := l.checkShared(ctx, l.directory, by); err != nil {
 		return events.Blob{}, err
 	}
 	if err := l.store.CheckRoom(ctx, len(data), streams.RoomForInput); err != nil {
 		return events.Blob{}, err
 	}
-	return l.store.PutBlob(ctx, l.at.Session, data)
+	return l.putBlob(ctx, data)
+}
+
+// putBlob leaves nothing in a session that is deleted, even meanwhile.
+//
+// An owner erases after it has stored the tombstone. So if there is no tombstone
+// once the blob is stored, any erasure is still to come. If there is one, the blob
+// may have come too late for it. An edge may not purge, but any command to a deleted
+// session has an owner erase it again.
+func (l *directLink) putBlob(ctx context.Context, data []byte) (events.Blob, error) {
+	if err := l.checkLive(ctx); err != nil {
+		return events.Blob{}, err
+	}
+	blob, putErr := l.store.PutBlob(ctx, l.at.Session, data)
+	// A caller who has given up may have left part of the blob.
+	ctx = context.WithoutCancel(ctx)
+	err := l.checkLive(ctx)
+	if errors.Is(err, events.ErrDeleted) {
+		err = cmp.Or(l.post(ctx, events.Command{Kind: events.KindOpen, InputID: NewID()}), err)
+	}
+	return blob, cmp.Or(err, putErr)
+}
+
+// checkLive fails with [events.ErrDeleted] if the session has a tombstone.
+func (l *directLink) checkLive(ctx context.Context) error {
+	head, err := l.store.Head(ctx, l.at.Session)
+	if tombstone, deleted := head.Tombstone(); deleted {
+		return events.ErrDeleted.With("%s", tombstone.Cause.Message)
+	}
+	return err
 }
 
 func (l *directLink) offerMCP(server events.MCPServer) (stop func(), err error) {

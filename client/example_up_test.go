@@ -5,8 +5,10 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"testing"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/runner/process"
 	"github.com/belay/belay/internal/server"
 )
 
@@ -29,4 +31,12 @@ func belayUp() (dataDir string, stop func()) {
 		check(<-ended)
 		check(os.RemoveAll(dataDir))
 	}
+}
+
+// TestMain lets this program be the runner that belayUp starts for each agent.
+func TestMain(m *testing.M) {
+	if process.IsRunner() {
+		os.Exit(server.RunRunner())
+	}
+	os.Exit(m.Run())
 }

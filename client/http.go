@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/transport/wire"
 )
 
 // Remote connects to a web edge, as a token's user. Calls are sent again
@@ -31,26 +31,29 @@ func Remote(ctx context.Context, address, token string, options Options) (*Clien
 	if err := probe.Do(ctx, wire.Request{Method: http.MethodGet, Path: "/v1/me"}, &r.me); err != nil {
 		return nil, plainError(err)
 	}
-	options.Pool, options.Limits = cmp.Or(options.Pool, r.me.Pool), cmp.Or(options.Limits, Limits(r.me.Limits))
+	options.Pool = cmp.Or(options.Pool, r.me.Pool)
+	options.Limits = cmp.Or(options.Limits, Limits(r.me.Limits))
 	options = options.withDefaults()
-	if r.conn, err = wire.NewConn(address, token, options.Patience); err != nil {
+	r.conn, err = wire.NewConn(address, token, options.Patience)
+	if err != nil {
 		return nil, err
 	}
-	r.life, r.end = context.WithCancel(context.Background())
-	return &Client{transport: r, by: events.Principal{User: r.me.User, Role: r.me.Role, Via: options.Via, Account: r.me.Token}, options: options}, nil
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	by := events.Principal{User: r.me.User, UserID: r.me.UserID, Role: r.me.Role, Via: options.Via, Account: r.me.Token}
+	return &Client{transport: r, by: by, options: options}, nil
 }
 
 // remote is the transport that talks to a web edge.
 type remote struct {
 	conn *wire.Conn
 	me   wire.Me
-	// life bounds the streams that outlive a call.
-	life context.Context
-	end  context.CancelFunc
+	// ctx bounds the streams that outlive a call.
+	ctx    context.Context
+	cancel context.CancelFunc
 }
 
 func (r *remote) close() {
-	r.end()
+	r.cancel()
 	r.conn.Close()
 }
 
@@ -82,13 +85,22 @@ func (r *remote) link(ctx context.Context, by events.Principal, req wire.Request
 
 func (r *remote) open(ctx context.Context, spec events.Spec) (link, error) {
 	return r.link(ctx, spec.Creator, wire.Request{Method: http.MethodPost, Path: "/v1/sessions", Body: wire.Open{
-		Name: spec.Name, Key: spec.Key, Agent: spec.Agent, Workspace: spec.Workspace, Pool: spec.Pool, OnLost: spec.OnLost,
-		OwnFolder: spec.OwnFolder, Unattended: spec.Unattended,
+		Name:       spec.Name,
+		Key:        spec.Key,
+		Agent:      spec.Agent,
+		Workspace:  spec.Workspace,
+		Pool:       spec.Pool,
+		OnLost:     spec.OnLost,
+		OwnFolder:  spec.OwnFolder,
+		Unattended: spec.Unattended,
+		Isolation:  spec.Isolation,
+		Base:       spec.Base,
 	}})
 }
 
 func (r *remote) find(ctx context.Context, by events.Principal, idOrName string) (link, error) {
-	return r.link(ctx, by, wire.Request{Method: http.MethodGet, Path: "/v1/lookup", Query: url.Values{"session": {idOrName}}})
+	query := url.Values{"session": {idOrName}}
+	return r.link(ctx, by, wire.Request{Method: http.MethodGet, Path: "/v1/lookup", Query: query})
 }
 
 func (r *remote) list(ctx context.Context, by events.Principal, q Query) (page Page, err error) {
@@ -96,7 +108,11 @@ func (r *remote) list(ctx context.Context, by events.Principal, q Query) (page P
 		return page, events.ErrInvalid.With("the search is not UTF-8 text")
 	}
 	query := url.Values{
-		"cursor": {q.Cursor}, "limit": {strconv.Itoa(q.Limit)}, "archived": {strconv.FormatBool(q.Archived)}, "workspace": {q.Workspace}, "search": {q.Search},
+		"cursor":    {q.Cursor},
+		"limit":     {strconv.Itoa(q.Limit)},
+		"archived":  {strconv.FormatBool(q.Archived)},
+		"workspace": {q.Workspace},
+		"search":    {q.Search},
 	}
 	if !q.Before.IsZero() {
 		query.Set("before", q.Before.UTC().Format(time.RFC3339Nano))
@@ -112,5 +128,6 @@ func (r *remote) grants(ctx context.Context, by events.Principal) ([]events.Gran
 }
 
 func (r *remote) revoke(ctx context.Context, by events.Principal, g events.Grant) error {
-	return r.call(ctx, by, wire.Request{Method: http.MethodDelete, Path: "/v1/grants/" + url.PathEscape(g.Session) + "/" + url.PathEscape(g.ID)}, new(struct{}))
+	path := "/v1/grants/" + url.PathEscape(g.Session) + "/" + url.PathEscape(g.ID)
+	return r.call(ctx, by, wire.Request{Method: http.MethodDelete, Path: path}, new(struct{}))
 }

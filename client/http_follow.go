@@ -3,41 +3,60 @@ package client
 import (
 	"context"
 	"errors"
+	"io"
 	"iter"
 	"net/http"
 	"net/url"
 	"strconv"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/transport/wire"
 )
 
 // events resumes by seq. The edge mends gaps, so none of that logic is here.
 func (l *remoteLink) events(ctx context.Context, after uint64, live bool) iter.Seq2[events.Event, error] {
 	return func(yield func(events.Event, error) bool) {
-		at := after
-		s, err := l.conn.Stream(ctx, func() wire.Request {
-			return l.request(http.MethodGet, "/events", url.Values{"after": {strconv.FormatUint(at, 10)}, "follow": {strconv.FormatBool(live)}}, nil)
+		last := after
+		stream, err := l.conn.Stream(ctx, func() wire.Request {
+			query := url.Values{"after": {strconv.FormatUint(last, 10)}, "follow": {strconv.FormatBool(live)}}
+			return l.request(http.MethodGet, "/events", query, nil)
 		})
-		if err == nil {
-			defer s.Close()
+		if err != nil {
+			yield(events.Event{}, plainError(err))
+			return
 		}
-		for err == nil {
-			var name string
-			var data []byte
-			if name, data, err = s.Next(); name == "end" {
+		defer stream.Close()
+		for {
+			e, err := nextEvent(stream)
+			if errors.Is(err, io.EOF) {
 				return
-			} else if err != nil || name != "" || data == nil {
-				continue
 			}
-			var e events.Event
-			if err = e.UnmarshalJSON(data); err == nil {
-				if at = e.Seq; !yield(e, nil) {
-					return
-				}
+			if err != nil {
+				yield(events.Event{}, plainError(err))
+				return
+			}
+			last = e.Seq
+			if !yield(e, nil) {
+				return
 			}
 		}
-		yield(events.Event{}, plainError(err))
+	}
+}
+
+// nextEvent passes over heartbeats. It returns [io.EOF] if the edge says that the log ends.
+func nextEvent(stream *wire.Stream) (events.Event, error) {
+	for {
+		name, data, err := stream.Next()
+		switch {
+		case name == "end":
+			return events.Event{}, io.EOF
+		case err != nil:
+			return events.Event{}, err
+		case name == "" && data != nil:
+			var e events.Event
+			err := e.UnmarshalJSON(data)
+			return e, err
+		}
 	}
 }
 
@@ -60,9 +79,9 @@ func (l *remoteLink) follow(ctx context.Context) (follower, error) {
 	if err != nil {
 		return nil, err
 	}
-	life, stop := context.WithCancel(l.life)
+	pumpCtx, stop := context.WithCancel(l.ctx)
 	f := &remoteFollower{state: state, steps: make(chan step), stop: stop}
-	go f.pump(life, l, state.Seq)
+	go f.pump(pumpCtx, l, state.Seq)
 	return f, nil
 }
 
@@ -76,7 +95,8 @@ func (f *remoteFollower) pump(ctx context.Context, l *remoteLink, after uint64) 
 			case <-ctx.Done():
 				return
 			}
-			if after = max(after, e.Seq); err != nil && !errors.Is(err, events.ErrUnavailable) {
+			after = max(after, e.Seq)
+			if err != nil && !errors.Is(err, events.ErrUnavailable) {
 				return
 			}
 		}

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,18 +9,22 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/transport/wire"
 	"github.com/belay/belay/recovery"
 )
 
 const (
 	// longPoll is within what proxies commonly let a request be silent for.
 	longPoll = 25 * time.Second
-	// lastWord is how long before a caller's deadline a poll is told to answer,
+	// pollMargin is how long before a caller's deadline a poll is told to answer,
 	// so that the caller still gets a fresh receipt.
-	lastWord = 100 * time.Millisecond
+	pollMargin = 100 * time.Millisecond
+	// sendGrace lets a request that stores a command and waits briefly finish, so
+	// that a caller who gives up meanwhile is still told that the command is stored.
+	sendGrace = 4 * recovery.Glance
 )
 
+// remoteLink is a link over HTTP.
 type remoteLink struct {
 	*remote
 	by    events.Principal
@@ -40,34 +43,44 @@ func (l *remoteLink) get(ctx context.Context, path string, query url.Values, out
 
 // send waits only briefly in the request that stores the command. A longer wait
 // is for the receipt, so losing the edge in it resends nothing.
-func (l *remoteLink) send(ctx context.Context, c events.Command, goal recovery.Goal) (r events.Receipt, err error) {
-	part, err := wire.CommandOf(c)
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-		return r, err
+func (l *remoteLink) send(ctx context.Context, c events.Command, goal recovery.Goal) (events.Receipt, error) {
+	body, err := wire.CommandOf(c)
+	if err != nil {
+		return events.Receipt{}, err
 	}
-	req := l.request(http.MethodPost, "/commands", url.Values{"until": {wire.Stages[recovery.Stored]}}, part)
-	storing := ctx
-	if deadline, ok := ctx.Deadline(); goal.Hope != recovery.Stored && (!ok || time.Until(deadline) > 4*recovery.Glance) {
-		req.Query = url.Values{"until": {wire.Stages[goal.Hope]}, "wait": {recovery.Glance.String()}}
-		// A caller who gives up meanwhile is still told that the command is stored.
+	if ctx.Err() != nil {
+		return events.Receipt{}, context.Cause(ctx)
+	}
+	query := url.Values{"until": {wire.Stages[recovery.Stored]}}
+	requestCtx := ctx
+	deadline, bounded := ctx.Deadline()
+	if goal.Hope != recovery.Stored && (!bounded || time.Until(deadline) > sendGrace) {
+		query = url.Values{"until": {wire.Stages[goal.Hope]}, "wait": {recovery.Glance.String()}}
 		var cancel func()
-		storing, cancel = outlast(ctx, 4*recovery.Glance)
+		requestCtx, cancel = withGrace(ctx, sendGrace)
 		defer cancel()
 	}
-	err = l.conn.Do(storing, req, &r)
+	var r events.Receipt
+	err = l.conn.Do(requestCtx, l.request(http.MethodPost, "/commands", query, body), &r)
 	if p, ok := errors.AsType[*wire.Problem](err); ok && p.Receipt != nil {
 		return *p.Receipt, nil // a refusal or a conflict, which the receipt shows
-	} else if err != nil {
+	}
+	if err != nil {
 		return r, plainError(err)
 	}
 	return l.await(ctx, r, goal.Need)
 }
 
-// outlast returns a context that ends some time after ctx, for the same cause.
-func outlast(ctx context.Context, by time.Duration) (context.Context, func()) {
+// withGrace returns a context that ends some time after ctx, for the same cause.
+func withGrace(ctx context.Context, grace time.Duration) (context.Context, func()) {
 	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(by, func() { cancel(context.Cause(ctx)) }) })
-	return later, func() { stop(); cancel(nil) }
+	stop := context.AfterFunc(ctx, func() {
+		time.AfterFunc(grace, func() { cancel(context.Cause(ctx)) })
+	})
+	return later, func() {
+		stop()
+		cancel(nil)
+	}
 }
 
 func (l *remoteLink) receipt(ctx context.Context, input string, until recovery.Stage) (r events.Receipt, err error) {
@@ -79,10 +92,11 @@ func (l *remoteLink) receipt(ctx context.Context, input string, until recovery.S
 
 func (l *remoteLink) await(ctx context.Context, last events.Receipt, until recovery.Stage) (events.Receipt, error) {
 	for !until.Reached(last) {
-		req := l.request(http.MethodGet, "/receipts", url.Values{"input_id": {last.InputID}, "until": {wire.Stages[until]}}, nil)
+		query := url.Values{"input_id": {last.InputID}, "until": {wire.Stages[until]}}
+		req := l.request(http.MethodGet, "/receipts", query, nil)
 		req.Wait = longPoll
-		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > 2*lastWord {
-			req.Wait = min(longPoll, time.Until(deadline)-lastWord)
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > 2*pollMargin {
+			req.Wait = min(longPoll, time.Until(deadline)-pollMargin)
 		}
 		req.Query.Set("wait", req.Wait.String())
 		var now events.Receipt
@@ -94,8 +108,8 @@ func (l *remoteLink) await(ctx context.Context, last events.Receipt, until recov
 	return last, nil
 }
 
-func (l *remoteLink) fork(ctx context.Context, input, name string) (link, error) {
-	return l.link(ctx, l.by, l.request(http.MethodPost, "/forks", nil, wire.Fork{InputID: input, Name: name}))
+func (l *remoteLink) fork(ctx context.Context, input, name string, turn uint64) (link, error) {
+	return l.link(ctx, l.by, l.request(http.MethodPost, "/forks", nil, wire.Fork{InputID: input, Name: name, Turn: turn}))
 }
 
 func (l *remoteLink) state(ctx context.Context) (*events.State, error) {
@@ -129,7 +143,7 @@ func (l *remoteLink) upload(ctx context.Context, data []byte) (events.Blob, erro
 
 // offerMCP keeps a request open, and the edge makes the offer for as long as it is.
 func (l *remoteLink) offerMCP(server events.MCPServer) (stop func(), err error) {
-	ctx, stop := context.WithCancel(l.life)
+	ctx, stop := context.WithCancel(l.ctx)
 	s, err := l.conn.Stream(ctx, func() wire.Request { return l.request(http.MethodPost, "/mcp", nil, server) })
 	if err != nil {
 		stop()

@@ -14,9 +14,9 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/edges/web/webtest"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // The proxy goes round two edges, loses every third answer after the edge has

@@ -3,9 +3,8 @@ package client
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
@@ -27,6 +26,20 @@ type Query struct {
 	Before time.Time
 }
 
+func (q Query) matches(s events.Summary) bool {
+	switch {
+	case s.Activity == events.ActivityDeleted:
+		return false
+	case s.Archived && !q.Archived:
+		return false
+	case q.Workspace != "" && q.Workspace != s.Workspace && q.Workspace != s.Origin:
+		return false
+	case !q.Before.IsZero() && !s.Updated.Before(q.Before):
+		return false
+	}
+	return strings.Contains(strings.ToLower(s.Name+"\n"+s.Title), strings.ToLower(q.Search))
+}
+
 // Page is some sessions, most recently active first.
 type Page struct {
 	Sessions []events.Summary `json:"sessions"`
@@ -40,6 +53,10 @@ func (c *Client) List(ctx context.Context, q Query) (Page, error) {
 		q.Limit = 50
 	}
 	q.Limit = min(q.Limit, 500)
+	c, err := c.current(ctx)
+	if err != nil {
+		return Page{}, err
+	}
 	return c.transport.list(ctx, c.by, q)
 }
 
@@ -47,7 +64,7 @@ func (c *Client) List(ctx context.Context, q Query) (Page, error) {
 // turn, most recently active first. It reads the whole catalogue and every
 // session that has work, and is for admins on NATS.
 func (c *Client) Stalled(ctx context.Context) ([]events.Summary, error) {
-	d, err := c.operator("listing what waits")
+	d, err := c.currentAdmin(ctx, "listing what waits")
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +74,7 @@ func (c *Client) Stalled(ctx context.Context) ([]events.Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	calm := func(s events.Summary) bool {
+	needsNobody := func(s events.Summary) bool {
 		return s.Activity != events.ActivityWaiting && s.Activity != events.ActivityLost
 	}
 	var found []events.Summary
@@ -65,17 +82,12 @@ func (c *Client) Stalled(ctx context.Context) ([]events.Summary, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !calm(e.Value) || backlog[streams.Address{Pool: e.Value.Pool, Session: e.Value.ID}] > 0 {
+		if !needsNobody(e.Value) || backlog[streams.Address{Pool: e.Value.Pool, Session: e.Value.ID}] > 0 {
 			found = append(found, e.Value)
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for i := range found {
-		group.Go(func() error { return d.refresh(ctx, &found[i]) })
-	}
-	if err := group.Wait(); err != nil {
+	if err := d.refreshAll(ctx, found); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(found, calm), nil
+	return slices.DeleteFunc(found, needsNobody), nil
 }

@@ -1,8 +1,8 @@
 package client
 
 import (
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/connect"
+	"github.com/belay/belay/internal/config/setting"
+	"github.com/belay/belay/internal/transport/connect"
 )
 
 // Local connects to the `belay up` that runs on a data folder, as the operator.
@@ -11,7 +11,7 @@ import (
 //
 // The pool and limits default to those that `up` was configured with.
 func Local(dataDir string, options Options) (*Client, error) {
-	dataDir, err := config.DataDir(dataDir)
+	dataDir, err := setting.DataDir(dataDir)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,8 @@ func (s *Session) UseMCP(ctx context.Context, servers []events.MCPServer) (stop 
 			stop()
 			return nil, err
 		}
-		stops, refs = append(stops, stopOne), append(refs, server.Ref(s.ID()))
+		stops = append(stops, stopOne)
+		refs = append(refs, server.Ref(s.ID()))
 	}
 	if _, err := s.Configure(ctx, events.Change{MCP: &refs}); err != nil {
 		stop()

@@ -40,6 +40,10 @@ type Owner struct {
 	MaxSessions int      `json:"max_sessions"`
 	Turns       int      `json:"turns"`
 	Draining    bool     `json:"draining"`
+	// Runners counts the processes that hold its sessions' agents. Adopted counts
+	// the turns that it has carried on after another owner.
+	Runners int `json:"runners"`
+	Adopted int `json:"adopted"`
 }
 
 // Pools lists every pool that has an owner or a backlog. It takes about a
@@ -61,15 +65,20 @@ func (c *Client) Pools(ctx context.Context) ([]Pool, error) {
 	for _, id := range slices.Sorted(maps.Keys(beats)) {
 		b := beats[id]
 		p := pools[b.Pool]
-		p.Name, p.Owners = b.Pool, append(p.Owners, Owner{
+		p.Name = b.Pool
+		p.Owners = append(p.Owners, Owner{
 			ID: b.Owner, Host: b.Host, PID: b.PID, Version: b.Version, Started: b.Started, Agents: b.Agents,
 			Sessions: b.Sessions, MaxSessions: b.MaxSessions, Turns: b.Turns, Draining: b.Draining,
+			Runners: b.Runners,
+			Adopted: b.Adopted,
 		})
 		pools[b.Pool] = p
 	}
 	for at, count := range backlog {
 		p := pools[at.Pool]
-		p.Name, p.Backlog, p.Commands = at.Pool, p.Backlog+1, p.Commands+count
+		p.Name = at.Pool
+		p.Backlog++
+		p.Commands += count
 		pools[at.Pool] = p
 	}
 	return slices.SortedFunc(maps.Values(pools), func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) }), nil

@@ -100,45 +100,61 @@ func (s *Session) Upload(ctx context.Context, f File) (events.Attachment, error)
 }
 
 func (f File) attachment() events.Attachment {
-	return events.Attachment{Name: f.Name, MediaType: cmp.Or(f.MediaType, http.DetectContentType(f.Data)), Blob: events.BlobOf(f.Data)}
+	mediaType := cmp.Or(f.MediaType, http.DetectContentType(f.Data))
+	return events.Attachment{Name: f.Name, MediaType: mediaType, Blob: events.BlobOf(f.Data)}
 }
 
 func (s *Session) prompt(ctx context.Context, in Input, until recovery.Stage) (events.Receipt, error) {
-	p := &events.Prompt{Text: in.Text, Literal: in.Literal, Attachments: append([]events.Attachment(nil), in.Attachments...)}
+	kind := cmp.Or(in.Kind, events.KindSubmit)
+	if kind != events.KindSubmit && kind != events.KindSteer && kind != events.KindCompress {
+		return events.Receipt{}, events.ErrInvalid.With("%q is not a kind of prompt", kind)
+	}
+	p := &events.Prompt{Text: in.Text, Literal: in.Literal}
+	p.Attachments = append(p.Attachments, in.Attachments...)
 	for _, f := range in.Files {
 		p.Attachments = append(p.Attachments, f.attachment())
 	}
-	if in.Kind = cmp.Or(in.Kind, events.KindSubmit); in.Kind != events.KindSubmit && in.Kind != events.KindSteer && in.Kind != events.KindCompress {
-		return events.Receipt{}, events.ErrInvalid.With("%q is not a kind of prompt", in.Kind)
-	}
-	return s.send(ctx, events.Command{Kind: in.Kind, InputID: in.ID, Prompt: p, Yes: in.Yes, ReplyTo: in.ReplyTo}, in.Files, recovery.Until(until))
+	c := events.Command{Kind: kind, InputID: in.ID, Prompt: p, Yes: in.Yes, ReplyTo: in.ReplyTo}
+	return s.send(ctx, c, in.Files, recovery.Until(until))
 }
 
 // send is the one way in for every command.
-func (s *Session) send(ctx context.Context, c events.Command, files []File, goal recovery.Goal) (r events.Receipt, err error) {
+func (s *Session) send(ctx context.Context, c events.Command, files []File, goal recovery.Goal) (events.Receipt, error) {
 	if c.InputID == "" {
 		c.InputID = NewID()
 	}
 	if err := s.client.options.Limits.check(c); err != nil {
-		return r, err
+		return events.Receipt{}, err
 	}
-	c.By, c.Sent, c.Hash = s.client.by, time.Now().UTC(), c.ContentHash()
-	for i := 0; i < len(files) && err == nil; i++ {
-		_, err = s.link.upload(ctx, files[i].Data)
-	}
-	if err == nil {
-		r, err = s.link.send(ctx, c, goal)
-	}
+	c.By = s.client.by
+	c.Sent = time.Now().UTC()
+	c.Hash = c.ContentHash()
+	r, err := s.store(ctx, c, files, goal)
 	if errors.Is(err, events.ErrStoreFull) {
 		// A retry needs no room if the first try was stored.
 		if first, readErr := s.link.receipt(ctx, c.InputID, goal.Need); readErr == nil {
-			r, err = first, nil
+			r = first
+			err = nil
 		}
 	}
 	if r.Hash != "" && r.Hash != c.Hash {
-		err = conflict(c.InputID)
+		return r, conflict(c.InputID)
 	}
 	return r, err
+}
+
+// store uploads a command's files before the command, which may run at once.
+func (s *Session) store(ctx context.Context, c events.Command, files []File, goal recovery.Goal) (events.Receipt, error) {
+	for _, f := range files {
+		_, err := s.link.upload(ctx, f.Data)
+		if errors.Is(err, events.ErrDeleted) {
+			break // the refusal is in the receipt, as for any command
+		}
+		if err != nil {
+			return events.Receipt{}, err
+		}
+	}
+	return s.link.send(ctx, c, goal)
 }
 
 func conflict(inputID string) error {

@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/edges/web/webtest"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // transports each give a way to act as a user on a rig.

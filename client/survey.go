@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/identity/directory"
 	"github.com/belay/belay/streams"
 )
 
@@ -18,15 +19,32 @@ const SystemLog = streams.SystemLog
 // been read. It needs an admin's client on NATS. An error is the last thing yielded.
 func (c *Client) Commits(ctx context.Context, session string, progress func(share float64)) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		d, err := c.operator("reading whole logs")
+		const what = "reading whole logs"
+		admin, err := c.current(ctx)
 		if err != nil {
 			yield(nil, err)
 			return
+		}
+		d, err := admin.operator(what)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		var g *guard
+		if !directory.Vouched(admin.by) {
+			g = &guard{changes: d.changes, check: func(ctx context.Context, _ *directory.Directory) error {
+				_, err := admin.currentAdmin(ctx, what)
+				return err
+			}}
 		}
 		if progress == nil {
 			progress = func(float64) {}
 		}
 		for stored, err := range d.store.Survey(ctx, session, progress) {
+			if lost := g.verify(ctx); lost != nil {
+				yield(nil, lost)
+				return
+			}
 			if !yield(stored.Data, err) {
 				return
 			}

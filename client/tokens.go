@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,20 +41,19 @@ type Token struct {
 	Parent string `json:"parent,omitempty"`
 }
 
-// logged leaves out the tokens that each start of `belay up` makes. Signing in
-// with a link is logged.
-func (t Token) logged() bool { return t.Kind != TokenLocal && t.Kind != TokenLink }
-
 type storedToken struct {
 	Token
+	UserID string `json:"user_id,omitempty"`
 	// Hash is plain SHA-256: a secret has 128 random bits, so it needs no stretching.
 	Hash string `json:"hash"`
 	Dead bool   `json:"dead,omitempty"`
 }
 
 func (t storedToken) live() bool {
-	return t.Hash != "" && !t.Dead && (t.Expires.IsZero() || time.Now().Before(t.Expires))
+	return t.Hash != "" && !t.Dead && !t.expired()
 }
+
+func (t Token) expired() bool { return !t.Expires.IsZero() && !time.Now().Before(t.Expires) }
 
 func (c *Client) tokens() (streams.Bucket[storedToken], error) {
 	d, err := c.operator("managing tokens")
@@ -68,47 +66,70 @@ func (c *Client) tokens() (streams.Bucket[storedToken], error) {
 // CreateToken stores a token with t's User, Kind, Name and Expires, and returns
 // its secret. Like the other calls about tokens, it is for admins on NATS.
 func (c *Client) CreateToken(ctx context.Context, t Token) (_ Token, secret string, err error) {
-	t.Parent = ""
-	return c.createToken(ctx, t, c.by)
-}
-
-func (c *Client) createToken(ctx context.Context, t Token, by events.Principal) (_ Token, secret string, err error) {
-	bucket, err := c.tokens()
-	if err == nil {
-		_, err = c.User(ctx, t.User)
-	}
-	if err == nil && t.Name != "" {
-		err = events.CheckKey("token's name", t.Name)
-	}
+	user, err := c.User(ctx, t.User)
 	if err != nil {
 		return Token{}, "", err
 	}
-	t.ID, t.Kind, t.Created = strings.ToLower(rand.Text()[:12]), cmp.Or(t.Kind, TokenAPI), time.Now().UTC()
-	secret = "belay_" + t.ID + "_" + strings.ToLower(rand.Text())
-	if _, err = bucket.Put(ctx, t.ID, 0, storedToken{Token: t, Hash: events.Digest([]byte(secret))}); err == nil && t.logged() {
-		err = c.RecordAct(ctx, events.AdminAct{Act: "token.created", Subject: t.User, Detail: string(t.Kind) + " " + t.ID, By: by})
-	}
+	t.Parent = ""
+	return c.createToken(ctx, t, user, c.by)
+}
+
+func (c *Client) createToken(ctx context.Context, t Token, user events.User, by events.Principal) (Token, string, error) {
+	bucket, err := c.tokens()
 	if err != nil {
+		return Token{}, "", err
+	}
+	if err := events.CheckKey("token's name", t.Name); err != nil && t.Name != "" {
+		return Token{}, "", err
+	}
+	t.ID = strings.ToLower(rand.Text()[:12])
+	t.Kind = cmp.Or(t.Kind, TokenAPI)
+	t.Created = time.Now().UTC()
+	secret := "belay_" + t.ID + "_" + strings.ToLower(rand.Text())
+	stored := storedToken{Token: t, UserID: user.ID, Hash: events.Digest([]byte(secret))}
+	if _, err := bucket.Put(ctx, t.ID, 0, stored); err != nil {
+		return Token{}, "", err
+	}
+	if err := c.recordToken(ctx, "token.created", t, by); err != nil {
 		return Token{}, "", err
 	}
 	return t, secret, nil
 }
 
-// Tokens lists the live tokens, oldest first, and clears away the others.
+// recordToken writes to the system log. It leaves out the tokens that each start
+// of `belay up` makes. Signing in with a link is logged, as a browser's token.
+func (c *Client) recordToken(ctx context.Context, act string, t Token, by events.Principal) error {
+	if t.Kind == TokenLocal || t.Kind == TokenLink {
+		return nil
+	}
+	return c.RecordAct(ctx, events.AdminAct{Act: act, Subject: t.User, Detail: string(t.Kind) + " " + t.ID, By: by})
+}
+
+// Tokens lists the live tokens, oldest first, and clears away expired ones.
 func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
 	bucket, err := c.tokens()
 	if err != nil {
 		return nil, err
 	}
-	live, ids := []Token{}, map[string]bool{"": true}
+	live := []Token{}
+	liveIDs := map[string]bool{}
 	for e, err := range bucket.All(ctx) {
-		// A parent is written before its children, and never again while it lives.
-		if t := e.Value; err == nil && t.live() && ids[t.Parent] {
-			live, ids[t.ID] = append(live, t.Token), true
-		} else if err == nil {
-			err = bucket.Delete(ctx, t.ID, e.Revision)
-		}
 		if err != nil {
+			return nil, err
+		}
+		// A parent is written before its children, and never again while it lives.
+		t := e.Value
+		if t.live() && (t.Parent == "" || liveIDs[t.Parent]) {
+			live = append(live, t.Token)
+			liveIDs[t.ID] = true
+			continue
+		}
+		// After a crash, JetStream can bring back the value that a deleted one had
+		// replaced. So a revocation stays for as long as its token would have worked.
+		if t.Dead && !t.expired() {
+			continue
+		}
+		if err := bucket.Delete(ctx, t.ID, e.Revision); err != nil {
 			return nil, err
 		}
 	}
@@ -117,6 +138,15 @@ func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
 
 // RevokeToken ends a token, on every edge.
 func (c *Client) RevokeToken(ctx context.Context, id string) error {
+	return c.revokeToken(ctx, id, c.by)
+}
+
+// SignOut is [Client.RevokeToken] at the wish of the token's holder, whom the system log names.
+func (c *Client) SignOut(ctx context.Context, id string, holder events.Principal) error {
+	return c.revokeToken(ctx, id, holder)
+}
+
+func (c *Client) revokeToken(ctx context.Context, id string, by events.Principal) error {
 	bucket, err := c.tokens()
 	if err != nil {
 		return err
@@ -127,27 +157,14 @@ func (c *Client) RevokeToken(ctx context.Context, id string) error {
 		if !e.Value.live() {
 			return e.Value, events.ErrNotFound.With("there is no live token %q", events.Cut(id, 16))
 		}
-		was, e.Value.Dead = e.Value.Token, true
+		was = e.Value.Token
+		e.Value.Dead = true
 		return e.Value, nil
 	})
-	if err != nil || !was.logged() {
+	if err != nil {
 		return err
 	}
-	return c.RecordAct(ctx, events.AdminAct{Act: "token.revoked", Subject: was.User, Detail: string(was.Kind) + " " + was.ID})
-}
-
-// revokeTokensOf keeps a removed user's tokens from serving a later user of that name.
-func (c *Client) revokeTokensOf(ctx context.Context, user string) error {
-	all, err := c.Tokens(ctx)
-	for _, t := range slices.Backward(all) {
-		if t.User != user {
-			continue
-		}
-		if err := c.RevokeToken(ctx, t.ID); err != nil && !errors.Is(err, events.ErrNotFound) {
-			return err
-		}
-	}
-	return err
+	return c.recordToken(ctx, "token.revoked", was, by)
 }
 
 // Authenticate finds the token that has a secret, and its user as they are now.
@@ -155,29 +172,19 @@ func (c *Client) revokeTokensOf(ctx context.Context, user string) error {
 func (c *Client) Authenticate(ctx context.Context, secret string) (Token, events.User, error) {
 	t, user, err := c.lookUp(ctx, secret)
 	if err == nil && t.Kind == TokenLink {
-		return Token{}, events.User{}, events.ErrUnauthenticated.With("a sign-in link is for opening in a browser; make a token with `belay token create`")
+		return Token{}, events.User{}, events.ErrUnauthenticated.With(
+			"a sign-in link is for opening in a browser; make a token with `belay token create`")
 	}
 	return t, user, err
 }
 
 func (c *Client) lookUp(ctx context.Context, secret string) (Token, events.User, error) {
-	bucket, err := c.tokens()
+	t, err := c.liveToken(ctx, secret)
 	if err != nil {
 		return Token{}, events.User{}, err
 	}
-	id, _, _ := strings.Cut(strings.TrimPrefix(secret, "belay_"), "_")
-	e, err := bucket.Get(ctx, id)
-	t := e.Value
-	good := t.live() && subtle.ConstantTimeCompare([]byte(t.Hash), []byte(events.Digest([]byte(secret)))) == 1
-	if good && t.Parent != "" {
-		e, err = bucket.Get(ctx, t.Parent)
-		good = e.Value.live()
-	}
-	var user events.User
-	if good {
-		user, err = c.User(ctx, t.User)
-	}
-	if err == nil && !good || errors.Is(err, events.ErrNotFound) {
+	user, err := c.User(ctx, t.User)
+	if errors.Is(err, events.ErrNotFound) || err == nil && user.ID != t.UserID {
 		err = events.ErrUnauthenticated
 	}
 	if err != nil {
@@ -186,18 +193,54 @@ func (c *Client) lookUp(ctx context.Context, secret string) (Token, events.User,
 	return t.Token, user, nil
 }
 
+// liveToken finds the token that has a secret, if both it and its parent are live.
+func (c *Client) liveToken(ctx context.Context, secret string) (storedToken, error) {
+	bucket, err := c.tokens()
+	if err != nil {
+		return storedToken{}, err
+	}
+	id, _, _ := strings.Cut(strings.TrimPrefix(secret, "belay_"), "_")
+	e, err := bucket.Get(ctx, id)
+	if err != nil {
+		return storedToken{}, err
+	}
+	t := e.Value
+	if !t.live() || subtle.ConstantTimeCompare([]byte(t.Hash), []byte(events.Digest([]byte(secret)))) != 1 {
+		return storedToken{}, events.ErrUnauthenticated
+	}
+	if t.Parent == "" {
+		return t, nil
+	}
+	parent, err := bucket.Get(ctx, t.Parent)
+	if err != nil {
+		return storedToken{}, err
+	}
+	if !parent.Value.live() {
+		return storedToken{}, events.ErrUnauthenticated
+	}
+	return t, nil
+}
+
 // SignIn trades a link, which it uses up, or another token for a browser's token.
 func (c *Client) SignIn(ctx context.Context, secret string, lifetime time.Duration) (_ Token, cookie string, err error) {
 	given, user, err := c.lookUp(ctx, secret)
-	browser := Token{User: user.Name, Kind: TokenBrowser, Expires: time.Now().Add(lifetime).UTC(), Parent: given.ID}
-	if err == nil && given.Kind == TokenLink {
-		browser.Parent, err = "", c.RevokeToken(ctx, given.ID)
+	if err != nil {
+		return Token{}, "", err
 	}
-	if errors.Is(err, events.ErrNotFound) || given.Kind == TokenBrowser {
+	browser := Token{User: user.Name, Kind: TokenBrowser, Expires: time.Now().Add(lifetime).UTC()}
+	switch given.Kind {
+	case TokenBrowser:
 		err = events.ErrUnauthenticated
+	case TokenLink:
+		err = c.RevokeToken(ctx, given.ID)
+	default:
+		browser.Parent = given.ID
+	}
+	if errors.Is(err, events.ErrNotFound) {
+		err = events.ErrUnauthenticated // someone else used the link first
 	}
 	if err != nil {
 		return Token{}, "", err
 	}
-	return c.createToken(ctx, browser, events.Principal{User: user.Name, Role: user.Role, Via: "web"})
+	return c.createToken(ctx, browser, user, user.Principal("web"))
 }

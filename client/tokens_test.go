@@ -10,8 +10,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestTokens(t *testing.T) {
@@ -49,6 +49,8 @@ func TestTokens(t *testing.T) {
 	w.ok(c.RevokeToken(w.ctx, token.ID))
 	w.check(!works(secret) && !works(cookie), "revoking to end the token and its browser")
 	w.check(len(try(c.Tokens(w.ctx)).must(w)) == 0, "none listed")
+	revocation := try(try(client.Bucket[json.RawMessage](c, "tokens")).must(w).Get(w.ctx, token.ID)).must(w)
+	w.check(revocation.Revision != 0, "the revocation to be kept")
 
 	_, link := create(client.Token{Kind: client.TokenLink})
 	w.check(!works(link), "a link to be no token")

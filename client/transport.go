@@ -9,13 +9,14 @@ import (
 )
 
 // transport is how a client reaches Belay. What is common to all transports,
-// such as checking input and aiming controls, is above it.
+// such as checking input and choosing the target of a control, is above it.
 type transport interface {
 	open(ctx context.Context, spec events.Spec) (link, error)
 	find(ctx context.Context, by events.Principal, idOrName string) (link, error)
 	list(ctx context.Context, by events.Principal, q Query) (Page, error)
 	grants(ctx context.Context, by events.Principal) ([]events.Grant, error)
 	revoke(ctx context.Context, by events.Principal, g events.Grant) error
+	agentSessions(ctx context.Context, by events.Principal, q AgentQuery) (events.AgentSessions, error)
 	close()
 }
 
@@ -29,7 +30,7 @@ type link interface {
 	send(ctx context.Context, c events.Command, goal recovery.Goal) (events.Receipt, error)
 	receipt(ctx context.Context, input string, until recovery.Stage) (events.Receipt, error)
 	// fork finds or creates the session that a completed fork command allowed.
-	fork(ctx context.Context, input, name string) (link, error)
+	fork(ctx context.Context, input, name string, turn uint64) (link, error)
 
 	state(ctx context.Context) (*events.State, error)
 	follow(ctx context.Context) (follower, error)

@@ -57,20 +57,12 @@ func (c *Client) SetAccount(ctx context.Context, name, platform, id string) erro
 	return c.editUser(ctx, name, func(u *events.User) {
 		accounts := map[string]string{}
 		maps.Copy(accounts, u.Accounts)
-		if accounts[platform] = id; id == "" {
+		accounts[platform] = id
+		if id == "" {
 			delete(accounts, platform)
 		}
 		u.Accounts = accounts
 	})
-}
-
-// RemoveUser takes a user out of the directory. Their grants stop counting,
-// their tokens are revoked, and their sessions stay.
-func (c *Client) RemoveUser(ctx context.Context, name string) error {
-	if err := c.editUser(ctx, name, func(u *events.User) { u.Role = "" }); err != nil {
-		return err
-	}
-	return c.revokeTokensOf(ctx, name)
 }
 
 func checkRole(role events.Role) error {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/belay/belay/deploy"
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/localcluster"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/internal/server/localcluster"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestExampleEnvironment(t *testing.T) {
@@ -54,6 +54,20 @@ func TestExampleConfigurations(t *testing.T) {
 			if harness.Must(t, err); cfg.NATS.User != user {
 				t.Errorf("%s connects as %q", path, cfg.NATS.User)
 			}
+		}
+	}
+}
+
+// systemd's default ends every process of a unit, and so every running turn.
+func TestUnitsLeaveRunnersAliveAndReload(t *testing.T) {
+	for unit, startsRunners := range map[string]bool{"belay-owner.service": true, "user/belay.service": true, "belay-edge@.service": false} {
+		text, err := os.ReadFile(filepath.Join("systemd", unit))
+		harness.Must(t, err)
+		if startsRunners != strings.Contains(string(text), "\nKillMode=process\n") {
+			t.Errorf("%s has the wrong KillMode", unit)
+		}
+		if !strings.Contains(string(text), " --check\nExecReload=/bin/kill -HUP $MAINPID\n") {
+			t.Errorf("%s does not check and then reload", unit)
 		}
 	}
 }

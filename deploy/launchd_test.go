@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 const label = "io.github.belay.belay"

@@ -1,9 +1,10 @@
 package events
 
 import (
-	"bytes"
 	"encoding/json"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/plain"
 )
 
 // MaxInline is the largest value, in bytes of JSON, that an event holds whole.
@@ -34,7 +35,7 @@ type Large[T any] interface {
 // Abridge returns v itself if it fits in an event. Otherwise it returns a
 // preview, and the bytes to store as a blob before the preview is stored.
 func Abridge[T Large[T]](v T) (T, []byte) {
-	data := marshal(v)
+	data := plain.JSON(v)
 	if len(data) <= MaxInline {
 		return v, nil
 	}
@@ -70,15 +71,4 @@ func Cut(text string, limit int) string {
 		end--
 	}
 	return text[:end] + mark
-}
-
-// marshal encodes this package's types, which hold nothing that JSON cannot.
-func marshal(v any) []byte {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		panic(err)
-	}
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
 }

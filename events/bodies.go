@@ -1,5 +1,7 @@
 package events
 
+import "time"
+
 // Body is the content of an event. Only this package's types are bodies, since
 // no other could be read back; tell them apart with a type switch or [TypeOf].
 type Body interface {
@@ -14,6 +16,8 @@ type (
 		Settings Settings `json:"settings"`
 		// Worktree is set if the workspace is a git worktree made for the session.
 		Worktree *Worktree `json:"worktree,omitempty"`
+		// Notices say how the session falls short of what was asked. Its first turn repeats them.
+		Notices []Notice `json:"notices,omitempty"`
 	}
 	// SessionClaimed begins an epoch.
 	SessionClaimed struct {
@@ -30,19 +34,28 @@ type (
 		// Deferred says that the options wait for the running turn to end.
 		Deferred bool `json:"deferred,omitempty"`
 	}
-	// SessionRewound shortens the agent's context, so that it ends at the turn
-	// Tip. The log keeps every turn.
+	// SessionRewound makes the agent's context end at the turn Tip. The log keeps every turn.
 	SessionRewound struct {
 		Tip uint64    `json:"tip"`
 		By  Principal `json:"by"`
 		// Removed previews the prompts that an undo took out, oldest first.
 		Removed []string `json:"removed,omitempty"`
+		// From is the tip that a redo would return to. A reset has none.
+		From uint64 `json:"from,omitempty"`
+		// Redo says that it takes the latest undo back.
+		Redo bool `json:"redo,omitempty"`
+		// Files is set if the files were rewound too. Otherwise Kept lists those
+		// that the turns changed, which stay as they are.
+		Files *Rewind `json:"files,omitempty"`
+		Kept  *Stat   `json:"kept,omitempty"`
 	}
 	// SessionForked says that Child may copy the context up to the turn Tip.
 	SessionForked struct {
 		Child string    `json:"child"`
 		Tip   uint64    `json:"tip"`
 		By    Principal `json:"by"`
+		// Files is as in [Fork].
+		Files bool `json:"files,omitempty"`
 	}
 	// SessionDeleted is the tombstone. It is alone in the last commit, and
 	// folds without the commits before it.
@@ -54,6 +67,8 @@ type (
 		By    Principal `json:"by"`
 		// Receipt is that of the delete command.
 		Receipt *Receipt `json:"receipt,omitempty"`
+		// Kept lists the agents' own copies that they did not delete.
+		Kept []AgentSession `json:"kept,omitempty"`
 	}
 	// BindingAdded begins delivery to a place.
 	BindingAdded struct {
@@ -65,6 +80,9 @@ type (
 		Reason  string    `json:"reason,omitempty"`
 		By      Principal `json:"by"`
 	}
+	// EventLost stands in for an event that damage to the store has destroyed, so
+	// that the others keep their numbers. Only a repair writes it.
+	EventLost struct{}
 	// Notice is Belay's own remark to the people watching.
 	Notice struct {
 		Code string `json:"code"`
@@ -77,6 +95,10 @@ type Worktree struct {
 	Repo   string `json:"repo"`
 	Path   string `json:"path"`
 	Branch string `json:"branch"`
+	// Base is the branch that it started from, and that a merge goes into.
+	Base string `json:"base,omitempty"`
+	// Unnamed says that the session had no name or title yet. Its first turn renames the branch.
+	Unnamed bool `json:"unnamed,omitempty"`
 }
 
 // Events about commands.
@@ -89,6 +111,11 @@ type (
 	// InputWaiting says why the head of the queue cannot start yet.
 	InputWaiting struct {
 		Reason string `json:"reason"`
+	}
+	// QueuePaused keeps queued inputs from starting until a usage limit resets.
+	// With no time, it ends the pause.
+	QueuePaused struct {
+		Until time.Time `json:"until,omitzero"`
 	}
 	// InputsHeld sets the whole queue aside. Later inputs go past it.
 	InputsHeld struct {
@@ -130,9 +157,10 @@ type (
 		Cause   Error      `json:"cause"`
 		By      *Principal `json:"by,omitempty"`
 	}
-	// TurnLost marks a turn whose owner died.
+	// TurnLost marks a turn that was cut off and cannot be carried on.
 	TurnLost struct {
-		Generation uint64 `json:"generation"`
+		Generation uint64     `json:"generation"`
+		Leftovers  *Leftovers `json:"leftovers,omitempty"`
 	}
 	// TurnEnded settles a turn, and holds it in condensed form.
 	TurnEnded struct {
@@ -141,7 +169,7 @@ type (
 		// By is who discarded a lost turn.
 		By *Principal `json:"by,omitempty"`
 	}
-	// TurnCopied is a turn that a fork began with.
+	// TurnCopied is a turn that a fork began with, or one that is [Turn.Ungated].
 	TurnCopied struct {
 		Turn Turn `json:"turn"`
 	}
@@ -155,6 +183,11 @@ type (
 		// ID is the message's or the tool call's.
 		ID   string `json:"id,omitempty"`
 		Text string `json:"text"`
+	}
+	// TextReplaced says that the message with this ID was cut off, and will be
+	// given again from its start.
+	TextReplaced struct {
+		ID string `json:"id"`
 	}
 	// ToolUpdated replaces all that was known of a tool call.
 	ToolUpdated struct {

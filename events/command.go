@@ -1,6 +1,10 @@
 package events
 
-import "time"
+import (
+	"time"
+
+	"github.com/belay/belay/internal/plain"
+)
 
 // Kind says what a command asks for.
 type Kind string
@@ -18,6 +22,9 @@ const (
 	KindCompress Kind = "compress"
 	// KindCancel cancels the admission Target, or else the turn of Generation.
 	KindCancel Kind = "cancel"
+	// KindAmend puts Prompt in the place of the sender's own queued admission Target, as an
+	// input of its own, or with no Prompt takes Target out. It never touches a turn that has started.
+	KindAmend Kind = "amend"
 	// KindAnswer settles a gate with Answer.
 	KindAnswer Kind = "answer"
 	// KindDiscard goes on without the lost turn of Generation.
@@ -31,11 +38,18 @@ const (
 	KindRevoke Kind = "revoke"
 	// KindReset empties the agent's context.
 	KindReset Kind = "reset"
-	// KindUndo takes the last Count turns out of the agent's context.
+	// KindUndo takes the last Count turns out of the agent's context, and with Files their changes too.
 	KindUndo Kind = "undo"
+	// KindRedo takes the latest undo back.
+	KindRedo Kind = "redo"
+	// KindCommit makes a git commit of the session's changes, with Message.
+	KindCommit Kind = "commit"
+	// KindMerge merges the session's branch into its base.
+	KindMerge Kind = "merge"
 	// KindRetry undoes the last turn and runs its prompt as a new one.
 	KindRetry Kind = "retry"
-	// KindFork lets the session Target begin with a copy of this one's context.
+	// KindFork lets the session Target begin with a copy of this one's context,
+	// or with Turn, of the context and the files as they were after that turn.
 	KindFork Kind = "fork"
 	// KindBind delivers the session's output to Binding from now on.
 	KindBind Kind = "bind"
@@ -80,16 +94,24 @@ type Command struct {
 	Revision   uint64 `json:"revision,omitempty"`
 
 	Prompt *Prompt `json:"prompt,omitempty"`
+	// Instructions is how many bytes at the start of Prompt's text are the standing
+	// instructions of the route or schedule that sends it. The owner takes them out.
+	Instructions int `json:"instructions,omitempty"`
 	// Yes allows each permission that the prompt's turn asks for.
 	Yes    bool    `json:"yes,omitempty"`
 	Answer *Answer `json:"answer,omitempty"`
 	Change *Change `json:"change,omitempty"`
-	// Confirm accepts a change that the operator has marked as guarded.
+	// Confirm accepts a change that the operator has marked as guarded, or a
+	// rewind of changes that may not all be the agent's.
 	Confirm bool     `json:"confirm,omitempty"`
 	Target  string   `json:"target,omitempty"`
 	Count   int      `json:"count,omitempty"`
 	Binding *Binding `json:"binding,omitempty"`
 	Reason  string   `json:"reason,omitempty"`
+	// Files has an undo or a retry rewind the files too.
+	Files   bool   `json:"files,omitempty"`
+	Turn    uint64 `json:"turn,omitempty"`
+	Message string `json:"message,omitempty"`
 	// ReplyTo is where the command's ending goes. A repeat's is ignored.
 	ReplyTo *ReplyTo `json:"reply_to,omitempty"`
 }
@@ -97,7 +119,7 @@ type Command struct {
 // ContentHash identifies what the command asks for. It leaves out who sent
 // it, when, and its fences, because an honest retry may differ in those.
 func (c Command) ContentHash() string {
-	return Digest(marshal(struct {
+	return Digest(plain.JSON(struct {
 		Kind    Kind     `json:"kind"`
 		Prompt  *Prompt  `json:"prompt,omitempty"`
 		Answer  *Answer  `json:"answer,omitempty"`
@@ -105,5 +127,8 @@ func (c Command) ContentHash() string {
 		Target  string   `json:"target,omitempty"`
 		Count   int      `json:"count,omitempty"`
 		Binding *Binding `json:"binding,omitempty"`
-	}{c.Kind, c.Prompt, c.Answer, c.Change, c.Target, c.Count, c.Binding}))
+		Files   bool     `json:"files,omitempty"`
+		Turn    uint64   `json:"turn,omitempty"`
+		Message string   `json:"message,omitempty"`
+	}{c.Kind, c.Prompt, c.Answer, c.Change, c.Target, c.Count, c.Binding, c.Files, c.Turn, c.Message}))
 }

@@ -2,8 +2,11 @@ package events
 
 import (
 	"encoding/json"
+	"io"
 	"math"
 	"time"
+
+	"github.com/belay/belay/internal/plain"
 )
 
 const (
@@ -11,7 +14,8 @@ const (
 	Format = 1
 	// WriterVersion is this version's standing as a writer. It declines to
 	// claim a session whose last commit demands a higher one.
-	WriterVersion = 1
+	// Version 2 adopts a running turn, where version 1 marks it lost.
+	WriterVersion = 2
 	// MaxCommit is the size, in bytes, that every commit stays under.
 	MaxCommit = 512 << 10
 )
@@ -68,32 +72,17 @@ func (c *Commit) Encode() []byte {
 	for i, e := range c.Events {
 		w.Events[i] = wireEvent{Type: e.Body.typeName(), Data: e.stored()}
 	}
-	data := marshal(w)
+	data := plain.JSON(w)
 	c.Hash = Digest(data)
 	return data
 }
 
 // DecodeCommit reads a stored commit. It fails with [ErrNewerFormat] or [ErrCorrupt].
 func DecodeCommit(data []byte) (Commit, error) {
-	if w, ok := readQuickly(data); ok {
-		if c, err := w.decode(data); err == nil {
-			return c, nil
-		}
-	}
 	var w wireCommit
 	if err := json.Unmarshal(data, &w); err != nil && w.Format <= Format {
 		return Commit{}, ErrCorrupt.With("not a commit: %v", err)
 	}
-	c, err := w.decode(data)
-	for _, e := range c.Events {
-		if err := recheck(e); err != nil {
-			return Commit{}, ErrCorrupt.Wrap(err)
-		}
-	}
-	return c, err
-}
-
-func (w *wireCommit) decode(data []byte) (Commit, error) {
 	switch {
 	case w.Format > Format:
 		return Commit{}, ErrNewerFormat.With("the log is in format %d and this Belay reads up to %d; upgrade it", w.Format, Format)
@@ -106,12 +95,30 @@ func (w *wireCommit) decode(data []byte) (Commit, error) {
 		MinWriter: w.MinWriter, Session: w.Session, Holder: w.Holder, Prev: w.Prev,
 		Events: make([]Event, len(w.Events)), Hash: Digest(data),
 	}
-	for i, e := range w.Events {
-		e.Seq, e.Epoch, e.Time = w.Seq+uint64(i), w.Epoch, w.Time
-		var err error
-		if c.Events[i], err = e.decode(); err != nil {
+	for i, stored := range w.Events {
+		stored.Seq = w.Seq + uint64(i)
+		stored.Epoch = w.Epoch
+		stored.Time = w.Time
+		e, err := stored.decode()
+		if err == nil {
+			err = checkWritable(e)
+		}
+		if err != nil {
 			return Commit{}, ErrCorrupt.Wrap(err)
 		}
+		c.Events[i] = e
 	}
 	return c, nil
+}
+
+// checkWritable refuses what encoding/json reads but cannot write, which is a
+// time in a zone such as +24:00. Whatever is folded must fit in a snapshot.
+func checkWritable(e Event) error {
+	if _, err := e.Time.MarshalText(); err != nil {
+		return err
+	}
+	if _, onlyText := e.Body.(Chunk); onlyText {
+		return nil
+	}
+	return json.NewEncoder(io.Discard).Encode(e.Body)
 }

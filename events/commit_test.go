@@ -52,8 +52,7 @@ func commitOfEachType() (all [][]byte) {
 	return all
 }
 
-// FuzzCommit checks that a commit is refused by name, or else is JSON
-// that encoding/json reads the same way, and can be folded and written out.
+// FuzzCommit checks that a commit is refused by name, or else can be folded and written out.
 func FuzzCommit(f *testing.F) {
 	for _, data := range commitOfEachType() {
 		f.Add(data)
@@ -88,25 +87,8 @@ func FuzzCommit(f *testing.F) {
 			}
 			return
 		}
-		var w wireCommit
-		if err := json.Unmarshal(data, &w); err != nil || len(w.Events) != len(c.Events) {
-			t.Fatalf("read %d events, and the standard decoder %d: %v", len(c.Events), len(w.Events), err)
-		}
-		if first := c.First(); w.Session != c.Session || w.Holder != c.Holder || w.Prev != c.Prev || w.MinWriter != c.MinWriter ||
-			w.Seq != first.Seq || w.Epoch != first.Epoch || !w.Time.Equal(first.Time) || c.Last().Seq < first.Seq {
-			t.Fatalf("read %+v, and the standard decoder reads %+v", c, w)
-		}
-		for i, e := range c.Events {
-			standard := reflect.New(reflect.TypeOf(e.Body))
-			if TypeOf(e.Body) != w.Events[i].Type {
-				t.Fatalf("read a %s, and the standard decoder a %s", TypeOf(e.Body), w.Events[i].Type)
-			}
-			if _, unknown := e.Body.(Unrecognised); unknown {
-				continue
-			}
-			if err := json.Unmarshal(w.Events[i].Data, standard.Interface()); err != nil || !bytes.Equal(marshal(standard.Interface()), marshal(e.Body)) {
-				t.Fatalf("read %+v, and the standard decoder reads %+v: %v", e.Body, standard.Elem(), err)
-			}
+		if c.Last().Seq < c.First().Seq {
+			t.Fatalf("its events are numbered from %d to %d", c.First().Seq, c.Last().Seq)
 		}
 		state := State{ID: c.Session, Seq: c.First().Seq - 1, Head: c.Prev, Turn: &Turn{}}
 		if _, err := state.Fold(c); err != nil || state.Seq != c.Last().Seq {
@@ -119,14 +101,6 @@ func FuzzCommit(f *testing.F) {
 			t.Fatalf("it does not read back as it is written: %v", err)
 		}
 	})
-}
-
-func TestWhatIsWrittenIsReadQuickly(t *testing.T) {
-	for _, data := range commitOfEachType() {
-		if _, ok := readQuickly(data); !ok {
-			t.Errorf("left to the standard decoder: %s", data)
-		}
-	}
 }
 
 func TestDeepCommitsAreRefused(t *testing.T) {

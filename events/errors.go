@@ -3,6 +3,7 @@ package events
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Error is a refusal or failure with a stable code. [errors.Is] matches it by
@@ -12,6 +13,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Winner is the answer that came first. It is set with [ErrGateSettled].
 	Winner *Resolution `json:"winner,omitempty"`
+	// RetryAt is when the limit resets. It may be set with [ErrUsageLimit].
+	RetryAt time.Time `json:"retry_at,omitzero"`
 }
 
 // Reasons for refusing a command.
@@ -47,6 +50,7 @@ var (
 	ErrAgentFailed = &Error{Code: "agent_failed", Message: "the agent failed"}
 	ErrAgentLogin  = &Error{Code: "agent_not_logged_in", Message: "the agent is not logged in"}
 	ErrAgentSilent = &Error{Code: "agent_silent", Message: "the agent stopped responding"}
+	ErrUsageLimit  = &Error{Code: "usage_limit", Message: "the agent has reached a usage limit"}
 	ErrDenied      = &Error{Code: "denied", Message: "permission was denied"}
 	ErrOverBudget  = &Error{Code: "over_budget", Message: "the session has spent its budget"}
 )
@@ -80,5 +84,5 @@ func (e *Error) Wrap(err error) *Error {
 	if !ok {
 		coded = e
 	}
-	return &Error{Code: coded.Code, Message: err.Error(), Winner: coded.Winner}
+	return &Error{Code: coded.Code, Message: err.Error(), Winner: coded.Winner, RetryAt: coded.RetryAt}
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/belay/belay/internal/plain"
 )
 
 // Event is a fact in a session's log.
@@ -29,7 +31,7 @@ type wireEvent struct {
 
 // NewEvent makes an event and fixes its stored form.
 func NewEvent(seq, epoch uint64, at time.Time, body Body) Event {
-	return Event{Seq: seq, Epoch: epoch, Time: at, Body: body, data: marshal(body)}
+	return Event{Seq: seq, Epoch: epoch, Time: at, Body: body, data: plain.JSON(body)}
 }
 
 // Size is about how many bytes the event adds to a commit.
@@ -37,7 +39,7 @@ func (e Event) Size() int { return len(e.stored()) + 48 }
 
 func (e Event) stored() json.RawMessage {
 	if e.data == nil {
-		return marshal(e.Body)
+		return plain.JSON(e.Body)
 	}
 	return e.data
 }
@@ -45,7 +47,7 @@ func (e Event) stored() json.RawMessage {
 // MarshalJSON writes seq, epoch, time, type and data. Data that was read from
 // a log is written back as it was, unknown fields included.
 func (e Event) MarshalJSON() ([]byte, error) {
-	return marshal(wireEvent{Seq: e.Seq, Epoch: e.Epoch, Time: e.Time, Type: e.Body.typeName(), Data: e.stored()}), nil
+	return plain.JSON(wireEvent{Seq: e.Seq, Epoch: e.Epoch, Time: e.Time, Type: e.Body.typeName(), Data: e.stored()}), nil
 }
 
 // UnmarshalJSON reads what MarshalJSON writes.

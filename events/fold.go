@@ -3,6 +3,7 @@ package events
 import (
 	"slices"
 	"strings"
+	"time"
 )
 
 // These bounds are part of the fold: changing one changes [FoldVersion], and
@@ -55,6 +56,7 @@ func (s *State) Apply(e Event) (evicted []Receipt) {
 	s.applySession(e)
 	s.applyGate(e)
 	s.applyTurn(e)
+	s.applyFiles(e)
 	if s.Turn != nil {
 		s.Turn.applyContent(e.Body)
 	}
@@ -85,9 +87,17 @@ func (s *State) applySession(e Event) {
 		if b.Change.Workspace != "" {
 			s.Handle = ""
 		}
+		if len(b.Change.Options) > 0 {
+			s.PausedUntil = time.Time{} // another model may have another allowance
+		}
+		if b.Change.Agent != "" {
+			s.switchAgent(b.Change.Agent)
+		}
 		if b.Change.Budget != nil {
 			s.Excused = Budget{}
 		}
+	case PlanningChanged:
+		s.Settings.setPlanning(b.Planning)
 	case SessionRewound:
 		s.Tip, s.Handle, s.Usage.ContextUsed = b.Tip, "", 0
 		s.Settings.Revision++
@@ -103,11 +113,34 @@ func (s *State) applySession(e Event) {
 		}
 	case UsageAdded:
 		s.Usage = s.Usage.plus(b.Usage)
+	case RouteInstructed:
+		s.RouteInstructions = b.Text
+	case NativeOpened:
+		s.Native = &b.Native
+	case NativeClosed:
+		s.Native = nil
+		s.Waiting = ""
 	case AgentAttached:
 		s.Handle = b.Handle
 	case AgentDescribed:
 		s.Agent = b
+	case BackgroundChanged:
+		s.Background = b.Tasks
+		s.BackgroundStopped = b.Stopped
 	}
+}
+
+func (s *State) switchAgent(name string) {
+	if s.FirstAgent == "" {
+		s.FirstAgent = s.Spec.Agent
+	}
+	s.Spec.Agent = name
+	s.Agent = AgentDescribed{}
+	s.Handle = ""
+	s.PausedUntil = time.Time{} // the usage limit was the old agent's
+	s.Waiting = ""
+	s.Usage.ContextUsed = 0
+	s.Usage.ContextSize = 0
 }
 
 func (s *State) applyTurn(e Event) {
@@ -117,6 +150,9 @@ func (s *State) applyTurn(e Event) {
 		if b.Admission.Kind == KindContinue {
 			at = 0
 		}
+		if i := slices.IndexFunc(s.Queue, func(a Admission) bool { return a.ID == b.Admission.Replaces }); i >= 0 {
+			at = i
+		}
 		s.Queue = slices.Insert(s.Queue, at, b.Admission)
 		if s.Settings.Title == "" {
 			line, _, _ := strings.Cut(strings.TrimSpace(b.Admission.Prompt.Text), "\n")
@@ -124,23 +160,41 @@ func (s *State) applyTurn(e Event) {
 		}
 	case InputsHeld:
 		s.Queue, s.Held, s.Waiting = nil, append(s.Held, s.Queue...), ""
+		s.Offered = ""
 	case InputsReleased:
 		s.Queue, s.Held = append(s.Queue, s.Held...), nil
 	case InputWaiting:
 		s.Waiting = b.Reason
+	case QueuePaused:
+		s.PausedUntil = b.Until
+		s.Waiting = ""
 	case TurnStarted:
 		s.Generation, s.Waiting = b.Generation, ""
+		s.PausedUntil = time.Time{}
+		s.BackgroundStopped = ""
 		s.Turn = &Turn{Generation: b.Generation, Parent: s.Tip, Epoch: e.Epoch, Admission: s.dequeue(b.Admission), Started: e.Time}
+		s.Turn.InstructionsBy = s.Settings.InstructionsBy
 	case TurnSteered:
 		if a := s.dequeue(b.Admission); s.Turn != nil {
 			s.Turn.Parts = append(s.Turn.Parts, Part{Kind: PartSteer, Steer: &a})
 		}
+	case SteerOffered:
+		s.Offered = b.Admission
+	case SteerDeclined:
+		s.Offered = ""
 	case TurnStopping:
 		s.Stopping = &b
 	case TurnLost:
 		s.Lost, s.Stopping = s.Turn != nil, nil
 	case TurnEnded:
-		s.Turn, s.Lost, s.Stopping = nil, false, nil
+		s.Turn = nil
+		s.Lost = false
+		s.Stopping = nil
+		s.Offered = ""
+		s.Issued = nil
+		s.Unreported = nil
+		s.LastOutcome = b.Receipt.Outcome
+		s.LastDenied = b.Receipt.Denied
 		if b.Receipt.Outcome != Refused {
 			s.Tip = b.Turn.Generation
 		}
@@ -155,6 +209,9 @@ func (s *State) dequeue(id string) Admission {
 		return Admission{ID: id}
 	}
 	a := s.Queue[i]
+	if s.Offered == id {
+		s.Offered = ""
+	}
 	if s.Queue = slices.Delete(s.Queue, i, i+1); len(s.Queue) == 0 {
 		s.Waiting = ""
 	}
@@ -165,10 +222,14 @@ func (s *State) applyGate(e Event) {
 	switch b := e.Body.(type) {
 	case GateOpened:
 		s.Gates = append(s.Gates, b.Gate)
+		s.Issued = append(s.Issued, b.Gate.ID)
 	case GateDecided:
+		s.Issued = append(s.Issued, b.Gate.ID)
 		s.settle(b.Gate, b.Resolution)
 	case GateSettled:
-		s.settle(s.closeGate(b.Resolution.Gate), b.Resolution)
+		gate := s.closeGate(b.Resolution.Gate)
+		s.settle(gate, b.Resolution)
+		s.noteSettled(e.Time, gate, b.Resolution)
 		if g := b.Grant; g != nil {
 			// Granting again restarts the clock.
 			s.Grants = append(slices.DeleteFunc(s.Grants, func(old Grant) bool {
@@ -177,7 +238,9 @@ func (s *State) applyGate(e Event) {
 			}), *g)
 		}
 	case GateWithdrawn:
-		s.closeGate(b.Gate)
+		s.noteWithdrawn(e.Time, s.closeGate(b.Gate), b.Reason)
+	case VerdictReported:
+		s.Unreported = slices.DeleteFunc(s.Unreported, func(id string) bool { return id == b.Gate })
 	case GrantRevoked:
 		s.Grants = slices.DeleteFunc(s.Grants, func(g Grant) bool { return g.ID == b.Grant })
 	}
@@ -190,7 +253,9 @@ func (s *State) closeGate(id string) Gate {
 }
 
 func (s *State) settle(gate Gate, r Resolution) {
-	if s.Settled = append(s.Settled, r); len(s.Settled) > keptSettled {
+	s.Unreported = append(s.Unreported, r.Gate)
+	s.Settled = append(s.Settled, r)
+	if len(s.Settled) > keptSettled {
 		s.Settled = slices.Delete(s.Settled, 0, 1)
 	}
 	if gate.Kind == GateBudget && r.Verdict == Allow {
@@ -209,6 +274,8 @@ func (t *Turn) applyContent(body Body) {
 	switch b := body.(type) {
 	case Chunk:
 		t.addChunk(b)
+	case TextReplaced:
+		t.replace(b.ID)
 	case ToolUpdated:
 		t.toolPart(b.Tool.ID).Tool = &b.Tool
 	case PlanUpdated:

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/plain"
 )
 
 // Stored logs depend on these values. They were computed with sha256sum.
@@ -92,7 +94,7 @@ func TestAbridgedValuesFitAndComeBackWhole(t *testing.T) {
 
 func roundTrip[T Large[T]](t *testing.T, v T) {
 	short, whole := Abridge(v)
-	if data := marshal(short); len(data) > MaxInline || !utf8.Valid(data) || !strings.Contains(string(data), "…") {
+	if data := plain.JSON(short); len(data) > MaxInline || !utf8.Valid(data) || !strings.Contains(string(data), "…") {
 		t.Errorf("the %T preview has %d bytes, or no mark of its cut", v, len(data))
 	}
 	back, err := Expand(short, func(b Blob) ([]byte, error) {
@@ -117,7 +119,7 @@ func TestStateStaysBounded(t *testing.T) {
 		apply(Chunk{Kind: PartText, Text: "text"})
 		apply(TurnEnded{Receipt: Receipt{Admission: "a"}})
 		if n%640 == 0 {
-			size[n] = len(marshal(state))
+			size[n] = len(plain.JSON(state))
 		}
 	}
 	if size[6400] > size[640]+16 || state.Evicted+uint64(len(state.Receipts)) != 6400 {

@@ -1,5 +1,7 @@
 package events
 
+import "github.com/belay/belay/internal/plain"
+
 // MCPServer is a tool server that a client supplies. Any field but Name may
 // hold a secret, so this type is never stored: the log has an [MCPRef].
 type MCPServer struct {
@@ -22,6 +24,6 @@ type MCPRef struct {
 // Ref fingerprints the server. The session salts the hash, so logs do not
 // show that two sessions use the same secret.
 func (s MCPServer) Ref(session string) MCPRef {
-	salted := append([]byte("belay mcp\x00"+session+"\x00"), marshal(s)...)
+	salted := append([]byte("belay mcp\x00"+session+"\x00"), plain.JSON(s)...)
 	return MCPRef{Name: s.Name, Transport: s.Transport, Fingerprint: Digest(salted)}
 }

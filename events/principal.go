@@ -35,7 +35,9 @@ type Principal struct {
 	// User is a name in the user directory, or [Operator]. A name with a colon
 	// ("route:support") has no entry there, and its edge vouches for its role.
 	User string `json:"user"`
-	Role Role   `json:"role,omitempty"`
+	// UserID is that user's [User.ID].
+	UserID string `json:"user_id,omitempty"`
+	Role   Role   `json:"role,omitempty"`
 	// Via is the surface: "cli", "slack", "acp".
 	Via string `json:"via,omitempty"`
 	// Account is the stable id of the account used on that surface.
@@ -53,10 +55,27 @@ func (p Principal) String() string {
 	return p.User + " (" + p.Via + ")"
 }
 
+// Identity is the same for every principal of one user, and for no other user's,
+// even one of the same name. Key by it whatever belongs to a user.
+func (p Principal) Identity() string {
+	if p.UserID == "" {
+		return p.User
+	}
+	return p.User + "#" + p.UserID
+}
+
 // User is an entry in the user directory.
 type User struct {
 	Name string `json:"name"`
+	// ID tells the user from earlier ones of that name. The directory chooses it,
+	// and it is empty for the first. Rights belong to the name and the ID together.
+	ID   string `json:"id,omitempty"`
 	Role Role   `json:"role"`
 	// Accounts maps a platform to the user's id there.
 	Accounts map[string]string `json:"accounts,omitempty"`
+}
+
+// Principal is the user, on a surface.
+func (u User) Principal(via string) Principal {
+	return Principal{User: u.Name, UserID: u.ID, Role: u.Role, Via: via}
 }

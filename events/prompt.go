@@ -32,6 +32,11 @@ type Admission struct {
 	Prompt  Prompt    `json:"prompt"`
 	Yes     bool      `json:"yes,omitempty"`
 	ReplyTo *ReplyTo  `json:"reply_to,omitempty"`
+	// Authors are the other users whose words Prompt holds, after a retry or a
+	// continuation of their turn.
+	Authors []string `json:"authors,omitempty"`
+	// Replaces is the queued admission whose place this one took, by a [KindAmend] command.
+	Replaces string `json:"replaces,omitempty"`
 	// Automatic marks a continuation that the session's policy started.
 	Automatic bool `json:"automatic,omitempty"`
 }

@@ -4,8 +4,8 @@ package events
 type Status string
 
 // A prompt goes from accepted through queued and started to terminal. Other
-// commands, and refused or cancelled prompts, skip ahead. A turn whose owner
-// died is unknown until it is discarded.
+// commands, and refused or cancelled prompts, skip ahead. A turn that cannot
+// be carried on is unknown until it is discarded.
 const (
 	Accepted Status = "accepted"
 	Queued   Status = "queued"
@@ -36,6 +36,8 @@ type Receipt struct {
 	// Reply is the turn's text. It is stored with the turn, and filled in by
 	// whoever reads the receipt.
 	Reply string `json:"reply,omitempty"`
+	// Changes is the turn's, if it changed any file. It is filled in as Reply is.
+	Changes *Changes `json:"changes,omitempty"`
 	// Epoch is the one in which the turn started, or the command ended.
 	Epoch uint64 `json:"epoch"`
 	// Generation is the command's own turn, or zero if it had none.
@@ -48,6 +50,9 @@ type Receipt struct {
 	Code   string      `json:"code,omitempty"`
 	Reason string      `json:"reason,omitempty"`
 	Winner *Resolution `json:"winner,omitempty"`
+	// Denied counts the turn's requests that were denied or expired. A turn may
+	// be completed and still not have done what was asked.
+	Denied int `json:"denied,omitempty"`
 	// Blocked is set on a queued receipt while a lost turn is ahead of it, or
 	// while it is held, when Code and Reason say so.
 	Blocked bool `json:"blocked,omitempty"`

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Spec is what a session was created with. It never changes.
+// Spec is what a session was created with. Only Agent ever changes.
 type Spec struct {
 	Name string `json:"name,omitempty"`
 	// Key is an edge's own name for the session, such as a webhook's
@@ -24,7 +24,20 @@ type Spec struct {
 	// Unattended denies at once whatever would wait for a person, and skips
 	// questions. A fork ignores it.
 	Unattended bool `json:"unattended,omitempty"`
+	// Isolation is left to the owner if it is empty, unless there is a Base.
+	Isolation Isolation `json:"isolation,omitempty"`
+	// Base is the branch or commit that the session's worktree starts from.
+	Base string `json:"base,omitempty"`
 }
+
+// Isolation says whether a session has a git worktree of its own.
+type Isolation string
+
+// The choices of isolation.
+const (
+	IsolationNone     Isolation = "none"
+	IsolationWorktree Isolation = "worktree"
+)
 
 // OnLost is what a session does by itself about a lost turn. The zero value
 // waits for a person.
@@ -42,6 +55,8 @@ type Fork struct {
 	Session string `json:"session"`
 	// Tip is the last turn copied, or zero if the context was empty.
 	Tip uint64 `json:"tip"`
+	// Files gives the fork a worktree with the files as that turn left them.
+	Files bool `json:"files,omitempty"`
 }
 
 // Mode says which edits need no approval. No mode approves a command, or an
@@ -50,6 +65,8 @@ type Mode string
 
 // The modes, strictest first.
 const (
+	// ModePlan has the agent put a plan forward before it changes anything. Approving that ends the mode.
+	ModePlan Mode = "plan"
 	// ModeDefault asks about everything.
 	ModeDefault Mode = "default"
 	// ModeAcceptEdits allows edits in the workspace and the temporary folder.
@@ -58,8 +75,10 @@ const (
 	ModeDontAsk Mode = "dont_ask"
 )
 
-// Valid reports whether m is one of the three modes.
-func (m Mode) Valid() bool { return m == ModeDefault || m == ModeAcceptEdits || m == ModeDontAsk }
+// Valid reports whether m is one of the modes.
+func (m Mode) Valid() bool {
+	return m == ModePlan || m == ModeDefault || m == ModeAcceptEdits || m == ModeDontAsk
+}
 
 // Settings is what people can change about a session.
 type Settings struct {
@@ -72,15 +91,24 @@ type Settings struct {
 	// Workspace is the folder that the agent works in.
 	Workspace string `json:"workspace"`
 	Mode      Mode   `json:"mode"`
-	// ModeBy is the user who chose Mode.
-	ModeBy string `json:"mode_by,omitempty"`
+	// ModeBy is the user who chose Mode, and ModeByID their [User.ID].
+	ModeBy   string `json:"mode_by,omitempty"`
+	ModeByID string `json:"mode_by_id,omitempty"`
+	// BeforePlan, in plan mode, is the mode that an approved plan brings back.
+	BeforePlan *ModeChoice `json:"before_plan,omitempty"`
 	// Options are the agent's options that people chose, "model" among them.
 	Options map[string]string `json:"options,omitempty"`
 	Budget  Budget            `json:"budget,omitzero"`
 	// Members are the users and places that the session is shared with.
-	Members  []string `json:"members,omitempty"`
-	Archived bool     `json:"archived,omitempty"`
-	MCP      []MCPRef `json:"mcp,omitempty"`
+	Members []string `json:"members,omitempty"`
+	// MemberIDs has the [User.ID] of each member who has one.
+	MemberIDs map[string]string `json:"member_ids,omitempty"`
+	Archived  bool              `json:"archived,omitempty"`
+	MCP       []MCPRef          `json:"mcp,omitempty"`
+	// Instructions are the session's own standing ones.
+	Instructions string `json:"instructions,omitempty"`
+	// InstructionsBy is the user who wrote them.
+	InstructionsBy string `json:"instructions_by,omitempty"`
 }
 
 // Change lists the settings to change. Fields left zero stay as they are.
@@ -93,8 +121,15 @@ type Change struct {
 	Share     []string          `json:"share,omitempty"`
 	Unshare   []string          `json:"unshare,omitempty"`
 	Archived  *bool             `json:"archived,omitempty"`
+	// Agent replaces the agent, and forgets the options that were chosen for the old one.
+	Agent string `json:"agent,omitempty"`
+	// Instructions replaces the session's own. Empty text removes them.
+	Instructions *string `json:"instructions,omitempty"`
 	// MCP replaces the session's list of servers.
 	MCP *[]MCPRef `json:"mcp,omitempty"`
+	// UserIDs has the [User.ID] of the sender and of each user in Share, where they
+	// have one. The client sets it, whatever its caller has put there.
+	UserIDs map[string]string `json:"user_ids,omitempty"`
 }
 
 // apply replaces maps and slices and never edits them, so copies of the
@@ -108,7 +143,17 @@ func (s *Settings) apply(c Change, by string) {
 		s.Workspace = c.Workspace
 	}
 	if c.Mode != "" {
-		s.Mode, s.ModeBy = c.Mode, by
+		s.setMode(ModeChoice{Mode: c.Mode, By: by, ByID: c.UserIDs[by]})
+	}
+	if c.Instructions != nil {
+		s.Instructions = *c.Instructions
+		s.InstructionsBy = ""
+		if s.Instructions != "" {
+			s.InstructionsBy = by
+		}
+	}
+	if c.Agent != "" {
+		s.Options = nil
 	}
 	if len(c.Options) > 0 {
 		options := map[string]string{}
@@ -120,15 +165,36 @@ func (s *Settings) apply(c Change, by string) {
 		s.Budget = *c.Budget
 	}
 	if len(c.Share)+len(c.Unshare) > 0 {
-		members := slices.Concat(s.Members, c.Share)
-		members = slices.DeleteFunc(members, func(m string) bool { return slices.Contains(c.Unshare, m) })
-		slices.Sort(members)
-		s.Members = slices.Compact(members)
+		s.share(c)
 	}
 	if c.Archived != nil {
 		s.Archived = *c.Archived
 	}
 	if c.MCP != nil {
 		s.MCP = *c.MCP
+	}
+}
+
+// share changes the members. A name that is shared with again means its present user.
+func (s *Settings) share(c Change) {
+	members := slices.Concat(s.Members, c.Share)
+	members = slices.DeleteFunc(members, func(m string) bool { return slices.Contains(c.Unshare, m) })
+	slices.Sort(members)
+	s.Members = slices.Compact(members)
+
+	old := s.MemberIDs
+	s.MemberIDs = nil
+	for _, m := range s.Members {
+		id := old[m]
+		if slices.Contains(c.Share, m) {
+			id = c.UserIDs[m]
+		}
+		if id == "" {
+			continue
+		}
+		if s.MemberIDs == nil {
+			s.MemberIDs = map[string]string{}
+		}
+		s.MemberIDs[m] = id
 	}
 }

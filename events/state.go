@@ -7,7 +7,7 @@ import (
 
 // FoldVersion changes whenever the same log would fold to a different [State].
 // Snapshots are keyed by it.
-const FoldVersion = 1
+const FoldVersion = 4
 
 // State is a session's log, folded. Its size does not grow with the number of
 // turns: finished turns are read from the log, and old receipts from an index.
@@ -28,6 +28,12 @@ type State struct {
 	Worktree *Worktree      `json:"worktree,omitempty"`
 	Bindings []Binding      `json:"bindings,omitempty"`
 	Agent    AgentDescribed `json:"agent,omitzero"`
+	// FirstAgent is the one that the session was created with, if it has had another.
+	FirstAgent string `json:"first_agent,omitempty"`
+	// RouteInstructions are from the route or schedule that last prompted the session.
+	RouteInstructions string `json:"route_instructions,omitempty"`
+	// Native is set while the session is in its agent's terminal program.
+	Native *Native `json:"native,omitempty"`
 	// Handle finds the agent's own session. It is empty when none has the
 	// present context.
 	Handle string `json:"handle,omitempty"`
@@ -36,19 +42,47 @@ type State struct {
 	Generation uint64      `json:"generation"`
 	Tip        uint64      `json:"tip,omitempty"`
 	Queue      []Admission `json:"queue,omitempty"`
+	// Offered is the id of the queued steering message that the agent has been offered.
+	Offered string `json:"offered,omitempty"`
 	// Held are inputs that a restore has set aside.
 	Held []Admission `json:"held,omitempty"`
 	// Waiting is why the head of the queue has not started.
 	Waiting string `json:"waiting,omitempty"`
-	// Turn is the one that is running or, with Lost, the one whose owner died.
+	// PausedUntil is when a usage limit resets. No queued input starts before it.
+	PausedUntil time.Time `json:"paused_until,omitzero"`
+	// LastOutcome and LastDenied are from the receipt of the last turn that ended.
+	LastOutcome Outcome `json:"last_outcome,omitempty"`
+	LastDenied  int     `json:"last_denied,omitempty"`
+	// Turn is the one that is running or, with Lost, the one that was cut off.
 	Turn     *Turn         `json:"turn,omitempty"`
 	Lost     bool          `json:"lost,omitempty"`
 	Stopping *TurnStopping `json:"stopping,omitempty"`
+
+	// Background is what the agent has running apart from any turn. BackgroundStopped
+	// says why such work was cut short, until the next turn starts.
+	Background        []Task `json:"background,omitempty"`
+	BackgroundStopped string `json:"background_stopped,omitempty"`
+
+	// Notices are those of [SessionCreated], until the first turn starts.
+	Notices []Notice `json:"notices,omitempty"`
+	// Undos can be taken back, the latest last. Rewinding is set while a command changes files.
+	Undos     []Undo          `json:"undos,omitempty"`
+	Rewinding *FilesRewinding `json:"rewinding,omitempty"`
+	// Reverted are the latest turns whose changes a rewind has taken out.
+	Reverted []uint64 `json:"reverted,omitempty"`
+	// Committed is the last turn before the session's latest git commit.
+	Committed uint64 `json:"committed,omitempty"`
 
 	// Gates are open. Settled holds the latest verdicts, to tell late
 	// answerers who won.
 	Gates   []Gate       `json:"gates,omitempty"`
 	Settled []Resolution `json:"settled,omitempty"`
+	// Closed holds the latest gates that were open and no longer are, oldest first.
+	Closed []ClosedGate `json:"closed,omitempty"`
+	// Issued has the id of every gate that Turn has had, so that no owner issues
+	// one again. Unreported are those with a verdict whose fate is not yet logged.
+	Issued     []string `json:"issued,omitempty"`
+	Unreported []string `json:"unreported,omitempty"`
 	// Grants were given in this session. Some may have expired since Updated.
 	Grants []Grant `json:"grants,omitempty"`
 
@@ -67,8 +101,14 @@ type State struct {
 // Clone returns a copy that later events do not change.
 func (s *State) Clone() *State {
 	c := *s
-	c.Queue, c.Gates, c.Settled = slices.Clone(s.Queue), slices.Clone(s.Gates), slices.Clone(s.Settled)
-	c.Grants, c.Receipts, c.Held = slices.Clone(s.Grants), slices.Clone(s.Receipts), slices.Clone(s.Held)
+	c.Queue = slices.Clone(s.Queue)
+	c.Held = slices.Clone(s.Held)
+	c.Gates = slices.Clone(s.Gates)
+	c.Settled = slices.Clone(s.Settled)
+	c.Issued = slices.Clone(s.Issued)
+	c.Unreported = slices.Clone(s.Unreported)
+	c.Grants = slices.Clone(s.Grants)
+	c.Receipts = slices.Clone(s.Receipts)
 	if s.Turn != nil {
 		c.Turn = new(s.Turn.Clone())
 	}
@@ -78,9 +118,12 @@ func (s *State) Clone() *State {
 // Running reports whether a turn has started and is neither ended nor lost.
 func (s *State) Running() bool { return s.Turn != nil && !s.Lost }
 
+// Busy reports whether a turn is running or is next to run.
+func (s *State) Busy() bool { return !s.Lost && (s.Turn != nil || len(s.Queue) > 0) }
+
 // HasWork reports whether the session needs an owner even if no further
 // command comes. While it does, its inbox subject is never emptied.
-func (s *State) HasWork() bool { return !s.Lost && (s.Turn != nil || len(s.Queue) > 0) }
+func (s *State) HasWork() bool { return s.Busy() || len(s.Background) > 0 || s.Native != nil }
 
 // Gate finds an open gate.
 func (s *State) Gate(id string) (Gate, bool) {

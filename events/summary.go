@@ -24,16 +24,23 @@ type Summary struct {
 	ID string `json:"id"`
 	Spec
 	// Origin is the folder that the session's worktree was made from, if it has one.
-	Origin   string    `json:"origin,omitempty"`
-	Title    string    `json:"title,omitempty"`
-	Activity Activity  `json:"status"`
-	Turns    uint64    `json:"turns"`
-	Queued   int       `json:"queued"`
-	Held     int       `json:"held,omitempty"`
-	Members  []string  `json:"members,omitempty"`
-	Archived bool      `json:"archived,omitempty"`
-	Seq      uint64    `json:"seq"`
-	Updated  time.Time `json:"updated"`
+	Origin   string   `json:"origin,omitempty"`
+	Title    string   `json:"title,omitempty"`
+	Activity Activity `json:"status"`
+	Turns    uint64   `json:"turns"`
+	Queued   int      `json:"queued"`
+	Held     int      `json:"held,omitempty"`
+	// LastOutcome and Denied are from the receipt of the last turn that ended.
+	LastOutcome Outcome `json:"last_outcome,omitempty"`
+	Denied      int     `json:"denied,omitempty"`
+	// Background counts the agent's tasks that run apart from any turn.
+	Background int      `json:"background,omitempty"`
+	Members    []string `json:"members,omitempty"`
+	// MemberIDs is as in [Settings].
+	MemberIDs map[string]string `json:"member_ids,omitempty"`
+	Archived  bool              `json:"archived,omitempty"`
+	Seq       uint64            `json:"seq"`
+	Updated   time.Time         `json:"updated"`
 }
 
 // Activity is what the session is doing.
@@ -61,7 +68,8 @@ func (s *State) Summary() Summary {
 	}
 	return Summary{
 		ID: s.ID, Spec: spec, Origin: origin, Title: s.Settings.Title, Activity: s.Activity(), Turns: s.Generation, Queued: len(s.Queue), Held: len(s.Held),
-		Members: s.Settings.Members, Archived: s.Settings.Archived, Seq: s.Seq, Updated: s.Updated,
+		Background: len(s.Background), LastOutcome: s.LastOutcome, Denied: s.LastDenied,
+		Members: s.Settings.Members, MemberIDs: s.Settings.MemberIDs, Archived: s.Settings.Archived, Seq: s.Seq, Updated: s.Updated,
 	}
 }
 
@@ -71,7 +79,7 @@ func (s Summary) OpenTo(p Principal) bool {
 	if !p.Role.Valid() {
 		return false
 	}
-	return p.Role == Admin || p.User == s.Creator.User || slices.ContainsFunc(s.Members, func(m string) bool {
-		return m == Everyone || m == p.User || m == p.Place
+	return p.Role == Admin || p.Identity() == s.Creator.Identity() || slices.ContainsFunc(s.Members, func(m string) bool {
+		return m == Everyone || m == p.Place || m == p.User && s.MemberIDs[m] == p.UserID
 	})
 }

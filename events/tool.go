@@ -35,7 +35,15 @@ type Tool struct {
 	Input  string `json:"input,omitempty"`
 	Output string `json:"output,omitempty"`
 	Diffs  []Diff `json:"diffs,omitempty"`
-	Whole  *Blob  `json:"whole,omitempty"`
+	// Plan is the Markdown that a switch_mode call puts forward; see [Gate.Plan].
+	Plan string `json:"plan,omitempty"`
+	// Subagent is the title of the sub-agent that makes the call, if one does, and
+	// Parent the id of the call that stands for that sub-agent.
+	Subagent string `json:"subagent,omitempty"`
+	Parent   string `json:"parent,omitempty"`
+	// Background says that the call went on as a [Task] after its turn.
+	Background bool  `json:"background,omitempty"`
+	Whole      *Blob `json:"whole,omitempty"`
 }
 
 // Diff is a change to one file. Old is empty for a new file.
@@ -60,6 +68,7 @@ func (t Tool) preview(whole *Blob) Tool {
 	return Tool{
 		ID: t.ID, Name: Cut(t.Name, 256), Title: Cut(t.Title, 1024), Kind: Cut(t.Kind, 64), Status: t.Status,
 		Command: Cut(t.Command, previewBytes), Input: Cut(t.Input, previewBytes), Output: Cut(t.Output, previewBytes),
-		Whole: whole,
+		Plan: Cut(t.Plan, previewBytes), Subagent: Cut(t.Subagent, 256), Parent: Cut(t.Parent, 512),
+		Background: t.Background, Whole: whole,
 	}
 }

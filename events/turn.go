@@ -20,6 +20,15 @@ type Turn struct {
 	Usage     Usage      `json:"usage,omitzero"`
 	// Summary, when set, stands in for every earlier turn of the context.
 	Summary string `json:"summary,omitempty"`
+	// Ungated marks a turn that was taken in the agent's own program, and that Belay
+	// only read afterwards. It has no verdicts or usage, and its times are of that reading.
+	Ungated bool `json:"ungated,omitempty"`
+	// InstructionsBy is the user who wrote the instructions that the turn began with.
+	InstructionsBy string `json:"instructions_by,omitempty"`
+	// Changes is nil if the workspace was not tracked.
+	Changes *Changes `json:"changes,omitempty"`
+	// Leftovers may be set on a turn that was lost.
+	Leftovers *Leftovers `json:"leftovers,omitempty"`
 
 	Ended   time.Time `json:"ended,omitzero"`
 	Outcome Outcome   `json:"outcome,omitempty"`
@@ -58,6 +67,8 @@ type Part struct {
 	Image      *Attachment `json:"image,omitempty"`
 	Resolution *Resolution `json:"resolution,omitempty"`
 	Steer      *Admission  `json:"steer,omitempty"`
+	// Replaced marks text that was cut off, and that later parts say afresh.
+	Replaced bool `json:"replaced,omitempty"`
 
 	// grown backs Text while it streams, so that adding a piece does not copy
 	// the pieces before it.
@@ -91,6 +102,33 @@ func (t Turn) Reply() string {
 		}
 	}
 	return strings.Join(messages, "\n\n")
+}
+
+// FinalReply is [Turn.Reply] without the text that was replaced.
+func (t Turn) FinalReply() string {
+	t.Parts = slices.DeleteFunc(slices.Clone(t.Parts), func(p Part) bool { return p.Replaced })
+	return t.Reply()
+}
+
+// Denied counts the requests that were denied, or that expired.
+func (t Turn) Denied() (count int) {
+	for _, p := range t.Parts {
+		if r := p.Resolution; r != nil && (r.Verdict == Deny || r.Expired) {
+			count++
+		}
+	}
+	return count
+}
+
+// Steers returns the messages that people added to the turn, in order.
+func (t Turn) Steers() []Admission {
+	var steers []Admission
+	for _, p := range t.Parts {
+		if p.Steer != nil {
+			steers = append(steers, *p.Steer)
+		}
+	}
+	return steers
 }
 
 // Expand returns the turn with nothing abridged: not itself, its prompts or its
@@ -139,6 +177,14 @@ func (t *Turn) addChunk(c Chunk) {
 	t.Parts = append(t.Parts, Part{Kind: c.Kind, ID: c.ID, Text: c.Text})
 }
 
+func (t *Turn) replace(id string) {
+	for i, p := range t.Parts {
+		if p.ID == id && (p.Kind == PartText || p.Kind == PartThought) {
+			t.Parts[i].Replaced = true
+		}
+	}
+}
+
 // Clone returns a copy that later events do not change.
 func (t Turn) Clone() Turn {
 	t.Parts = slices.Clone(t.Parts)
@@ -151,7 +197,7 @@ func (t Turn) Clone() Turn {
 func (t Turn) whole() *Blob { return t.Whole }
 
 func (t Turn) preview(whole *Blob) Turn {
-	reply := Cut(t.Reply(), previewBytes)
+	reply := Cut(t.FinalReply(), previewBytes)
 	t.Whole, t.Parts, t.Plan, t.Summary = whole, nil, nil, Cut(t.Summary, previewBytes)
 	if reply != "" {
 		t.Parts = []Part{{Kind: PartText, Text: reply}}

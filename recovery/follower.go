@@ -31,19 +31,23 @@ type Update struct {
 
 // Follower yields a session's events in order, each once. It is for one
 // goroutine. A slow reader costs bounded memory and delays nobody.
+//
+// Commits come from the feed, which may drop or repeat any of them, and from the
+// log, which does not. One is delivered only if it continues the hash chain of
+// the state. Any other sets behind, and the log is read from the view's position.
 type Follower struct {
-	store *streams.Store
-	feed  *streams.Feed
-	view  View
-	every bool // never resync
-	blind bool // the state is good only for checking the chain
+	store    *streams.Store
+	feed     *streams.Feed
+	view     View
+	noResync bool // read through gaps of any length
+	noFold   bool // keep only what checking the chain needs of the state
 
 	commits []streams.Record // read and not yet checked
 	current streams.Record   // being delivered
 	pending []events.Event   // what is left of current
 	behind  bool             // the log may hold more than the feed has shown
-	poll    time.Duration
-	opened  time.Time // when the last commit came
+	poll    time.Duration    // how long to wait for the feed before reading the head
+	opened  time.Time        // when the last commit came
 }
 
 // State is the session after the last update. The next call to Next changes it.
@@ -51,6 +55,9 @@ func (f *Follower) State() *events.State { return f.view.State }
 
 // MidCommit reports whether more events of the last one's commit are to come.
 func (f *Follower) MidCommit() bool { return len(f.pending) > 0 }
+
+// Log is the place in the log of the last event's commit.
+func (f *Follower) Log() uint64 { return f.current.Log }
 
 // Unattended says that no person is watching through this follower.
 func (f *Follower) Unattended() { f.feed.Unattended() }
@@ -63,17 +70,17 @@ func (f *Follower) Close() { f.feed.Close() }
 func (f *Follower) Next(ctx context.Context) (Update, error) {
 	for len(f.pending) == 0 {
 		var err error
-		var jump Update
+		var resync Update
 		switch {
 		case len(f.commits) > 0:
 			f.open()
 		case f.behind:
-			jump, err = f.catchUp(ctx)
+			resync, err = f.catchUp(ctx)
 		default:
 			err = f.wait(ctx)
 		}
-		if jump.Resync || err != nil {
-			return jump, err
+		if resync.Resync || err != nil {
+			return resync, err
 		}
 	}
 	return Update{Event: f.step()}, nil
@@ -82,12 +89,14 @@ func (f *Follower) Next(ctx context.Context) (Update, error) {
 // step applies the next event of the current commit.
 func (f *Follower) step() events.Event {
 	e := f.pending[0]
-	if f.blind {
-		f.view.State.Seq, f.view.State.Epoch = e.Seq, e.Epoch
+	if f.noFold {
+		f.view.State.Seq = e.Seq
+		f.view.State.Epoch = e.Epoch
 	} else {
 		f.view.State.Apply(e)
 	}
-	if f.pending = f.pending[1:]; len(f.pending) == 0 {
+	f.pending = f.pending[1:]
+	if len(f.pending) == 0 {
 		f.view.State.Seal(f.current.Commit)
 		f.view.At = f.current.Position
 	}
@@ -97,19 +106,24 @@ func (f *Follower) step() events.Event {
 // open begins on the first unchecked commit, if it is the one that comes next.
 func (f *Follower) open() {
 	r := f.commits[0]
-	f.commits[0], f.commits = streams.Record{}, f.commits[1:]
+	f.commits[0] = streams.Record{} // so that it can be collected
+	f.commits = f.commits[1:]
 	switch {
 	case r.Stray():
 		f.view.At.Log = max(f.view.At.Log, r.Log)
 	case r.Last().Seq <= f.view.State.Seq: // seen already
 	case f.view.State.Check(r.Commit) == nil:
-		f.current, f.pending = r, r.Events
-		f.poll, f.opened = 3*min(time.Since(f.opened), lastPoll), time.Now()
-	default:
-		f.commits, f.behind = nil, true
+		f.current = r
+		f.pending = r.Events
+		f.poll = 3 * min(time.Since(f.opened), lastPoll)
+		f.opened = time.Now()
+	default: // the feed skipped a commit
+		f.commits = nil
+		f.behind = true
 	}
 }
 
+// wait returns when the feed has something, or it is time to poll the head.
 func (f *Follower) wait(ctx context.Context) error {
 	f.poll = min(max(f.poll, firstPoll), lastPoll)
 	timer := time.NewTimer(f.poll)
@@ -118,7 +132,8 @@ func (f *Follower) wait(ctx context.Context) error {
 	case <-f.feed.Ready():
 		f.commits, f.behind = f.feed.Take()
 	case <-timer.C:
-		f.behind, f.poll = true, 2*f.poll
+		f.behind = true
+		f.poll *= 2
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -135,7 +150,7 @@ func (f *Follower) catchUp(ctx context.Context) (Update, error) {
 	case head.Log <= f.view.At.Log:
 		f.behind = false
 		return Update{}, nil
-	case !f.every && f.view.farBehind(head):
+	case !f.noResync && f.view.farBehind(head):
 		return f.resync(ctx)
 	}
 
@@ -152,7 +167,8 @@ func (f *Follower) catchUp(ctx context.Context) (Update, error) {
 			return Update{}, err
 		}
 		f.commits = append(f.commits, r)
-		if size += r.Size; size > readAhead {
+		size += r.Size
+		if size > readAhead {
 			return Update{}, nil
 		}
 		if r.Log >= head.Log {

@@ -11,9 +11,9 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/recovery"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/lossy"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/lossy"
 )
 
 // through returns a reader whose incoming messages pass by drop.

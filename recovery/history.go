@@ -35,7 +35,7 @@ func Turns(ctx context.Context, store *streams.Store, session string, at uint64)
 				return
 			}
 			for _, e := range slices.Backward(r.Events) {
-				if turn, ok := e.Turn(); ok && !yield(Past{turn, at}, nil) {
+				if turn, ok := e.Turn(); ok && !yield(Past{Turn: turn, At: at}, nil) {
 					return
 				}
 			}
@@ -55,7 +55,8 @@ func Context(ctx context.Context, store *streams.Store, session string, at, tip 
 			if err == nil && past.Generation != tip {
 				continue
 			}
-			if tip = past.Parent; !yield(past.Turn, err) || tip == 0 {
+			tip = past.Parent
+			if !yield(past.Turn, err) || tip == 0 {
 				return
 			}
 		}

@@ -11,7 +11,9 @@ import (
 // FindEvicted looks for a receipt among the first count that have left a
 // session's state. A miss is certain: where the index does not vouch for that
 // many, the log is folded for the rest.
-func FindEvicted(ctx context.Context, store *streams.Store, session, admission string, count uint64) (r events.Receipt, found bool, err error) {
+func FindEvicted(
+	ctx context.Context, store *streams.Store, session, admission string, count uint64,
+) (r events.Receipt, found bool, err error) {
 	if count == 0 {
 		return r, false, nil
 	}
@@ -38,7 +40,8 @@ func FindEvicted(ctx context.Context, store *streams.Store, session, admission s
 	v, err := load(ctx, store, session, indexed, func(_ uint64, receipts []events.Receipt) error {
 		for _, evicted := range receipts {
 			if evicted.Admission == admission {
-				r, found = evicted, true
+				r = evicted
+				found = true
 			}
 		}
 		return nil
@@ -57,7 +60,8 @@ func endingAt(ctx context.Context, store *streams.Store, session string, seq uin
 	}
 	if errors.Is(err, events.ErrNotFound) {
 		return events.Receipt{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return events.Receipt{}, err
 	}
 	r, _ := record.Events[seq-record.First().Seq].Ending()

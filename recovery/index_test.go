@@ -7,8 +7,8 @@ import (
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/recovery"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestTheLogOutranksAnIndexThatPointsElsewhere(t *testing.T) {

@@ -59,7 +59,7 @@ func (r *Reader) Follow(ctx context.Context, every bool) (*Follower, error) {
 		feed.Close()
 		return nil, err
 	}
-	return &Follower{store: r.store, feed: feed, view: v, every: every}, nil
+	return &Follower{store: r.store, feed: feed, view: v, noResync: every}, nil
 }
 
 // Events yields every event after a seq. With live set it then waits for more;
@@ -89,20 +89,41 @@ func (r *Reader) Events(ctx context.Context, after uint64, live bool) iter.Seq2[
 // from the start of the commit that holds the event after. That follower folds
 // nothing: its state has only a Seq.
 func (r *Reader) FollowFrom(ctx context.Context, after uint64) (*Follower, *events.State, error) {
+	return r.FollowNear(ctx, after, 0)
+}
+
+// FollowNear is [Reader.FollowFrom] with a guess at that commit's place in the log,
+// which spares a search if it is right. Zero is no guess.
+func (r *Reader) FollowNear(ctx context.Context, after, hint uint64) (*Follower, *events.State, error) {
 	f, err := r.Follow(ctx, true)
 	if err != nil {
 		return nil, nil, err
 	}
 	now := f.view
-	f.view, f.behind, f.blind = View{State: &events.State{ID: r.at.Session}}, true, true
+	f.view = View{State: &events.State{ID: r.at.Session}}
+	f.behind = true
+	f.noFold = true
 	if after > 0 && now.State.Deleted == nil {
-		start, err := r.store.Seek(ctx, r.at.Session, after, now.At.Log)
+		start, err := r.seek(ctx, after, hint, now.At.Log)
 		if err != nil {
 			f.Close()
 			return nil, nil, err
 		}
-		f.view.State.Seq, f.view.State.Head = start.First().Seq-1, start.Prev
-		f.view.At.Log, f.commits = start.Log-1, []streams.Record{start}
+		// Stand just before that commit.
+		f.view.State.Seq = start.First().Seq - 1
+		f.view.State.Head = start.Prev
+		f.view.At.Log = start.Log - 1
+		f.commits = []streams.Record{start}
 	}
 	return f, now.State, nil
+}
+
+func (r *Reader) seek(ctx context.Context, event, hint, upTo uint64) (streams.Record, error) {
+	if hint != 0 {
+		guess, err := r.store.Read(ctx, r.at.Session, hint)
+		if err == nil && !guess.Stray() && guess.First().Seq <= event && event <= guess.Last().Seq {
+			return guess, nil
+		}
+	}
+	return r.store.Seek(ctx, r.at.Session, event, upTo)
 }

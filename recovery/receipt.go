@@ -26,7 +26,8 @@ func (r *Reader) lookup(ctx context.Context, input string) (events.Receipt, View
 		if err != nil {
 			return events.Receipt{}, v, err
 		}
-		if receipt, logged = v.State.Receipt(id); !logged {
+		receipt, logged = v.State.Receipt(id)
+		if !logged {
 			receipt, logged, err = FindEvicted(ctx, r.store, r.at.Session, id, v.State.Evicted)
 		}
 		if !logged {
@@ -34,7 +35,9 @@ func (r *Reader) lookup(ctx context.Context, input string) (events.Receipt, View
 		}
 	}
 	receipt.InputID = input
-	receipt.Reply, err = r.reply(ctx, v, receipt)
+	ended, err := r.readEnding(ctx, v, receipt)
+	receipt.Reply = ended.Reply
+	receipt.Changes = ended.Changes
 	return receipt, v, err
 }
 
@@ -47,20 +50,19 @@ func (r *Reader) findInInbox(ctx context.Context, input string, after streams.Cu
 	return events.Receipt{}, nil
 }
 
-// reply reads the text of a receipt's turn, from the commit that ended it.
-func (r *Reader) reply(ctx context.Context, v View, receipt events.Receipt) (string, error) {
+// readEnding reads the reply and the changes of a receipt's turn, from the commit that ended it.
+func (r *Reader) readEnding(ctx context.Context, v View, receipt events.Receipt) (events.Receipt, error) {
 	if receipt.Status != events.Terminal || receipt.Generation == 0 {
-		return "", nil
+		return receipt, nil
 	}
 	record, err := r.store.Read(ctx, r.at.Session, v.At.Turn)
 	if err == nil && (record.Stray() || record.First().Seq > receipt.Seq || record.Last().Seq < receipt.Seq) {
 		record, err = r.store.Seek(ctx, r.at.Session, receipt.Seq, v.At.Log)
 	}
 	if err != nil {
-		return "", err
+		return receipt, err
 	}
-	withReply, err := r.ending(ctx, record.Events[receipt.Seq-record.First().Seq])
-	return withReply.Reply, err
+	return r.ending(ctx, record.Events[receipt.Seq-record.First().Seq])
 }
 
 // ending returns the receipt in an event that ends a command, with its reply.
@@ -71,6 +73,7 @@ func (r *Reader) ending(ctx context.Context, e events.Event) (events.Receipt, er
 		return receipt, nil
 	}
 	turn, err := Whole(ctx, r.store, r.at.Session, turn)
-	receipt.Reply = turn.Reply()
+	receipt.Reply = turn.FinalReply()
+	receipt.Changes = turn.Changed()
 	return receipt, err
 }

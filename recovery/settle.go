@@ -35,11 +35,13 @@ func (s Stage) Reached(r events.Receipt) bool {
 // Glance is how long Send watches the feed alone, before it reads the state.
 const Glance = firstPoll
 
-// Goal is what a sender waits for.
+// Goal is what a sender waits for. Hope must be the same stage as Need or a later
+// one: with a Hope of [Stored] no feed is opened, so nothing later can be awaited.
 type Goal struct {
-	// Hope is waited for during a [Glance], and Need for as long as it takes.
-	// Hope is not before Need.
-	Hope, Need Stage
+	// Hope is the stage to wait for briefly, for one [Glance].
+	Hope Stage
+	// Need is the stage to wait for however long it takes.
+	Need Stage
 }
 
 // Until is the goal of waiting for a stage for as long as it takes.
@@ -48,12 +50,11 @@ func Until(s Stage) Goal { return Goal{Hope: s, Need: s} }
 // Send stores a command, once, and then waits as [Reader.Receipt] does. It
 // returns at once if the receipt turns out to be for other content.
 func (r *Reader) Send(ctx context.Context, c events.Command, goal Goal) (events.Receipt, error) {
-	var feed *streams.Feed
-	if goal.Hope != Stored {
-		var err error
-		if feed, err = r.store.Feed(r.at.Session); err != nil {
-			return events.Receipt{}, err
-		}
+	feed, err := r.feedFor(goal.Hope)
+	if err != nil {
+		return events.Receipt{}, err
+	}
+	if feed != nil {
 		defer feed.Close()
 	}
 	if err := r.store.Send(ctx, r.at, c); err != nil {
@@ -62,30 +63,40 @@ func (r *Reader) Send(ctx context.Context, c events.Command, goal Goal) (events.
 	sent := c.Receipt(r.at.Session)
 	if feed != nil {
 		// An ending holds its receipt, so a quick command needs no read at all.
-		if e, ok := glanceAt(ctx, feed, sent.Admission, goal.Hope); ok {
+		if e, ok := watchForEnding(ctx, feed, sent.Admission, goal.Hope); ok {
 			return r.ending(ctx, e)
 		}
 	}
-	return r.await(ctx, feed, c.InputID, sent, func(now events.Receipt) bool { return goal.Need.Reached(now) || now.Hash != c.Hash })
+	done := func(now events.Receipt) bool { return goal.Need.Reached(now) || now.Hash != c.Hash }
+	return r.await(ctx, feed, c.InputID, sent, done)
 }
 
 // Receipt returns a command's receipt once it has reached a stage, with its
 // reply if it has ended. It fails with [events.ErrNotFound] if the command was
 // never stored. With another error, it returns the last receipt that it saw.
 func (r *Reader) Receipt(ctx context.Context, input string, until Stage) (events.Receipt, error) {
-	var feed *streams.Feed
-	if until != Stored {
-		var err error
-		if feed, err = r.store.Feed(r.at.Session); err != nil {
-			return events.Receipt{}, err
-		}
+	feed, err := r.feedFor(until)
+	if err != nil {
+		return events.Receipt{}, err
+	}
+	if feed != nil {
 		defer feed.Close()
 	}
 	return r.await(ctx, feed, input, events.Receipt{}, until.Reached)
 }
 
+// feedFor subscribes to the session, unless the stage needs no waiting.
+func (r *Reader) feedFor(stage Stage) (*streams.Feed, error) {
+	if stage == Stored {
+		return nil, nil
+	}
+	return r.store.Feed(r.at.Session)
+}
+
 // await starts from last, which is zero unless the command is known to be stored.
-func (r *Reader) await(ctx context.Context, feed *streams.Feed, input string, last events.Receipt, done func(events.Receipt) bool) (events.Receipt, error) {
+func (r *Reader) await(
+	ctx context.Context, feed *streams.Feed, input string, last events.Receipt, done func(events.Receipt) bool,
+) (events.Receipt, error) {
 	for {
 		now, v, err := r.lookup(ctx, input)
 		switch {
@@ -95,12 +106,13 @@ func (r *Reader) await(ctx context.Context, feed *streams.Feed, input string, la
 			last = now
 		case last.Status == "":
 			return last, events.ErrNotFound.With("the session has no input %q", input)
-		} // else it is stored, and the read lagged
+		default: // it is stored, and the read lagged
+		}
 		if done(last) {
 			return last, nil
 		}
 		f := &Follower{store: r.store, feed: feed, view: v}
-		ending, err := f.untilNews(ctx, &last, done)
+		ending, err := f.followReceipt(ctx, &last, done)
 		if err != nil {
 			return last, err
 		}
@@ -110,8 +122,8 @@ func (r *Reader) await(ctx context.Context, feed *streams.Feed, input string, la
 	}
 }
 
-// glanceAt watches the feed briefly for the event that ends an admission.
-func glanceAt(ctx context.Context, feed *streams.Feed, id string, until Stage) (events.Event, bool) {
+// watchForEnding watches the feed briefly for the event that ends an admission.
+func watchForEnding(ctx context.Context, feed *streams.Feed, id string, until Stage) (events.Event, bool) {
 	timer := time.NewTimer(Glance)
 	defer timer.Stop()
 	for {
@@ -138,9 +150,11 @@ func glanceAt(ctx context.Context, feed *streams.Feed, id string, until Stage) (
 	}
 }
 
-// untilNews follows, keeping last up to date, until the command's ending comes,
+// followReceipt keeps last up to date until the command's ending comes,
 // which it returns, or until its receipt is worth looking up again.
-func (f *Follower) untilNews(ctx context.Context, last *events.Receipt, done func(events.Receipt) bool) (*events.Event, error) {
+func (f *Follower) followReceipt(
+	ctx context.Context, last *events.Receipt, done func(events.Receipt) bool,
+) (*events.Event, error) {
 	for {
 		u, err := f.Next(ctx)
 		if err != nil || u.Resync {
@@ -155,10 +169,13 @@ func (f *Follower) untilNews(ctx context.Context, last *events.Receipt, done fun
 		if f.MidCommit() {
 			continue // judge whole commits: one may both lose a turn and discard it
 		}
-		if now, ok := f.State().Receipt(last.Admission); ok && done(now) {
-			return nil, nil
-		} else if ok {
-			*last = now
+		now, known := f.State().Receipt(last.Admission)
+		if !known {
+			continue
 		}
+		if done(now) {
+			return nil, nil
+		}
+		*last = now
 	}
 }

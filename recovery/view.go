@@ -82,7 +82,9 @@ func (v *View) foldTo(ctx context.Context, store *streams.Store, head streams.Re
 			return err
 		}
 	}
-	return nil
+	// JetStream says "no such message" of one that it cannot read, so the log seems to end there.
+	return events.ErrUnavailable.With("the log of session %s cannot be read past event %d; "+
+		"if this lasts, run `belay verify`", v.State.ID, v.State.Seq)
 }
 
 func (v *View) fold(r streams.Record, evicted onEvicted) error {
@@ -95,7 +97,8 @@ func (v *View) fold(r streams.Record, evicted onEvicted) error {
 	if err != nil {
 		return err
 	}
-	v.At, v.Tail = r.Position, v.Tail+1
+	v.At = r.Position
+	v.Tail++
 	if len(gone) > 0 && evicted != nil {
 		return evicted(before, gone)
 	}
@@ -113,11 +116,17 @@ func (v *View) refresh(ctx context.Context, store *streams.Store) error {
 	if err != nil {
 		return err
 	}
+	rewritten := false
 	if !v.farBehind(head) {
-		return v.foldTo(ctx, store, head, nil)
+		err := v.foldTo(ctx, store, head, nil)
+		// The log no longer follows from the view if it has been repaired or restored since.
+		rewritten = errors.Is(err, events.ErrCorrupt)
+		if !rewritten {
+			return err
+		}
 	}
 	fresh, err := Load(ctx, store, v.State.ID)
-	if err == nil && fresh.State.Seq > v.State.Seq {
+	if err == nil && (rewritten || fresh.State.Seq > v.State.Seq) {
 		*v = fresh
 	}
 	return err

@@ -16,10 +16,24 @@ func blobPrefix(session string) string { return "belay.blob." + session + "." }
 
 // PutBlob stores bytes for a session. Storing the same ones again is harmless.
 func (s *Store) PutBlob(ctx context.Context, session string, data []byte) (events.Blob, error) {
+	return s.putBlob(ctx, session, data, func() {})
+}
+
+// PutBlobInSteps is [Store.PutBlob] for an owner. It calls step before each of
+// its writes, and leaves nothing in a session that another owner has deleted.
+func (s *Store) PutBlobInSteps(ctx context.Context, session string, data []byte, step func()) (events.Blob, error) {
+	blob, err := s.putBlob(ctx, session, data, step)
+	if err != nil {
+		return events.Blob{}, err
+	}
+	return blob, s.undoIfDeleted(ctx, session, blobStream, blobPrefix(session))
+}
+
+func (s *Store) putBlob(ctx context.Context, session string, data []byte, step func()) (events.Blob, error) {
 	if err := checkTokens(session); err != nil {
 		return events.Blob{}, err
 	}
-	blob, _, err := s.putChunks(ctx, blobPrefix(session), data)
+	blob, _, err := s.putChunks(ctx, blobPrefix(session), data, step)
 	return blob, err
 }
 
@@ -31,11 +45,16 @@ func (s *Store) Blob(ctx context.Context, session string, blob events.Blob) ([]b
 	return s.getChunks(ctx, blobStream, blobPrefix(session), blob)
 }
 
+func chunkSubject(prefix string, blob events.Blob, n int) string {
+	return prefix + blob.SHA256 + "." + strconv.Itoa(n)
+}
+
 // putChunks also returns the stream sequence of the first chunk.
-func (s *Store) putChunks(ctx context.Context, prefix string, data []byte) (blob events.Blob, first uint64, err error) {
+func (s *Store) putChunks(ctx context.Context, prefix string, data []byte, step func()) (blob events.Blob, first uint64, err error) {
 	blob = events.BlobOf(data)
 	for n, chunk := range slices.Collect(slices.Chunk(data, blobChunk)) {
-		seq, err := s.publish(ctx, prefix+blob.SHA256+"."+strconv.Itoa(n), nil, chunk)
+		step()
+		seq, err := s.publish(ctx, chunkSubject(prefix, blob, n), nil, chunk)
 		if err != nil {
 			return events.Blob{}, 0, err
 		}
@@ -52,7 +71,7 @@ func (s *Store) getChunks(ctx context.Context, stream, prefix string, blob event
 	}
 	var data []byte
 	for n := 0; n*blobChunk < blob.Size; n++ {
-		m, err := s.last(ctx, stream, prefix+blob.SHA256+"."+strconv.Itoa(n))
+		m, err := s.last(ctx, stream, chunkSubject(prefix, blob, n))
 		if err != nil {
 			return nil, err
 		}

@@ -73,10 +73,12 @@ func (b Bucket[T]) Put(ctx context.Context, key string, revision uint64, value T
 // it ends up with.
 func (b Bucket[T]) Create(ctx context.Context, key string, value T) (Entry[T], error) {
 	for {
-		if e, err := b.Get(ctx, key); err != nil || e.Revision != 0 {
-			return e, err
+		existing, err := b.Get(ctx, key)
+		if err != nil || existing.Revision != 0 {
+			return existing, err
 		}
-		if revision, err := b.Put(ctx, key, 0, value); !errors.Is(err, ErrFenced) {
+		revision, err := b.Put(ctx, key, 0, value)
+		if !errors.Is(err, ErrFenced) {
 			return Entry[T]{Value: value, Revision: revision}, err
 		}
 	}

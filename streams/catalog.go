@@ -36,14 +36,14 @@ func (s *Store) Create(ctx context.Context, entry events.Summary) (events.Summar
 	}
 	names, name := s.names(entry.Spec)
 	if name == "" {
-		return s.enter(ctx, entry)
+		return s.createEntry(ctx, entry)
 	}
 	for {
 		named, err := names.Create(ctx, name, entry)
 		if err != nil {
 			return events.Summary{}, err
 		}
-		found, err := s.follow(ctx, names, name, named)
+		found, err := s.resolveName(ctx, names, name, named)
 		if !errors.Is(err, events.ErrDeleted) || named.Value.ID == entry.ID {
 			return found, err
 		}
@@ -57,22 +57,24 @@ func (s *Store) Named(ctx context.Context, spec events.Spec) (entry events.Summa
 	if named.Revision == 0 {
 		return entry, false, err
 	}
-	entry, err = s.follow(ctx, names, name, named)
+	entry, err = s.resolveName(ctx, names, name, named)
 	if errors.Is(err, events.ErrDeleted) {
 		return entry, false, nil
 	}
 	return entry, err == nil, err
 }
 
-// follow goes from a name to its session's entry, finishing whatever a process
-// that died while creating or deleting the session left undone.
-func (s *Store) follow(ctx context.Context, names Bucket[events.Summary], name string, named Entry[events.Summary]) (events.Summary, error) {
+// resolveName goes from a name to its session's entry, finishing whatever a
+// process that died while creating or deleting the session left undone.
+func (s *Store) resolveName(
+	ctx context.Context, names Bucket[events.Summary], name string, named Entry[events.Summary],
+) (events.Summary, error) {
 	head, err := s.Head(ctx, named.Value.ID)
 	if err != nil {
 		return events.Summary{}, err
 	}
 	if _, deleted := head.Tombstone(); !deleted {
-		return s.enter(ctx, named.Value)
+		return s.createEntry(ctx, named.Value)
 	}
 	if err := names.Delete(ctx, name, named.Revision); err != nil {
 		return events.Summary{}, err
@@ -80,8 +82,8 @@ func (s *Store) follow(ctx context.Context, names Bucket[events.Summary], name s
 	return events.Summary{}, events.ErrDeleted
 }
 
-// enter stores a session's first entry, unless it has one.
-func (s *Store) enter(ctx context.Context, first events.Summary) (events.Summary, error) {
+// createEntry stores a session's first entry, unless it has one.
+func (s *Store) createEntry(ctx context.Context, first events.Summary) (events.Summary, error) {
 	if entry, found, err := s.Entry(ctx, first.ID); found || err != nil {
 		return entry, err
 	}
@@ -89,10 +91,11 @@ func (s *Store) enter(ctx context.Context, first events.Summary) (events.Summary
 	if err != nil {
 		return events.Summary{}, err
 	}
-	if _, _, err := s.publishAfter(ctx, catalogStream, catalogSubject(first.ID), 0, nats.Header{}, data); !errors.Is(err, ErrFenced) {
-		return first, err
+	_, _, err = s.publishAfter(ctx, catalogStream, catalogSubject(first.ID), 0, nats.Header{}, data)
+	if errors.Is(err, ErrFenced) {
+		return first, nil // another process finished the same creation
 	}
-	return first, nil
+	return first, err
 }
 
 // Entry reads a session's entry. It may lag the log by a moment.
@@ -109,18 +112,36 @@ func (s *Store) Entry(ctx context.Context, session string) (entry events.Summary
 }
 
 // PutEntry replaces a session's entry, which moves it to the top of the list.
+// A deleted session's entry is not brought back, however late this comes.
 func (s *Store) PutEntry(ctx context.Context, entry events.Summary) error {
 	if err := checkTokens(entry.ID); err != nil {
 		return err
 	}
 	data, err := json.Marshal(entry)
-	if err == nil {
-		_, err = s.publish(ctx, catalogSubject(entry.ID), nil, data)
+	if err != nil {
+		return err
 	}
-	return err
+	subject := catalogSubject(entry.ID)
+	for {
+		old, err := s.last(ctx, catalogStream, subject)
+		if err != nil {
+			return err
+		}
+		var revision uint64
+		if old != nil {
+			revision = old.seq
+		} else if deleted, err := s.isDeleted(ctx, entry.ID); deleted || err != nil {
+			return err
+		}
+		_, _, err = s.publishAfter(ctx, catalogStream, subject, revision, nats.Header{}, data)
+		if !errors.Is(err, ErrFenced) {
+			return err
+		}
+	}
 }
 
-func (s *Store) uncatalog(ctx context.Context, session string) error {
+// deleteEntry takes a deleted session out of the catalogue, and frees its name.
+func (s *Store) deleteEntry(ctx context.Context, session string) error {
 	entry, found, err := s.Entry(ctx, session)
 	if !found {
 		return err
@@ -160,13 +181,16 @@ func (s *Store) Catalog(ctx context.Context, before uint64) iter.Seq2[Entry[even
 		// A stream reads only forwards, so read windows that move backwards, and
 		// widen them while they come up mostly empty.
 		end := info.State.LastSeq + 1
-		for to, width := min(cmp.Or(before, end), end), uint64(64); to > max(info.State.FirstSeq, 1); {
+		to := min(cmp.Or(before, end), end)
+		width := uint64(64)
+		for to > max(info.State.FirstSeq, 1) {
 			from := to - min(width, to-1)
 			found, more := read(from, to)
 			if !more {
 				return
 			}
-			if to = from; found < 32 {
+			to = from
+			if found < 32 {
 				width *= 2
 			}
 		}

@@ -1,12 +1,11 @@
 package streams
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"strings"
-
-	"github.com/belay/belay/events"
 )
 
 // Item is one stored message, in a form that does not depend on the streams it came from.
@@ -15,62 +14,104 @@ type Item struct {
 	Data    []byte `json:"data"`
 }
 
-// Dump yields all but the caches and the deliveries' progress, while the store is in use. An error is
-// the last thing yielded.
+// Dump yields all but the caches and the deliveries' progress, while the store is
+// in use. An error is the last thing yielded, and is a [Damage] if the copy would
+// lack something.
 //
 // The order makes the copy whole with no pause. A command leaves the inbox only
 // after it is in the log, so inboxes go first. A blob is stored before what names
 // it, and a catalogue entry before its session's first command, so those go after.
 func (s *Store) Dump(ctx context.Context) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		all := func(*message) bool { return true }
-		var logEnd uint64
-		var err error
-		// Reading an append-only stream stops at where it stood. In the others a
-		// rewritten entry moves to the end, so they are read until nothing is left.
-		pass := func(stream, filter string, after uint64, bounded bool, keep func(*message) bool) (end uint64, ok bool) {
-			var info streamInfo
-			if info, err = s.info(ctx, stream, "", 0); err != nil {
-				return 0, false
+		err := s.dump(ctx, func(m *message) error {
+			if !yield(Item{Subject: m.subject, Data: m.data}, nil) {
+				return errStopped
 			}
-			for m, readErr := range s.scan(ctx, stream, filter, after) {
-				if err = readErr; err != nil {
-					return 0, false
-				}
-				if bounded && m.seq > info.State.LastSeq {
-					break
-				}
-				if keep(m) && !yield(Item{m.subject, m.data}, nil) {
-					return 0, false
-				}
-			}
-			return info.State.LastSeq, true
-		}
-
-		_, ok := pass(inboxStream, "belay.in.>", 0, true, all)
-		if ok {
-			logEnd, ok = pass(logStream, "belay.log.>", 0, true, func(m *message) bool { return !stray(m) })
-		}
-		for _, stream := range [][2]string{{blobStream, "belay.blob.>"}, {bucketStream, "belay.kv.>"}, {catalogStream, "belay.cat.*"}} {
-			if ok {
-				_, ok = pass(stream[0], stream[1], 0, false, func(m *message) bool { return !strings.HasPrefix(m.subject, s.Cursors().prefix) })
-			}
-		}
-		if ok {
-			// A session deleted meanwhile may have lost its blobs, so it is deleted in the copy too.
-			pass(logStream, "belay.log.>", logEnd, true, isTombstone)
-		}
-		if err != nil {
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
 			yield(Item{}, err)
 		}
 	}
 }
 
-func isTombstone(m *message) bool {
-	if !bytes.Contains(m.data, []byte(events.TypeOf(events.SessionDeleted{}))) {
-		return false
+// errStopped ends a reading whose caller wants no more.
+var errStopped = errors.New("the reader has stopped")
+
+func (s *Store) dump(ctx context.Context, emit func(*message) error) error {
+	for _, stream := range holding(Commands) {
+		if _, err := s.readWhole(ctx, wholeRead{stream: stream}, emit); err != nil {
+			return err
+		}
 	}
-	r, err := decodeRecord(m)
-	_, deleted := r.Tombstone()
-	return err == nil && deleted
+	var damage Damage
+	logEnds := map[string]uint64{}
+	for _, stream := range holding(Logs) {
+		end, holes, err := s.dumpLog(ctx, stream, emit)
+		if err != nil {
+			return err
+		}
+		logEnds[stream.Name] = end
+		damage = append(damage, holes...)
+	}
+	tails, err := s.CheckTails(ctx, "")
+	if err := cmp.Or(err, append(damage, tails...).Err()); err != nil {
+		return err
+	}
+
+	cursors := s.Cursors().prefix
+	for _, stream := range holding(Blobs, Buckets, Entries) {
+		_, err := s.readWhole(ctx, wholeRead{stream: stream, toEnd: true}, func(m *message) error {
+			if strings.HasPrefix(m.subject, cursors) || m.subject == probeSubject {
+				return nil
+			}
+			return emit(m)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	// A session deleted meanwhile may have lost its blobs, so it is deleted in the copy too.
+	for stream, end := range logEnds {
+		if err := s.dumpTombstones(ctx, stream, end, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) dumpLog(ctx context.Context, stream Stream, emit func(*message) error) (end uint64, holes Damage, err error) {
+	l := newLinks(stream)
+	end, err = s.readWhole(ctx, wholeRead{stream: stream}, func(m *message) error {
+		l.add(m)
+		if stray(m) {
+			return nil
+		}
+		return emit(m)
+	})
+	if err != nil {
+		return 0, nil, err
+	}
+	holes, err = l.holes(ctx, s)
+	return end, holes, err
+}
+
+// dumpTombstones reads from a sequence up to where the stream stands now.
+func (s *Store) dumpTombstones(ctx context.Context, stream string, after uint64, emit func(*message) error) error {
+	info, err := s.info(ctx, stream, "", 0)
+	if err != nil {
+		return err
+	}
+	for m, err := range s.scan(ctx, stream, ">", after) {
+		if err != nil || m.seq > info.State.LastSeq {
+			return err
+		}
+		if !isTombstone(m) {
+			continue
+		}
+		if err := emit(m); err != nil {
+			return err
+		}
+	}
+	return nil
 }

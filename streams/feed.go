@@ -23,10 +23,10 @@ type Feed struct {
 	// unattended is set if no person is behind the feed.
 	unattended atomic.Bool
 
-	mu       sync.Mutex
-	queue    []*nats.Msg
-	bytes    int
-	doubtful bool
+	mu     sync.Mutex
+	queue  []*nats.Msg
+	bytes  int  // in queue
+	missed bool // commits after those in queue may have been lost
 }
 
 // Feed subscribes to a session's commits.
@@ -35,10 +35,11 @@ func (s *Store) Feed(session string) (*Feed, error) {
 		return nil, err
 	}
 	f := &Feed{store: s, ready: make(chan struct{}, 1)}
-	var err error
-	if f.sub, err = s.nc.Subscribe(liveSubject(session), f.push); err != nil {
+	sub, err := s.nc.Subscribe(liveSubject(session), f.push)
+	if err != nil {
 		return nil, events.ErrUnavailable.Wrap(err)
 	}
+	f.sub = sub
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.feeds[f] = struct{}{}
@@ -48,23 +49,26 @@ func (s *Store) Feed(session string) (*Feed, error) {
 // Ready receives when Take may have something new.
 func (f *Feed) Ready() <-chan struct{} { return f.ready }
 
-// Take returns the commits that have arrived. doubtful says that later ones
+// Take returns the commits that have arrived. missed says that later ones
 // may have been lost, to a reconnect or because the reader was slow.
-func (f *Feed) Take() (records []Record, doubtful bool) {
+func (f *Feed) Take() (records []Record, missed bool) {
 	f.mu.Lock()
-	queue, doubtful := f.queue, f.doubtful
-	f.queue, f.bytes, f.doubtful = nil, 0, false
+	queue := f.queue
+	missed = f.missed
+	f.queue = nil
+	f.bytes = 0
+	f.missed = false
 	f.mu.Unlock()
 
 	for _, m := range queue {
 		r, err := decodeRecord(&message{seq: number(m.Header.Get("Nats-Sequence")), header: m.Header, data: m.Data})
 		if err != nil {
-			doubtful = true // reading the log will say what is wrong
+			missed = true // reading the log will say what is wrong
 		} else if !r.Stray() {
 			records = append(records, r)
 		}
 	}
-	return records, doubtful
+	return records, missed
 }
 
 // Close unsubscribes.
@@ -91,6 +95,7 @@ func (s *Store) Watched(ctx context.Context, session string) bool {
 
 func liveSubject(session string) string { return "belay.live." + Shard(session) + "." + session }
 
+// push takes a republished commit, or answers [Store.Watched].
 func (f *Feed) push(m *nats.Msg) {
 	if m.Reply != "" {
 		if !f.unattended.Load() {
@@ -100,17 +105,19 @@ func (f *Feed) push(m *nats.Msg) {
 	}
 	f.mu.Lock()
 	if f.bytes < feedBytes {
-		f.queue, f.bytes = append(f.queue, m), f.bytes+len(m.Data)
+		f.queue = append(f.queue, m)
+		f.bytes += len(m.Data)
 	} else {
-		f.doubtful = true
+		f.missed = true
 	}
 	f.mu.Unlock()
 	f.wake()
 }
 
-func (f *Feed) doubt() {
+// reconnected notes that commits may have passed while the connection was down.
+func (f *Feed) reconnected() {
 	f.mu.Lock()
-	f.doubtful = true
+	f.missed = true
 	f.mu.Unlock()
 	f.wake()
 }

@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"iter"
@@ -12,6 +11,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/plain"
 )
 
 // maxCommand leaves room for a command's events in one commit.
@@ -24,6 +24,12 @@ type Address struct {
 
 func (a Address) check() error         { return checkTokens(a.Pool, a.Session) }
 func (a Address) inboxSubject() string { return "belay.in." + a.Pool + "." + a.Session }
+
+// inboxAddress is the inverse of [Address.inboxSubject].
+func inboxAddress(subject string) Address {
+	pool, session, _ := strings.Cut(strings.TrimPrefix(subject, "belay.in."), ".")
+	return Address{Pool: pool, Session: session}
+}
 
 // Cursor is a place in the inbox.
 type Cursor struct {
@@ -55,13 +61,10 @@ func (s *Store) Send(ctx context.Context, to Address, c events.Command) error {
 	if err := to.check(); err != nil {
 		return err
 	}
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false) // or an inline prompt could grow sixfold
-	if err := enc.Encode(c); err != nil {
+	data, err := plain.JSONLine(c) // with HTML escapes, an inline prompt could grow sixfold
+	if err != nil {
 		return events.ErrInvalid.Wrap(err)
 	}
-	data := buf.Bytes()
 	if len(data) > maxCommand {
 		return events.ErrTooLarge.With("the %s command is %d bytes; the limit is %d", c.Kind, len(data), maxCommand)
 	}
@@ -128,9 +131,7 @@ func (s *Store) Backlog(ctx context.Context, pool string) (map[Address]uint64, e
 	s.inboxID.Store(&incarnation)
 	counts := make(map[Address]uint64, len(subjects))
 	for subject, n := range subjects {
-		var a Address
-		a.Pool, a.Session, _ = strings.Cut(strings.TrimPrefix(subject, "belay.in."), ".")
-		if a.check() == nil {
+		if a := inboxAddress(subject); a.check() == nil {
 			counts[a] = n
 		}
 	}

@@ -16,8 +16,9 @@ import (
 // A commit's headers hold stream positions. They are outside the hash chain,
 // because a restore renumbers streams.
 const (
-	inboxHeader = "Belay-Inbox"
-	turnHeader  = "Belay-Turn"
+	inboxHeader  = "Belay-Inbox"
+	turnHeader   = "Belay-Turn"
+	runnerHeader = "Belay-Runner"
 	// keyHeader is reserved for the id of a key that encrypts the commit.
 	keyHeader = "Belay-Key"
 )
@@ -30,6 +31,8 @@ type Position struct {
 	Inbox Cursor `json:"inbox"`
 	// Turn is the sequence of the latest commit that holds a condensed turn.
 	Turn uint64 `json:"turn"`
+	// Runner is zero if the session has none.
+	Runner RunnerCursor `json:"runner,omitzero"`
 }
 
 // Record is a commit as the log holds it.
@@ -51,6 +54,8 @@ func Shard(session string) string { return events.Digest([]byte(session))[:2] }
 
 func logSubject(session string) string { return "belay.log." + Shard(session) + "." + session }
 
+// stray reports whether a message on a log's subject is not a commit. NATS lets
+// anyone who may make requests have a reply sent to any subject, with no fence.
 func stray(m *message) bool { return m.header.Get(inboxHeader) == "" }
 
 func decodeRecord(m *message) (Record, error) {
@@ -65,22 +70,50 @@ func decodeRecord(m *message) (Record, error) {
 		return Record{}, err
 	}
 	stream, seq, _ := strings.Cut(m.header.Get(inboxHeader), ":")
-	return newRecord(commit, m.seq, Cursor{Stream: stream, Seq: number(seq)}, number(m.header.Get(turnHeader)), len(m.data)), nil
+	inbox := Cursor{Stream: stream, Seq: number(seq)}
+	prevTurn := number(m.header.Get(turnHeader))
+	record := newRecord(commit, m.seq, inbox, prevTurn, len(m.data))
+	runner, frame, _ := strings.Cut(m.header.Get(runnerHeader), ":")
+	record.Runner = RunnerCursor{ID: runner, Frame: number(frame)}
+	return record, nil
 }
 
 func newRecord(c events.Commit, seq uint64, inbox Cursor, prevTurn uint64, size int) Record {
 	r := Record{Commit: c, Position: Position{Log: seq, Inbox: inbox, Turn: prevTurn}, PrevTurn: prevTurn, Size: size}
-	if slices.ContainsFunc(c.Events, func(e events.Event) bool { _, ok := e.Turn(); return ok }) {
+	if slices.ContainsFunc(c.Events, holdsTurn) {
 		r.Turn = seq
 	}
 	return r
 }
 
+// OnTurnStart has note called for each commit that starts a turn, once it is
+// stored and before [Store.Append] returns. Call it before the first append.
+func (s *Store) OnTurnStart(note func(stream string, seq uint64)) { s.onTurnStart = note }
+
+func startsTurn(e events.Event) bool {
+	_, ok := e.Body.(events.TurnStarted)
+	return ok
+}
+
+func isClaim(e events.Event) bool {
+	_, ok := e.Body.(events.SessionClaimed)
+	return ok
+}
+
+func holdsTurn(e events.Event) bool {
+	_, ok := e.Turn()
+	return ok
+}
+
 func commitHeader(at Position, inbox Cursor) nats.Header {
-	return nats.Header{
+	header := nats.Header{
 		inboxHeader: {inbox.Stream + ":" + strconv.FormatUint(inbox.Seq, 10)},
 		turnHeader:  {strconv.FormatUint(at.Turn, 10)},
 	}
+	if at.Runner.ID != "" {
+		header.Set(runnerHeader, at.Runner.ID+":"+strconv.FormatUint(at.Runner.Frame, 10))
+	}
+	return header
 }
 
 // number reads a sequence from a header. Anything else is zero, "none".
@@ -89,27 +122,40 @@ func number(text string) uint64 {
 	return n
 }
 
-// Append stores the commit that follows at, and with it the inbox cursor. It
-// returns [ErrFenced] if another writer has appended since. After any other
-// error the commit may or may not be stored, and the caller must reread the log.
+// Append stores the commit that follows at, and with it the inbox cursor and
+// at.Runner, which the caller moves on first. It returns [ErrFenced] if another
+// writer has appended since. After any other error the commit may or may not be
+// stored, and the caller must reread the log.
 func (s *Store) Append(ctx context.Context, at Position, inbox Cursor, c events.Commit) (Record, error) {
 	if err := checkTokens(c.Session); err != nil {
 		return Record{}, err
 	}
 	data := c.Encode()
 	if len(data) >= events.MaxCommit {
-		return Record{}, events.ErrTooLarge.With("a commit of %d bytes is past the limit of %d", len(data), events.MaxCommit)
+		return Record{}, events.ErrTooLarge.With("a commit of %d bytes is past the limit of %d",
+			len(data), events.MaxCommit)
+	}
+	if slices.ContainsFunc(c.Events, isClaim) {
+		if err := s.awaitWholeLog(ctx, streamNamed(logStream), c); err != nil {
+			return Record{}, err
+		}
 	}
 	header := commitHeader(at, inbox)
-	for expect := at.Log; ; {
+	expect := at.Log
+	for {
 		seq, first, err := s.publishAfter(ctx, logStream, logSubject(c.Session), expect, header, data)
 		switch {
 		case errors.Is(err, ErrFenced) && first != nil && stray(first):
-			expect = first.seq
+			expect = first.seq // a stray message fences nobody
 		case err != nil:
 			return Record{}, err
 		default:
-			return newRecord(c, seq, inbox, at.Turn, len(data)), nil
+			if s.onTurnStart != nil && slices.ContainsFunc(c.Events, startsTurn) {
+				s.onTurnStart(logStream, seq)
+			}
+			record := newRecord(c, seq, inbox, at.Turn, len(data))
+			record.Runner = at.Runner
+			return record, nil
 		}
 	}
 }
@@ -178,7 +224,9 @@ func (s *Store) Log(ctx context.Context, session string, after uint64) iter.Seq2
 // Seek finds the commit that holds an event, by bisecting the stream up to a
 // log sequence that is known to be at or after it.
 func (s *Store) Seek(ctx context.Context, session string, event, upTo uint64) (Record, error) {
-	for low, high := uint64(1), upTo; low <= high; {
+	low := uint64(1)
+	high := upTo
+	for low <= high {
 		mid := low + (high-low)/2
 		r, err := s.Read(ctx, session, mid)
 		switch {
@@ -193,20 +241,4 @@ func (s *Store) Seek(ctx context.Context, session string, event, upTo uint64) (R
 		}
 	}
 	return Record{}, events.ErrNotFound.With("session %s has no event %d", session, event)
-}
-
-// Erase removes all that is stored for a session but its tombstone, which is
-// at the given log sequence. The tombstone stays for good: on an empty subject
-// a delayed first append would start the session again.
-func (s *Store) Erase(ctx context.Context, session string, tombstone uint64) error {
-	if err := checkTokens(session); err != nil {
-		return err
-	}
-	return errors.Join(
-		s.purgeBelow(ctx, logStream, logSubject(session), tombstone),
-		s.purgeAll(ctx, blobStream, blobPrefix(session)+">"),
-		s.purgeAll(ctx, snapshotStream, snapshotPrefix(session)+">"),
-		s.purgeAll(ctx, receiptStream, receiptPrefix(session)+">"),
-		s.uncatalog(ctx, session),
-	)
 }

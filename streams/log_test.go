@@ -14,9 +14,9 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/lossy"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/lossy"
 )
 
 // after is the commit that a holder would append to prev.

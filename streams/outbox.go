@@ -28,7 +28,7 @@ func parseOutlet(subject string) (Outlet, bool) {
 	if len(tokens) != 5 {
 		return Outlet{}, false
 	}
-	o := Outlet{tokens[2], tokens[3], tokens[4]}
+	o := Outlet{Kind: tokens[2], Session: tokens[3], Binding: tokens[4]}
 	return o, o.check() == nil
 }
 
@@ -45,14 +45,15 @@ type Marker struct {
 
 // Mark stores a marker, which also rings the edges of the binding's kind.
 func (s *Store) Mark(ctx context.Context, session string, m Marker) error {
-	o := Outlet{m.Binding.Kind, session, m.Binding.ID}
+	o := Outlet{Kind: m.Binding.Kind, Session: session, Binding: m.Binding.ID}
 	if err := o.check(); err != nil {
 		return err
 	}
 	data, err := json.Marshal(m)
-	if err == nil {
-		_, err = s.publish(ctx, o.subject(), nil, data)
+	if err != nil {
+		return err
 	}
+	_, err = s.publish(ctx, o.subject(), nil, data)
 	return err
 }
 
@@ -96,6 +97,8 @@ type Progress struct {
 	Outlet
 	Seq  uint64          `json:"seq"`
 	Memo json.RawMessage `json:"memo,omitempty"`
+	// Log is usually the place in the log of Seq's commit. It is only a hint.
+	Log uint64 `json:"log,omitempty"`
 	// Ended says that Seq is the binding's removal, and nothing after it may be delivered.
 	Ended bool `json:"ended,omitempty"`
 	// Edge is the one that claimed it last.
@@ -121,28 +124,61 @@ func (s *Store) OnMark(kind string, hear func(Outlet)) (stop func(), err error) 
 	})
 }
 
+// listQuery asks an edge for all of its outlets. One of the first release answers "no".
+const listQuery = "list"
+
 // OnOutletQuery lets other edges ask this one whether it is delivering for an outlet.
 func (s *Store) OnOutletQuery(edge string, holds func(Outlet) bool) (stop func(), err error) {
+	return s.OnOutletQueries(edge, holds, func() []Outlet { return nil })
+}
+
+// OnOutletQueries is [Store.OnOutletQuery], and also answers [Store.HeldBy].
+func (s *Store) OnOutletQueries(edge string, holds func(Outlet) bool, held func() []Outlet) (stop func(), err error) {
 	if err := checkTokens(edge); err != nil {
 		return nil, err
 	}
 	return s.subscribe("belay.edge."+edge, "", func(m *nats.Msg) {
 		answer := "no"
-		if o, ok := parseOutlet(string(m.Data)); ok && holds(o) {
+		if string(m.Data) == listQuery {
+			var subjects []string
+			for _, o := range held() {
+				subjects = append(subjects, o.subject())
+			}
+			answer = strings.Join(subjects, " ")
+		} else if o, ok := parseOutlet(string(m.Data)); ok && holds(o) {
 			answer = "yes"
 		}
 		_ = m.Respond([]byte(answer))
 	})
 }
 
+// HeldBy asks an edge which outlets it is delivering for. An error means that it did not answer.
+func (s *Store) HeldBy(ctx context.Context, edge string) (held []Outlet, _ error) {
+	answer, err := s.askEdge(ctx, edge, listQuery)
+	for subject := range strings.FieldsSeq(answer) {
+		if o, ok := parseOutlet(subject); ok {
+			held = append(held, o)
+		}
+	}
+	return held, err
+}
+
 // AskEdge asks an edge whether it is delivering for an outlet. An error means
 // that it did not answer.
 func (s *Store) AskEdge(ctx context.Context, edge string, o Outlet) (holds bool, err error) {
+	answer, err := s.askEdge(ctx, edge, o.subject())
+	return answer == "yes", err
+}
+
+func (s *Store) askEdge(ctx context.Context, edge, question string) (string, error) {
 	if err := checkTokens(edge); err != nil {
-		return false, err
+		return "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*ringTimeout)
 	defer cancel()
-	reply, err := s.nc.RequestWithContext(ctx, "belay.edge."+edge, []byte(o.subject()))
-	return err == nil && string(reply.Data) == "yes", err
+	reply, err := s.nc.RequestWithContext(ctx, "belay.edge."+edge, []byte(question))
+	if err != nil {
+		return "", err
+	}
+	return string(reply.Data), nil
 }

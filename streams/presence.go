@@ -20,6 +20,8 @@ type Beat struct {
 	PID     int       `json:"pid"`
 	Version string    `json:"version"`
 	Started time.Time `json:"started"`
+	// Protocol is the version that the owner speaks with runners, or zero if it has none.
+	Protocol int `json:"protocol,omitempty"`
 	// Agents are the names that sessions may choose, the default first.
 	Agents []string `json:"agents"`
 
@@ -27,6 +29,10 @@ type Beat struct {
 	MaxSessions int  `json:"max_sessions"`
 	Turns       int  `json:"turns"`
 	Draining    bool `json:"draining,omitempty"`
+	// Runners are the processes that it is attached to. Adopted counts the turns
+	// that it has carried on after another owner.
+	Runners int `json:"runners,omitempty"`
+	Adopted int `json:"adopted,omitempty"`
 	// Folders are short hashes of the workspaces that have a turn running.
 	Folders []string `json:"folders,omitempty"`
 }
@@ -68,7 +74,8 @@ func (s *Store) Owners(ctx context.Context) (map[string]Beat, error) {
 	}
 	defer stop()
 	owners := map[string]Beat{}
-	for enough := time.After(5 * BeatInterval / 2); ; {
+	enough := time.After(5 * BeatInterval / 2)
+	for {
 		select {
 		case b := <-beats:
 			owners[b.Owner] = b

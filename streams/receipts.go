@@ -43,8 +43,8 @@ func ReceiptKey(admission string) uint64 {
 type IndexEntry struct{ Key, Seq uint64 }
 
 type indexHead struct {
-	count    uint64
-	tail     []byte
+	count    uint64 // of all entries
+	tail     []byte // the entries after the last full page
 	revision uint64
 }
 
@@ -56,11 +56,16 @@ func (s *Store) indexHead(ctx context.Context, session string) (indexHead, error
 	if m == nil {
 		return indexHead{}, err
 	}
+	// A damaged head counts nothing, and is written again.
 	head := indexHead{revision: m.seq}
-	if len(m.data) >= 8 { // a damaged head counts nothing, and is written again
-		if count := binary.BigEndian.Uint64(m.data); uint64(len(m.data)-8) == count%pageEntries*entryBytes {
-			head.count, head.tail = count, m.data[8:]
-		}
+	if len(m.data) < 8 {
+		return head, nil
+	}
+	count := binary.BigEndian.Uint64(m.data)
+	tail := m.data[8:]
+	if uint64(len(tail)) == count%pageEntries*entryBytes {
+		head.count = count
+		head.tail = tail
 	}
 	return head, nil
 }
@@ -87,12 +92,14 @@ func (s *Store) IndexReceipts(ctx context.Context, session string, after uint64,
 		}
 		tail := head.tail
 		for _, r := range receipts[head.count-after:] {
-			tail = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(tail, ReceiptKey(r.Admission)), r.Seq)
+			tail = binary.BigEndian.AppendUint64(tail, ReceiptKey(r.Admission))
+			tail = binary.BigEndian.AppendUint64(tail, r.Seq)
 		}
-		for page := head.count / pageEntries; len(tail) >= pageBytes; page, tail = page+1, tail[pageBytes:] {
+		for page := head.count / pageEntries; len(tail) >= pageBytes; page++ {
 			if _, err := s.publish(ctx, pageSubject(session, page), nil, tail[:pageBytes]); err != nil {
 				return err
 			}
+			tail = tail[pageBytes:]
 		}
 		data := append(binary.BigEndian.AppendUint64(nil, total), tail...)
 		_, _, err = s.publishAfter(ctx, receiptStream, receiptPrefix(session)+"head", head.revision, nats.Header{}, data)

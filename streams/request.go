@@ -1,16 +1,19 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/retry"
 )
 
 // JetStream's error codes that Belay acts on.
@@ -23,13 +26,11 @@ const (
 	codeMessageTooBig jetstream.ErrorCode = 10054
 	codeWrongSequence jetstream.ErrorCode = 10071
 	codeNoReplicas    jetstream.ErrorCode = 10074
-	codeStreamFull    jetstream.ErrorCode = 10077
+	codeStoreFailed   jetstream.ErrorCode = 10077
 )
 
-const (
-	attemptTimeout = 2 * time.Second
-	maxBackoff     = 250 * time.Millisecond
-)
+// attemptTimeout is how long one request waits for its answer, at first.
+const attemptTimeout = 2 * time.Second
 
 func codeOf(err error) jetstream.ErrorCode {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
@@ -38,179 +39,129 @@ func codeOf(err error) jetstream.ErrorCode {
 	return 0
 }
 
-// final reports whether trying again cannot help. All else is taken for an
+// isFinal reports whether trying again cannot help. All else is taken for an
 // election, a reconnect or a write still in flight (10164, which a lone
 // writer also gets now and then).
-func final(err error) bool {
+func isFinal(err error) bool {
 	switch codeOf(err) {
 	case codeBadRequest, codeNoMessage, codeMessageTooBig, codeWrongSequence, codeNoReplicas:
 		return true
 	}
-	return errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
+	return errors.Is(err, nats.ErrConnectionClosed) ||
+		errors.Is(err, nats.ErrMaxPayload) ||
+		errors.Is(err, nats.ErrBadSubject)
 }
 
-func full(err error) bool {
+// isFull reports whether a write was refused for lack of space.
+func isFull(err error) bool {
 	switch codeOf(err) {
-	case codeAccountFull, codeServerFull, codeStorageFull, codeStreamFull:
+	case codeAccountFull, codeServerFull, codeStorageFull:
 		return true
+	case codeStoreFailed:
+		// "maximum bytes exceeded" and its like. A server that is shutting down has the same code.
+		return strings.Contains(err.Error(), "maximum ")
 	}
-	return false
+	return errors.Is(err, events.ErrStoreFull)
 }
 
-// retry runs attempt until it succeeds, cannot succeed or patience runs out.
-// An attempt that timed out may still take effect, so it must be idempotent.
+// retry runs attempt until it succeeds, cannot succeed or the store's timeout
+// has passed. An attempt that timed out may still take effect, so it must be idempotent.
 func (s *Store) retry(ctx context.Context, attempt func(context.Context) error) error {
-	start, timeout := time.Now(), attemptTimeout
-	for backoff := 2 * time.Millisecond; ; backoff = min(2*backoff, maxBackoff) {
+	start := time.Now()
+	timeout := attemptTimeout
+	backoff := retry.Backoff{First: 2 * time.Millisecond, Max: 250 * time.Millisecond}
+	for {
 		attemptCtx, cancel := context.WithTimeout(ctx, timeout)
 		err := attempt(attemptCtx)
 		cancel()
-		s.node.attempted(s.nc, err == nil || final(err) || full(err))
-		if full(err) {
-			s.room.refused.Store(new(time.Now()))
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			err = cmp.Or(s.diskFailure(ctx), err) // JetStream does not answer a write that its disk refuses
 		}
+		s.observe(err)
+
+		limited := s.timeout > 0
 		switch {
 		case err == nil:
 			return nil
 		case errors.Is(err, nats.ErrConnectionClosed):
 			return events.ErrUnavailable.With("the connection to NATS is closed")
-		case final(err):
+		case isFinal(err):
 			return err
-		case s.patience > 0 && full(err):
-			return events.ErrStoreFull.With("the store is full: %v", err)
-		case s.patience > 0 && time.Since(start) > s.patience:
+		case limited && errors.Is(err, events.ErrStoreFull):
+			return err
+		case limited && isFull(err):
+			return events.ErrStoreFull.With("the store is full (%v); raise its limit, or delete sessions", err)
+		case limited && time.Since(start) > s.timeout:
 			if refusal := s.nc.LastError(); errors.Is(refusal, nats.ErrPermissionViolation) {
 				err = refusal // the server drops such a request, so it only timed out
 			}
-			return events.ErrUnavailable.With("JetStream has not answered for %s: %v", s.patience, err)
+			return events.ErrUnavailable.With("JetStream has not answered for %s: %v", s.timeout, err)
 		case errors.Is(err, context.DeadlineExceeded):
 			// A store that is merely slow must not be buried in repeats.
 			timeout = min(timeout+time.Second, 2*attemptTimeout)
 		}
-		if err := sleep(ctx, backoff); err != nil {
-			return err
+		if backoff.Wait(ctx) != nil {
+			return context.Cause(ctx)
 		}
 	}
 }
 
-// call makes a JetStream API request.
-func (s *Store) call(ctx context.Context, api string, request, response any) error {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return err
+// observe takes what one attempt's result says of the server and of its space.
+func (s *Store) observe(err error) {
+	if isFull(err) {
+		s.usage.lastRefusal.Store(new(time.Now()))
 	}
-	select {
-	case s.api <- struct{}{}:
-		defer func() { <-s.api }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if err == nil || isFinal(err) || isFull(err) {
+		s.node.answered()
+	} else {
+		s.node.unanswered(s.nc)
 	}
-	return s.retry(ctx, func(ctx context.Context) error {
-		reply, err := s.nc.RequestWithContext(ctx, "$JS.API."+api, body)
-		if err != nil {
-			return err
-		}
-		answer := struct {
-			Error   *jetstream.APIError `json:"error"`
-			Message any                 `json:"message"`
-		}{}
-		if m, ok := response.(*storedMessage); ok {
-			answer.Message = m // the hot path decodes once
-		} else if err := json.Unmarshal(reply.Data, response); err != nil {
-			return err
-		}
-		if err := fastjson.Unmarshal(reply.Data, &answer); err != nil {
-			return err
-		}
-		if answer.Error != nil {
-			return answer.Error
-		}
+}
+
+// apiResponse is the part that every answer of the JetStream API has.
+type apiResponse struct {
+	Error *jetstream.APIError `json:"error"`
+}
+
+// takeError returns the answer's error, and clears it for the next attempt.
+func (r *apiResponse) takeError() error {
+	if r.Error == nil {
 		return nil
+	}
+	err := r.Error
+	r.Error = nil
+	return err
+}
+
+// apiAnswer is a struct that embeds an [apiResponse].
+type apiAnswer interface{ takeError() error }
+
+// call makes a JetStream API request about a stream, and retries it.
+func (s *Store) call(ctx context.Context, api, stream string, request any, response apiAnswer) error {
+	return s.limited(ctx, stream, func(ctx context.Context) error {
+		return s.request(ctx, api, stream, request, response)
 	})
 }
 
-type getRequest struct {
-	Seq     uint64 `json:"seq,omitempty"`
-	LastFor string `json:"last_by_subj,omitempty"`
-	NextFor string `json:"next_by_subj,omitempty"`
-}
-
-type storedMessage struct {
-	Subject string `json:"subject"`
-	Seq     uint64 `json:"seq"`
-	Header  []byte `json:"hdrs"`
-	Data    []byte `json:"data"`
-}
-
-// message is a stored message, however it was read.
-type message struct {
-	subject string
-	seq     uint64
-	header  nats.Header
-	data    []byte
-}
-
-// get reads one message from the stream's leader. It returns nil if there is none.
-func (s *Store) get(ctx context.Context, stream string, request getRequest) (*message, error) {
-	var stored storedMessage
-	err := s.call(ctx, "STREAM.MSG.GET."+stream, request, &stored)
-	if codeOf(err) == codeNoMessage {
-		return nil, nil
+// limited is [Store.retry] with one of the stream's request tokens.
+func (s *Store) limited(ctx context.Context, stream string, attempt func(context.Context) error) error {
+	tokens := s.api[stream]
+	select {
+	case tokens <- struct{}{}:
+		defer func() { <-tokens }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
+	return s.retry(ctx, attempt)
+}
+
+func (s *Store) request(ctx context.Context, api, stream string, request any, response apiAnswer) error {
+	reply, err := s.nc.RequestWithContext(ctx, "$JS.API."+api+"."+stream, plain.JSON(request))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	m := &message{subject: stored.Subject, seq: stored.Seq, data: stored.Data}
-	if len(stored.Header) > 0 {
-		// A header that cannot be parsed leaves the message without one.
-		m.header, _ = nats.DecodeHeadersMsg(stored.Header)
+	if err := json.Unmarshal(reply.Data, response); err != nil {
+		return err
 	}
-	return m, nil
-}
-
-func (s *Store) last(ctx context.Context, stream, subject string) (*message, error) {
-	return s.get(ctx, stream, getRequest{LastFor: subject})
-}
-
-func (s *Store) next(ctx context.Context, stream, subject string, after uint64) (*message, error) {
-	return s.get(ctx, stream, getRequest{Seq: after + 1, NextFor: subject})
-}
-
-// purgeBelow removes a subject's messages below seq. The explicit bound makes a
-// late or repeated purge harmless.
-func (s *Store) purgeBelow(ctx context.Context, stream, subject string, seq uint64) error {
-	if seq <= 1 {
-		return nil // nothing is below 1, and to JetStream 0 means everything
-	}
-	return s.call(ctx, "STREAM.PURGE."+stream, jetstream.StreamPurgeRequest{Subject: subject, Sequence: seq}, &struct{}{})
-}
-
-// purgeAll removes everything on subjects that will never be needed again.
-func (s *Store) purgeAll(ctx context.Context, stream, subjects string) error {
-	return s.call(ctx, "STREAM.PURGE."+stream, jetstream.StreamPurgeRequest{Subject: subjects}, &struct{}{})
-}
-
-type streamInfo struct {
-	Total  int `json:"total"`
-	Config struct {
-		Metadata map[string]string `json:"metadata"`
-		Replicas int               `json:"num_replicas"`
-	} `json:"config"`
-	State struct {
-		Bytes    uint64            `json:"bytes"`
-		FirstSeq uint64            `json:"first_seq"`
-		LastSeq  uint64            `json:"last_seq"`
-		Subjects map[string]uint64 `json:"subjects"`
-	} `json:"state"`
-}
-
-// info describes a stream, with a page of the subjects that match filter.
-func (s *Store) info(ctx context.Context, stream, filter string, offset int) (streamInfo, error) {
-	var info streamInfo
-	request := struct {
-		Filter string `json:"subjects_filter,omitempty"`
-		Offset int    `json:"offset,omitempty"`
-	}{filter, offset}
-	err := s.call(ctx, "STREAM.INFO."+stream, request, &info)
-	return info, err
+	return response.takeError()
 }

@@ -3,10 +3,10 @@ package streams
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/retry"
 )
 
 // restoringSubject has a message from the start of a restore to its end.
@@ -44,101 +45,150 @@ type Restored struct {
 // Restore stores a dump. No owner or edge may be running. The store must have no
 // sessions, unless they are from a restore that was cut short; its users and
 // system log are replaced. finish is called for each session that is not deleted.
-func (s *Store) Restore(ctx context.Context, items func(yield func(Item) error) error, finish func(context.Context, Restored) error) error {
+func (s *Store) Restore(
+	ctx context.Context, items func(yield func(Item) error) error, finish func(context.Context, Restored) error,
+) error {
 	if err := s.clearForRestore(ctx); err != nil {
 		return err
 	}
-	// A cluster stores in batches, so many writers are much faster than one. The
-	// order within a subject is all that matters.
-	lanes := make([]chan Item, 16)
-	var writers sync.WaitGroup
-	group, groupCtx := errgroup.WithContext(ctx)
-	for i := range lanes {
-		lanes[i] = make(chan Item, 8)
-		writers.Add(1)
-		group.Go(func() error {
-			sessions := map[string]*Restored{}
-			var err error
-			for item := range lanes[i] {
-				if err = s.restoreItem(groupCtx, item, sessions); err != nil {
-					break
-				}
-			}
-			if writers.Done(); err != nil {
-				return err
-			}
-			writers.Wait()
-			return s.finishSessions(groupCtx, sessions, finish)
-		})
+	sessions, err := s.restoreItems(ctx, items)
+	if err != nil {
+		return err
 	}
-	group.Go(func() error {
-		defer func() {
-			for _, lane := range lanes {
-				close(lane)
-			}
-		}()
-		return items(func(item Item) error {
-			lane, _ := strconv.ParseUint(Shard(sessionOf(item.Subject)), 16, 8)
-			select {
-			case lanes[int(lane)%len(lanes)] <- item:
-				return nil
-			case <-groupCtx.Done():
-				return context.Cause(groupCtx)
-			}
-		})
-	})
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(restoreWriters)
+	for _, session := range sessions {
+		group.Go(func() error { return s.finishSession(groupCtx, session, finish) })
+	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := s.restores().Update(ctx, "last", func(Entry[time.Time]) (time.Time, error) { return time.Now().UTC(), nil }); err != nil {
+	if err := s.moveRestoredAt(ctx); err != nil {
 		return err
 	}
 	return s.purgeAll(ctx, snapshotStream, restoringSubject)
 }
 
+// restoreWriters write at once. A cluster stores in batches, so many writers are much faster than one.
+const restoreWriters = 16
+
+// restoreItems stores every item, and returns the sessions that they belong to.
+// The order within a subject is all that matters, so each session has one writer.
+func (s *Store) restoreItems(ctx context.Context, items func(yield func(Item) error) error) ([]*Restored, error) {
+	var queues [restoreWriters]chan Item
+	var sessions [restoreWriters]map[string]*Restored
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range restoreWriters {
+		queues[i] = make(chan Item, 8)
+		sessions[i] = map[string]*Restored{}
+		group.Go(func() error {
+			for item := range queues[i] {
+				if err := s.restoreItem(ctx, item, sessions[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		for _, queue := range queues {
+			defer close(queue)
+		}
+		return items(func(item Item) error {
+			shard, _ := strconv.ParseUint(Shard(sessionOf(item.Subject)), 16, 8)
+			select {
+			case queues[shard%restoreWriters] <- item:
+				return nil
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		})
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var all []*Restored
+	for _, some := range sessions {
+		all = slices.AppendSeq(all, maps.Values(some))
+	}
+	return all, nil
+}
+
 func (s *Store) restores() Bucket[time.Time] { return NewBucket[time.Time](s, "restores") }
 
-// RestoredAt is when the store was last restored, or zero.
+// moveRestoredAt always moves to a later second, since gate ids hold only the second.
+func (s *Store) moveRestoredAt(ctx context.Context) error {
+	return s.restores().Update(ctx, "last", func(last Entry[time.Time]) (time.Time, error) {
+		wait := time.Until(last.Value.Truncate(time.Second).Add(time.Second))
+		err := retry.Sleep(ctx, min(wait, time.Second))
+		return time.Now().UTC(), err
+	})
+}
+
+// RestoredAt is when the store was last restored or repaired, or zero.
 func (s *Store) RestoredAt(ctx context.Context) (time.Time, error) {
 	e, err := s.restores().Get(ctx, "last")
 	return e.Value, err
 }
 
-func (s *Store) clearForRestore(ctx context.Context) error {
-	if err := s.CheckRestored(ctx); err == nil {
-		logs, err := s.LogSizes(ctx, "")
-		if err != nil {
-			return err
-		}
-		delete(logs, SystemLog)
-		listed, err := s.info(ctx, catalogStream, "", 0)
-		if err != nil {
-			return err
-		}
-		if len(logs) > 0 || listed.State.LastSeq > 0 {
-			return events.ErrExists.With("the store already has sessions; restore into an empty one")
-		}
-	} else if !errors.Is(err, events.ErrCorrupt) {
+// checkEmpty fails if the store has, or has had, any session.
+func (s *Store) checkEmpty(ctx context.Context) error {
+	logs, err := s.LogSizes(ctx, "")
+	if err != nil {
 		return err
+	}
+	delete(logs, SystemLog)
+	catalog, err := s.info(ctx, catalogStream, "", 0)
+	if err != nil {
+		return err
+	}
+	if len(logs) > 0 || catalog.State.LastSeq > 0 {
+		return events.ErrExists.With("the store already has sessions; restore into an empty one")
+	}
+	return nil
+}
+
+// clearForRestore marks the store as being restored, and only then empties it.
+func (s *Store) clearForRestore(ctx context.Context) error {
+	switch err := s.CheckRestored(ctx); {
+	case errors.Is(err, events.ErrCorrupt): // what an unfinished restore left may go
+	case err != nil:
+		return err
+	default:
+		if err := s.checkEmpty(ctx); err != nil {
+			return err
+		}
 	}
 	if _, err := s.publish(ctx, restoringSubject, nil, []byte(time.Now().UTC().Format(time.RFC3339))); err != nil {
 		return err
 	}
-	for _, cfg := range layout() {
-		if cfg.Name != snapshotStream {
-			if err := s.purgeAll(ctx, cfg.Name, cfg.Subjects[0]); err != nil {
-				return err
-			}
+	for _, stream := range Layout() {
+		subjects := stream.subjects
+		if stream.Name == snapshotStream {
+			subjects = ledgerSubject // it may speak of streams that have been made again
+		}
+		if err := s.purgeAll(ctx, stream.Name, subjects); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// isDumped reports whether the tokens are those of a subject that a dump could hold.
+func isDumped(tokens []string) bool {
+	if len(tokens) < 3 || tokens[0] != "belay" || checkTokens(tokens...) != nil {
+		return false
+	}
+	if tokens[1] == "in" {
+		return len(tokens) == 4
+	}
+	return slices.Contains([]string{"log", "blob", "kv", "cat"}, tokens[1])
+}
+
 // CheckItem reports whether an item is one that a dump could hold.
 func CheckItem(item Item) error {
 	tokens := strings.Split(item.Subject, ".")
-	if len(tokens) < 3 || tokens[0] != "belay" || checkTokens(tokens...) != nil ||
-		!slices.Contains([]string{"in", "log", "blob", "kv", "cat"}, tokens[1]) || tokens[1] == "in" && len(tokens) != 4 {
+	if !isDumped(tokens) {
 		return events.ErrCorrupt.With("%q is not one of Belay's subjects", events.Cut(item.Subject, 200))
 	}
 	if tokens[1] != "log" {
@@ -164,7 +214,8 @@ func (s *Store) restoreItem(ctx context.Context, item Item, sessions map[string]
 	case "log":
 		return s.restoreCommit(ctx, item, session())
 	case "in":
-		session().Pool, session().Pending = tokens[2], true
+		session().Pool = tokens[2]
+		session().Pending = true
 		header = nats.Header{"Nats-Msg-Id": {ulid.Make().String()}}
 	}
 	_, err := s.publish(ctx, item.Subject, header, item.Data)
@@ -181,13 +232,15 @@ func (s *Store) restoreCommit(ctx context.Context, item Item, r *Restored) error
 	if err != nil {
 		return err
 	}
-	r.at, r.Seq = newRecord(c, seq, Cursor{}, r.at.Turn, 0).Position, c.Last().Seq
+	r.at = newRecord(c, seq, Cursor{}, r.at.Turn, 0).Position
+	r.Seq = c.Last().Seq
 	for _, e := range c.Events {
 		switch b := e.Body.(type) {
 		case events.SessionCreated:
 			r.Pool = b.Spec.Pool
 		case events.SessionDeleted:
-			r.Pool, r.deleted = b.Pool, true
+			r.Pool = b.Pool
+			r.deleted = true
 		case events.BindingAdded:
 			r.Bindings = append(r.Bindings, b.Binding)
 		case events.BindingRemoved:
@@ -201,19 +254,13 @@ func (s *Store) restoreCommit(ctx context.Context, item Item, r *Restored) error
 	return nil
 }
 
-func (s *Store) finishSessions(ctx context.Context, sessions map[string]*Restored, finish func(context.Context, Restored) error) error {
-	for id, r := range sessions {
-		var err error
-		switch r.Pending = r.Pending || r.open > 0; {
-		case r.deleted:
-			// Its commands go too: their refusals may have been delivered already.
-			err = errors.Join(s.Erase(ctx, id, r.at.Log), s.purgeAll(ctx, inboxStream, r.inboxSubject()))
-		case id != SystemLog && r.Pool != "":
-			err = finish(ctx, *r)
-		}
-		if err != nil {
-			return err
-		}
+func (s *Store) finishSession(ctx context.Context, r *Restored, finish func(context.Context, Restored) error) error {
+	r.Pending = r.Pending || r.open > 0
+	switch {
+	case r.deleted:
+		return s.EraseAgain(ctx, r.Address, r.at.Log)
+	case r.Session != SystemLog && r.Pool != "":
+		return finish(ctx, *r)
 	}
 	return nil
 }

@@ -23,6 +23,8 @@ type Ring struct {
 	// Prev is then the sequence of the one before it in that inbox, if any.
 	Whole bool
 	Prev  uint64
+	// Runner is set, and nothing else, if the ring is from a runner with no owner.
+	Runner string
 }
 
 // Follows reports whether the ring carries the very next command after a
@@ -57,13 +59,23 @@ func (s *Store) OnRing(at Address, able func() bool, hear func(Ring)) (stop func
 		return nil, err
 	}
 	return s.subscribe(at.ringSubject(), "", func(m *nats.Msg) {
+		if runner := runnerOf(m.Data); runner != "" {
+			_ = m.Respond([]byte(runnerRing))
+			hear(Ring{Runner: runner})
+			return
+		}
 		var r Ring
 		if id := s.inboxID.Load(); id != nil {
 			r.Stream = *id
 		}
-		if r.Seq = number(m.Header.Get("Nats-Sequence")); r.Seq > 0 {
-			r.Letter, r.Whole, r.Prev = decodeLetter(r.Cursor, m.Data), true, number(m.Header.Get("Nats-Last-Sequence"))
+		r.Seq = number(m.Header.Get("Nats-Sequence"))
+		if r.Seq > 0 {
+			// The server has republished the command itself.
+			r.Letter = decodeLetter(r.Cursor, m.Data)
+			r.Whole = true
+			r.Prev = number(m.Header.Get("Nats-Last-Sequence"))
 		} else {
+			// A sender has rung with a sequence, or a sweep with none.
 			if able() {
 				_ = m.Respond([]byte("held"))
 			}
@@ -113,18 +125,7 @@ func (s *Store) Unheld(sessions []Address) []Address {
 		_ = s.nc.PublishRequest(a.ringSubject(), prefix+a.Session, nil)
 	}
 
-	held := map[string]bool{}
-	deadline := time.After(ringTimeout)
-	for waiting := true; waiting && len(held) < len(sessions); {
-		select {
-		case m := <-replies:
-			// The server's "no responders" has no body.
-			session := strings.TrimPrefix(m.Subject, prefix)
-			held[session] = held[session] || len(m.Data) > 0
-		case <-deadline:
-			waiting = false
-		}
-	}
+	held := collectHolders(replies, prefix, len(sessions))
 	var unheld []Address
 	for _, a := range sessions {
 		if !held[a.Session] {
@@ -132,6 +133,24 @@ func (s *Store) Unheld(sessions []Address) []Address {
 		}
 	}
 	return unheld
+}
+
+// collectHolders says for each session whether a holder answered, once all have
+// a reply or the time for a ring is up.
+func collectHolders(replies <-chan *nats.Msg, prefix string, sessions int) map[string]bool {
+	held := map[string]bool{}
+	deadline := time.After(ringTimeout)
+	for len(held) < sessions {
+		select {
+		case m := <-replies:
+			// The server's "no responders" has no body.
+			session := strings.TrimPrefix(m.Subject, prefix)
+			held[session] = held[session] || len(m.Data) > 0
+		case <-deadline:
+			return held
+		}
+	}
+	return held
 }
 
 func (s *Store) subscribe(subject, queue string, handle nats.MsgHandler) (stop func(), err error) {

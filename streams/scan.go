@@ -42,33 +42,43 @@ func (s *Store) scan(ctx context.Context, stream, subject string, after uint64) 
 // consume reads ahead through a short-lived consumer, moving after along. It
 // is only a shortcut: at any doubt it stops, and single reads go on from
 // there. It returns false if yield did.
-func (s *Store) consume(ctx context.Context, stream, subject string, after *uint64, yield func(*message, error) bool) bool {
+func (s *Store) consume(
+	ctx context.Context, stream, subject string, after *uint64, yield func(*message, error) bool,
+) bool {
 	createCtx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	consumer, err := s.js.CreateConsumer(createCtx, stream, jetstream.ConsumerConfig{
-		FilterSubject: subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: *after + 1,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+		FilterSubject:     subject,
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       *after + 1,
+		AckPolicy:         jetstream.AckNonePolicy,
+		MemoryStorage:     true,
+		Replicas:          1,
+		InactiveThreshold: time.Minute,
 	})
 	if err != nil {
 		return true
 	}
+	name := consumer.CachedInfo().Name
 	defer func() {
 		// Nobody waits for the answer: if this is lost, the consumer expires.
-		_ = s.nc.PublishRequest("$JS.API.CONSUMER.DELETE."+stream+"."+consumer.CachedInfo().Name, s.nc.NewInbox(), nil)
+		_ = s.nc.PublishRequest("$JS.API.CONSUMER.DELETE."+stream+"."+name, s.nc.NewInbox(), nil)
 	}()
 	if consumer.CachedInfo().NumPending == 0 {
 		return true
 	}
 	delivered := uint64(0)
-	for m := range s.pull(ctx, stream, consumer.CachedInfo().Name) {
+	for m := range s.pull(ctx, stream, name) {
+		delivered++
 		meta, err := m.Metadata()
-		if delivered++; err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= *after {
+		if err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= *after {
 			break // a delivery was lost
 		}
 		if !yield(&message{subject: m.Subject, seq: meta.Sequence.Stream, header: m.Header, data: m.Data}, nil) {
 			return false
 		}
-		if *after = meta.Sequence.Stream; meta.NumPending == 0 {
+		*after = meta.Sequence.Stream
+		if meta.NumPending == 0 {
 			break
 		}
 	}
@@ -86,25 +96,29 @@ func (s *Store) pull(ctx context.Context, stream, consumer string) iter.Seq[*nat
 		}
 		defer func() { _ = sub.Unsubscribe() }()
 		request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%[1]d}`, pullBytes)
-		for owed := 0; ctx.Err() == nil; {
-			for ; owed <= pullBytes; owed += pullBytes {
+		owed := 0 // bytes asked for, and not yet received
+		for ctx.Err() == nil {
+			for owed <= pullBytes {
 				if s.nc.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+stream+"."+consumer, sub.Subject, request) != nil {
 					return
 				}
+				owed += pullBytes
 			}
 			m, err := sub.NextMsg(attemptTimeout)
 			if err != nil {
 				return
 			}
 			if m.Reply != "" {
-				if owed -= m.Size(); !yield(m) {
+				owed -= m.Size()
+				if !yield(m) {
 					return
 				}
 				continue
 			}
 			// A request ends early when the next message would not fit in it.
 			unused := int(number(m.Header.Get("Nats-Pending-Bytes")))
-			if owed -= unused; m.Header.Get("Status") != "409" || unused == 0 || unused == pullBytes {
+			owed -= unused
+			if m.Header.Get("Status") != "409" || unused == 0 || unused == pullBytes {
 				return
 			}
 		}

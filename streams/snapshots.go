@@ -28,22 +28,35 @@ func snapshotSubject(session string) string {
 }
 
 // PutSnapshot replaces the session's snapshot, and returns the size of the new one.
+// A deleted session is left with none, however late this comes.
 func (s *Store) PutSnapshot(ctx context.Context, snap Snapshot) (int, error) {
-	if err := checkTokens(snap.State.ID); err != nil {
+	session := snap.State.ID
+	if err := checkTokens(session); err != nil {
 		return 0, err
 	}
+	if deleted, err := s.isDeleted(ctx, session); deleted || err != nil {
+		return 0, err
+	}
+	size, err := s.writeSnapshot(ctx, snap)
+	return size, errors.Join(err, s.undoIfDeleted(ctx, session, snapshotStream, snapshotPrefix(session)))
+}
+
+func (s *Store) writeSnapshot(ctx context.Context, snap Snapshot) (int, error) {
 	subject := snapshotSubject(snap.State.ID)
 	data, err := json.Marshal(snap)
 	if err != nil {
 		return 0, err
 	}
-	size, keepFrom := len(data), uint64(0)
+	size := len(data)
+	var keepFrom uint64 // chunks below this sequence are an earlier snapshot's
 	if size > events.MaxInline {
 		var blob events.Blob
-		if blob, keepFrom, err = s.putChunks(ctx, subject+".", data); err != nil {
+		blob, keepFrom, err = s.putChunks(ctx, subject+".", data, func() {})
+		if err != nil {
 			return 0, err
 		}
-		if data, err = json.Marshal(storedSnapshot{Whole: &blob}); err != nil {
+		data, err = json.Marshal(storedSnapshot{Whole: &blob})
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -12,7 +12,6 @@
 package streams
 
 import (
-	"context"
 	"regexp"
 	"sync"
 	"sync/atomic"
@@ -26,16 +25,20 @@ import (
 
 // Store is Belay's view of one NATS account. It is safe for concurrent use.
 type Store struct {
-	// Fixed.
-	nc       *nats.Conn
-	js       jetstream.JetStream
-	patience time.Duration
-	api      chan struct{} // holds a token for each JetStream API request in flight
-	status   chan nats.Status
+	// Fixed by New.
+	nc      *nats.Conn
+	js      jetstream.JetStream
+	timeout time.Duration            // how long an operation is retried; zero is for ever
+	api     map[string]chan struct{} // for each stream, a token for each API request in flight
+	status  chan nats.Status
 
+	onTurnStart func(stream string, seq uint64) // set before the first append, or nil
+
+	// Each guards itself.
 	inboxID atomic.Pointer[string] // the inbox stream's incarnation, once known
-	room    room
+	usage   usage
 	node    node
+	ledger  ledger
 	rings   sync.WaitGroup
 
 	mu    sync.Mutex
@@ -43,20 +46,28 @@ type Store struct {
 }
 
 // maxAPIRequests keeps a mass takeover far below the 10,000 queued requests at
-// which a server drops its whole API queue.
+// which a server drops its whole API queue. Each stream has that many, so that
+// one with no leader cannot hold up the reading of the others.
 const maxAPIRequests = 128
 
 // New returns a store on nc. An operation that finds JetStream away is retried
-// for as long as patience, and then fails with [events.ErrUnavailable]. With
-// no patience given, it is retried until its context ends.
-func New(nc *nats.Conn, patience time.Duration) (*Store, error) {
+// until timeout has passed, and then fails with [events.ErrUnavailable]. With a
+// timeout of zero, it is retried until its context ends.
+func New(nc *nats.Conn, timeout time.Duration) (*Store, error) {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
-		nc: nc, js: js, patience: patience, api: make(chan struct{}, maxAPIRequests),
-		status: nc.StatusChanged(nats.CONNECTED), feeds: map[*Feed]struct{}{},
+		nc:      nc,
+		js:      js,
+		timeout: timeout,
+		api:     map[string]chan struct{}{},
+		status:  nc.StatusChanged(nats.CONNECTED),
+		feeds:   map[*Feed]struct{}{},
+	}
+	for _, stream := range Layout() {
+		s.api[stream.Name] = make(chan struct{}, maxAPIRequests)
 	}
 	go s.watchReconnects()
 	return s, nil
@@ -72,7 +83,7 @@ func (s *Store) watchReconnects() {
 	for range s.status {
 		s.mu.Lock()
 		for f := range s.feeds {
-			f.doubt()
+			f.reconnected()
 		}
 		s.mu.Unlock()
 	}
@@ -89,15 +100,4 @@ func checkTokens(tokens ...string) error {
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-t.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestInboxTrimsOnlyByItsOwnCursor(t *testing.T) {

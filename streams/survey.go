@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"maps"
 	"strings"
@@ -26,32 +27,36 @@ func logFilter(session string) (string, error) {
 // Survey yields the commits of one session or, if none is named, of all, the
 // system log among them. They come in the order stored, up to the last that
 // there was at the start. progress hears what share of the way it has come. An
-// error is the last thing yielded.
+// error is the last thing yielded, and is a [Damage] if some could not be read.
 func (s *Store) Survey(ctx context.Context, session string, progress func(share float64)) iter.Seq2[Stored, error] {
 	return func(yield func(Stored, error) bool) {
-		filter, err := logFilter(session)
-		var info streamInfo
-		if err == nil {
-			info, err = s.info(ctx, logStream, "", 0)
-		}
-		if err != nil {
+		err := s.survey(ctx, session, progress, func(m *message) error {
+			if !stray(m) && !yield(Stored{Session: sessionOf(m.subject), Data: m.data}, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
 			yield(Stored{}, err)
-			return
-		}
-		n, end := 0, info.State.LastSeq
-		for m, err := range s.scan(ctx, logStream, filter, 0) {
-			if err != nil {
-				yield(Stored{}, err)
-				return
-			}
-			if m.seq > end || !stray(m) && !yield(Stored{sessionOf(m.subject), m.data}, nil) {
-				return
-			}
-			if n++; n%1024 == 0 {
-				progress(float64(m.seq) / float64(end))
-			}
 		}
 	}
+}
+
+func (s *Store) survey(ctx context.Context, session string, progress func(share float64), visit func(*message) error) error {
+	read := wholeRead{progress: progress}
+	if session != "" {
+		if err := checkTokens(session); err != nil {
+			return err
+		}
+		read.subject = logSubject(session)
+	}
+	for _, stream := range holding(Logs) {
+		read.stream = stream
+		if _, err := s.readWhole(ctx, read, visit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // LogSizes counts the messages in one session's log, or in each if none is named.
@@ -68,16 +73,19 @@ func (s *Store) LogSizes(ctx context.Context, session string) (map[string]uint64
 	return sizes, err
 }
 
-// subjects counts the messages on each subject that matches filter.
-func (s *Store) subjects(ctx context.Context, stream, filter string) (counts map[string]uint64, incarnation string, err error) {
-	counts = map[string]uint64{}
-	for offset := 0; ; {
+// subjects counts the messages on each subject that matches filter. It also
+// returns the stream's incarnation.
+func (s *Store) subjects(ctx context.Context, stream, filter string) (map[string]uint64, string, error) {
+	counts := map[string]uint64{}
+	offset := 0
+	for {
 		info, err := s.info(ctx, stream, filter, offset)
 		if err != nil {
 			return nil, "", err
 		}
 		maps.Copy(counts, info.State.Subjects)
-		if offset += len(info.State.Subjects); len(info.State.Subjects) == 0 || offset >= info.Total {
+		offset += len(info.State.Subjects)
+		if len(info.State.Subjects) == 0 || offset >= info.Total {
 			return counts, info.Config.Metadata[incarnationKey], nil
 		}
 	}

@@ -27,8 +27,11 @@ func (s *Store) RecordAct(ctx context.Context, act events.AdminAct) error {
 			seq = head.Last().Seq + 1
 		}
 		_, err = s.Append(ctx, head.Position, Cursor{}, events.Commit{
-			MinWriter: events.WriterVersion, Session: SystemLog, Holder: writer, Prev: head.Hash,
-			Events: []events.Event{events.NewEvent(seq, 1, time.Now().UTC().Truncate(time.Millisecond), act)},
+			MinWriter: 1,
+			Session:   SystemLog,
+			Holder:    writer,
+			Prev:      head.Hash,
+			Events:    []events.Event{events.NewEvent(seq, 1, time.Now().UTC().Truncate(time.Millisecond), act)},
 		})
 		if !errors.Is(err, ErrFenced) {
 			return err

@@ -46,6 +46,12 @@ type Service interface {
 	Violations() []string
 }
 
+// Forms is a [Service] on which a button can open a form.
+type Forms interface {
+	// Fill has a person send the form that they were shown. It returns false if there is none yet.
+	Fill(account, text string) bool
+}
+
 // Said is a person's message.
 type Said struct {
 	Text string

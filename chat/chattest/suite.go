@@ -10,8 +10,12 @@ import (
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/pairing"
+	"github.com/belay/belay/internal/identity/pairing"
 )
+
+// worlds bounds the checks that run at once, over all platforms. Each has a store
+// of its own, and too many would starve each other until their leases ran out.
+var worlds = make(chan struct{}, 12)
 
 // Run checks a platform. It calls newService once for each check, and runs the
 // checks at the same time, since they mostly wait.
@@ -23,7 +27,11 @@ func Run(t *testing.T, newService func(t *testing.T) Service) {
 		"buttons": buttons, "typed": typed, "notification": notification,
 		"downtime": downtime, "rate limit": rateLimit, "gone": gone, "faults": faults,
 	} {
-		checks.Go(func() { t.Run(name, func(t *testing.T) { check(newWorld(t, newService(t))) }) })
+		checks.Go(func() {
+			worlds <- struct{}{}
+			defer func() { <-worlds }()
+			t.Run(name, func(t *testing.T) { check(newWorld(t, newService(t))) })
+		})
 	}
 	checks.Wait()
 }

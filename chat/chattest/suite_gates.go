@@ -1,6 +1,7 @@
 package chattest
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/belay/belay/events"
@@ -11,12 +12,19 @@ func buttons(w *world) {
 	lee, long := w.user("lee", events.Driver), "echo "+strings.Repeat("x", 1500)+" && rm <all>"
 	p := w.thread(w.kim, "ask ls; "+long)
 	card := w.see(p, "g1-1", "$ ls")
+	awaitButtons := func(n int) {
+		has := func() int { return len(w.current(p, card).Buttons) }
+		w.eventually(fmt.Sprint(n, " buttons"), func() bool { return has() == n }, func() string { return fmt.Sprint(has()) })
+	}
+	awaitButtons(7)
+	card = w.current(p, card)
 	w.press(lee, p, card, "Allow")
 	w.notice(lee, "approver role")
 	w.press(w.kim, p, card, "Allow")
-	if settled := w.see(p, "g1-1", "allowed by kim"); settled.ID != card.ID || len(settled.Buttons) > 0 {
-		w.t.Errorf("the card should be edited and lose its buttons, and is %+v", settled)
+	if settled := w.see(p, "g1-1", "allowed by kim"); settled.ID != card.ID {
+		w.t.Errorf("the card should be edited, and is %+v", settled)
 	}
+	awaitButtons(0)
 
 	second := w.see(p, "g1-2", "[cut:")
 	w.press(w.kim, p, card, "Allow all")
@@ -24,8 +32,12 @@ func buttons(w *world) {
 	w.press(w.kim, p, second, "Show all")
 	w.see(p, "&& rm <all>")
 	w.press(w.kim, p, second, "Deny with a reason")
-	w.see(p, "your reason")
-	w.Say(w.kim, p, Said{Text: "too risky"})
+	if forms, ok := w.Service.(Forms); ok {
+		w.eventually("a form", func() bool { return forms.Fill(w.kim, "too risky") }, func() string { return "there is none" })
+	} else {
+		w.see(p, "your reason")
+		w.Say(w.kim, p, Said{Text: "too risky"})
+	}
 	w.see(p, "g1-2", "denied by kim", "too risky")
 	w.see(p, "the agent heard deny (too risky)")
 	if state := w.state(w.session(), "the end", func(s *events.State) bool { return s.Turn == nil }); len(state.Grants) > 0 {

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
-	"github.com/belay/belay/internal/embedded"
+	"github.com/belay/belay/internal/server/embedded"
 	"github.com/belay/belay/streams"
 )
 
@@ -173,11 +173,25 @@ func (w *world) notice(account, text string) {
 
 func (w *world) press(account string, p chat.Place, m Shown, label string) {
 	w.t.Helper()
-	i := slices.IndexFunc(m.Buttons, func(b chat.Button) bool { return b.Label == label })
-	if i < 0 {
-		w.t.Fatalf("the message %q has no button %q, only %v", m.Text, label, m.Buttons)
+	labelled := func(b chat.Button) bool { return b.Label == label }
+	// On some platforms a message's buttons come after it.
+	w.eventually("the button "+label, func() bool {
+		if !slices.ContainsFunc(m.Buttons, labelled) {
+			m = w.current(p, m)
+		}
+		return slices.ContainsFunc(m.Buttons, labelled)
+	}, func() string { return fmt.Sprintf("the message %q has only %v", m.Text, m.Buttons) })
+	w.Press(account, p, m.ID, m.Buttons[slices.IndexFunc(m.Buttons, labelled)].Data)
+}
+
+// current is a message as it stands now.
+func (w *world) current(p chat.Place, m Shown) Shown {
+	for _, now := range w.Shown(p) {
+		if now.ID == m.ID {
+			return now
+		}
 	}
-	w.Press(account, p, m.ID, m.Buttons[i].Data)
+	return m
 }
 
 // tell has kim write in her direct messages.

@@ -8,7 +8,7 @@ import (
 	"github.com/yuin/goldmark/v2/ast"
 	extast "github.com/yuin/goldmark/v2/extension/ast"
 
-	"github.com/belay/belay/internal/markdown"
+	"github.com/belay/belay/internal/surface/markdown"
 )
 
 var dialect = markdown.NewParser()

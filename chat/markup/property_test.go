@@ -13,9 +13,9 @@ import (
 	"github.com/belay/belay/internal/edges/discord"
 	"github.com/belay/belay/internal/edges/slack"
 	"github.com/belay/belay/internal/edges/telegram"
-	"github.com/belay/belay/test/fakediscord"
-	"github.com/belay/belay/test/fakeslack"
-	"github.com/belay/belay/test/faketelegram"
+	"github.com/belay/belay/test/fake/fakediscord"
+	"github.com/belay/belay/test/fake/fakeslack"
+	"github.com/belay/belay/test/fake/faketelegram"
 )
 
 // A platform is a dialect with its fake's parser, which refuses a piece that is malformed or notifies anyone.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/localcluster"
+	"github.com/belay/belay/internal/server/localcluster"
 )
 
 // group is the cluster's processes. It restarts none, so that killing one shows what follows.

@@ -1,60 +1,83 @@
 package main
 
 import (
-	"bytes"
-	"crypto/md5"
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
+	"time"
 )
 
-const control = `Package: belay
-Version: %s
-Architecture: %s
-Maintainer: Belay maintainers <maintainers@users.noreply.belay.example>
-Installed-Size: %d
-Recommends: ca-certificates, git
-Suggests: bash-completion
-Section: devel
-Priority: optional
-Homepage: https://` + module + `
-Description: durable sessions for coding agents
- Belay keeps coding agents' conversations in a replicated log, to be steered
- from a browser, a terminal, an editor, a chat or a webhook.
- .
- Installing this package starts and enables no service.
-`
+// nfpm is run as a tool, so that its dependencies stay out of this module.
+const nfpm = "github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0"
+
+//go:embed nfpm.yaml
+var nfpmConfig []byte
 
 // debianVersion sorts as version does. To dpkg, "~" marks a pre-release and "-" a revision.
 func debianVersion(version string) string {
 	return strings.ReplaceAll(strings.Replace(strings.TrimPrefix(version, "v"), "-", "~", 1), "-", ".")
 }
 
-// writeDeb writes a package as deb(5) describes. It has no maintainer scripts:
-// the order in which a cluster restarts is for its operator to choose.
-func writeDeb(w io.Writer, files []file, s stamp, arch string) error {
-	var sums []byte
-	kib := 0
-	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b file) int { return strings.Compare(a.path, b.path) }) {
-		sums = fmt.Appendf(sums, "%x  %s\n", md5.Sum(f.data), f.path) // for dpkg --verify
-		kib += (len(f.data) + 1023) / 1024
-	}
-	meta := []file{{"control", 0o644, fmt.Appendf(nil, control, debianVersion(s.version), arch, kib)}, {"md5sums", 0o644, sums}}
-	var head, data bytes.Buffer
-	if err := writeTarGz(&head, "./", meta, s.time); err != nil {
+// writeDebian writes the Debian package for an architecture.
+func (r release) writeDebian(ctx context.Context, arch string, from sources) error {
+	files, err := debianContents(from)
+	if err != nil {
 		return err
 	}
-	if err := writeTarGz(&data, "./", files, s.time); err != nil {
+	dir, err := os.MkdirTemp("", "belay-deb")
+	if err != nil {
 		return err
 	}
-	ar := []byte("!<arch>\n")
-	for _, m := range []file{{"debian-binary", 0o644, []byte("2.0\n")}, {"control.tar.gz", 0o644, head.Bytes()}, {"data.tar.gz", 0o644, data.Bytes()}} {
-		ar = fmt.Appendf(ar, "%-16s%-12d%-6d%-6d%-8o%-10d`\n%s", m.path, s.time.Unix(), 0, 0, 0o100000|m.mode, len(m.data), m.data)
-		if len(ar)%2 == 1 {
-			ar = append(ar, '\n')
+	defer os.RemoveAll(dir)
+	if err := layOut(filepath.Join(dir, "root"), files, r.time); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "nfpm.yaml"), nfpmConfig, 0o600); err != nil {
+		return err
+	}
+	version := debianVersion(r.version)
+	env := []string{
+		"VERSION=" + version, "ARCH=" + arch, fmt.Sprint("SOURCE_DATE_EPOCH=", r.time.Unix()),
+		"GOOS=", "GOARCH=", // nfpm itself is for this machine
+	}
+	if _, err := output(ctx, dir, env, "go", "run", nfpm, "package", "--target", "belay.deb"); err != nil {
+		return err
+	}
+	deb, err := os.ReadFile(filepath.Join(dir, "belay.deb"))
+	if err != nil {
+		return err
+	}
+	return r.write(fmt.Sprintf("belay_%s_%s.deb", version, arch), func(w io.Writer) error {
+		_, err := w.Write(deb)
+		return err
+	})
+}
+
+// layOut writes files below root. Their modes and times, which nfpm copies, do
+// not depend on the umask or the clock.
+func layOut(root string, files []file, at time.Time) error {
+	modes := map[string]fs.FileMode{}
+	for _, f := range files {
+		path := filepath.Join(root, f.path)
+		modes[path] = fs.FileMode(f.mode)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, f.data, 0o600); err != nil {
+			return err
 		}
 	}
-	_, err := w.Write(ar)
-	return err
+	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return errors.Join(os.Chmod(path, cmp.Or(modes[path], 0o755)), os.Chtimes(path, at, at))
+	})
 }

@@ -3,14 +3,17 @@
 package main
 
 import (
+	"bytes"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func need(t *testing.T, program string) {
@@ -32,12 +35,9 @@ func TestDebianPackageInstallsAndRunsATurn(t *testing.T) {
 	}
 	notices, err := host.notices(t.Context(), harness.Root())
 	harness.Must(t, err)
-	files, err := debianContents(sources{repo: os.DirFS(harness.Root()), bin: os.DirFS(bin), notices: notices})
-	harness.Must(t, err)
-	deb, err := os.Create(filepath.Join(r.out, "belay.deb"))
-	harness.Must(t, err)
-	defer deb.Close()
-	harness.Must(t, writeDeb(deb, files, r.stamp, host.arch))
+	from := sources{repo: os.DirFS(harness.Root()), bin: os.DirFS(bin), notices: notices}
+	harness.Must(t, r.writeDebian(t.Context(), host.arch, from))
+	deb := filepath.Join(r.out, "belay_1.2.3~rc.1_"+host.arch+".deb")
 
 	home := t.TempDir()
 	start := func(t *testing.T, args ...string) *harness.Process {
@@ -49,7 +49,7 @@ func TestDebianPackageInstallsAndRunsATurn(t *testing.T) {
 		return start(t, append([]string{"dpkg", "--root=" + root, "--log=" + os.DevNull, "--force-not-root"}, args...)...).Result()
 	}
 	harness.Must(t, os.MkdirAll(root+"/var/lib/dpkg", 0o755))
-	dpkg("--install", deb.Name()).Want(0)
+	dpkg("--install", deb).Want(0)
 	dpkg("--status", "belay").Want(0, "install ok installed", "Version: 1.2.3~rc.1")
 	if changed := dpkg("--verify", "belay").Want(0).Stdout; changed != "" {
 		t.Errorf("dpkg --verify: %s", changed)
@@ -78,6 +78,28 @@ func TestDebianPackageInstallsAndRunsATurn(t *testing.T) {
 	dpkg("--purge", "belay").Want(0)
 	if _, err := os.Stat(root + "/usr"); !os.IsNotExist(err) {
 		t.Errorf("the purge left /usr: %v", err)
+	}
+}
+
+func TestDebianPackageRepeatsAndHasNoScript(t *testing.T) {
+	need(t, "dpkg")
+	const name = "belay_1.2.3~rc.1_arm64.deb"
+	first, second := newRelease(t), newRelease(t)
+	harness.Must(t, first.writeDebian(t.Context(), "arm64", sketch()))
+	defer syscall.Umask(syscall.Umask(0o077))
+	harness.Must(t, second.writeDebian(t.Context(), "arm64", sketch()))
+	if first.sums[name] == nil || !bytes.Equal(first.sums[name], second.sums[name]) {
+		t.Errorf("two builds gave %x and %x", first.sums[name], second.sums[name])
+	}
+
+	_, err := output(t.Context(), first.out, nil, "dpkg", "--control", name, "control")
+	harness.Must(t, err)
+	control := os.DirFS(filepath.Join(first.out, "control"))
+	if scripts, _ := fs.Glob(control, "p*"); len(scripts) > 0 {
+		t.Errorf("it has the scripts %q", scripts)
+	}
+	if fields := string(read(t, control, "control")); !strings.Contains(fields, "Architecture: arm64\n") {
+		t.Errorf("its fields are\n%s", fields)
 	}
 }
 

@@ -4,10 +4,6 @@
 //	go run ./deploy/release
 //
 // The same sources, version and Go toolchain give the same bytes.
-//
-// It writes the Debian format itself, which is two tar files in an ar file.
-// The library for that, nfpm, would add its other formats' dependencies to
-// every build of this module.
 package main
 
 import (
@@ -92,25 +88,20 @@ func (r release) make(ctx context.Context, t target) error {
 	if err != nil {
 		return err
 	}
-	return r.pack(t, sources{repo: os.DirFS(r.root), bin: os.DirFS(bin), notices: notices})
+	from := sources{repo: os.DirFS(r.root), bin: os.DirFS(bin), notices: notices}
+	if err := r.writeArchive(t, from); err != nil || t.os != "linux" {
+		return err
+	}
+	return r.writeDebian(ctx, t.arch, from)
 }
 
-// pack writes a target's archive, and on Linux its Debian package.
-func (r release) pack(t target, from sources) error {
+func (r release) writeArchive(t target, from sources) error {
 	name := fmt.Sprintf("belay_%s_%s_%s", strings.TrimPrefix(r.version, "v"), t.os, t.arch)
 	files, err := archiveContents(from, t, name)
 	if err != nil {
 		return err
 	}
-	err = r.write(name+".tar.gz", func(w io.Writer) error { return writeTarGz(w, "", files, r.time) })
-	if err != nil || t.os != "linux" {
-		return err
-	}
-	if files, err = debianContents(from); err != nil {
-		return err
-	}
-	name = fmt.Sprintf("belay_%s_%s.deb", debianVersion(r.version), t.arch)
-	return r.write(name, func(w io.Writer) error { return writeDeb(w, files, r.stamp, t.arch) })
+	return r.write(name+".tar.gz", func(w io.Writer) error { return writeTarGz(w, files, r.time) })
 }
 
 // write leaves a whole file or none.

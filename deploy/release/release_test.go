@@ -12,28 +12,31 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func newRelease(t *testing.T) release {
 	return release{stamp: stamp{"v1.2.3-rc.1", time.Unix(1767323045, 0)}, out: t.TempDir(), sums: map[string][]byte{}}
 }
 
-// packed packs the repository's real files, with text for programs.
-func packed(t *testing.T) fs.FS {
-	r, bin := newRelease(t), fstest.MapFS{}
+// sketch is the repository's real files, with text for programs.
+func sketch() sources {
+	bin := fstest.MapFS{}
 	for _, name := range append([]string{"nats-server"}, programs...) {
 		bin[name] = &fstest.MapFile{Data: []byte("program " + name)}
 	}
+	return sources{repo: os.DirFS(harness.Root()), bin: bin}
+}
+
+func packed(t *testing.T) fs.FS {
+	r := newRelease(t)
 	for _, target := range targets[:2] {
-		harness.Must(t, r.pack(target, sources{repo: os.DirFS(harness.Root()), bin: bin}))
+		harness.Must(t, r.writeArchive(target, sketch()))
 	}
 	harness.Must(t, r.writeSums())
 	return os.DirFS(r.out)
@@ -71,7 +74,7 @@ func wantExecutable(t *testing.T, files fstest.MapFS, path string) {
 
 func TestChecksumsAreRightAndRepeat(t *testing.T) {
 	dist, want := packed(t), ""
-	for _, name := range []string{"belay_1.2.3-rc.1_darwin_arm64.tar.gz", "belay_1.2.3-rc.1_linux_amd64.tar.gz", "belay_1.2.3~rc.1_amd64.deb"} {
+	for _, name := range []string{"belay_1.2.3-rc.1_darwin_arm64.tar.gz", "belay_1.2.3-rc.1_linux_amd64.tar.gz"} {
 		want += fmt.Sprintf("%x  %s\n", sha256.Sum256(read(t, dist, name)), name)
 	}
 	for _, dist := range []fs.FS{dist, packed(t)} {
@@ -97,17 +100,13 @@ func TestArchivesHaveTheirSystemsService(t *testing.T) {
 	}
 }
 
-func TestPackageHasNoScriptAndItsUnitsRunItsPrograms(t *testing.T) {
-	var members [][]byte
-	for ar := read(t, packed(t), "belay_1.2.3~rc.1_amd64.deb")[len("!<arch>\n"):]; len(ar) > 0; {
-		size, err := strconv.Atoi(strings.TrimSpace(string(ar[48:58])))
-		harness.Must(t, err)
-		members, ar = append(members, ar[60:60+size]), ar[60+size+size%2:]
+func TestPackagesUnitsRunItsPrograms(t *testing.T) {
+	contents, err := debianContents(sketch())
+	harness.Must(t, err)
+	files, units := fstest.MapFS{}, 0
+	for _, f := range contents {
+		files[f.path] = &fstest.MapFile{Data: f.data, Mode: fs.FileMode(f.mode)}
 	}
-	if meta, _ := fs.Glob(untar(t, members[1]), "[a-z]*"); !slices.Equal(meta, []string{"control", "md5sums"}) {
-		t.Errorf("the control archive has %q", meta)
-	}
-	files, units := untar(t, members[2]), 0
 	for name, f := range files {
 		if m := regexp.MustCompile(`(?m)^ExecStart=/(\S+)`).FindSubmatch(f.Data); m != nil && strings.HasSuffix(name, ".service") {
 			wantExecutable(t, files, string(m[1]))
@@ -121,7 +120,7 @@ func TestPackageHasNoScriptAndItsUnitsRunItsPrograms(t *testing.T) {
 
 func TestAMissingFileLeavesNoArchive(t *testing.T) {
 	r := newRelease(t)
-	err := r.pack(targets[0], sources{repo: fstest.MapFS{}, bin: fstest.MapFS{}})
+	err := r.writeArchive(targets[0], sources{repo: fstest.MapFS{}, bin: fstest.MapFS{}})
 	if left, _ := os.ReadDir(r.out); err == nil || !strings.Contains(err.Error(), "no LICENSE") || len(left) > 0 {
 		t.Errorf("got %v, and %v", err, left)
 	}

@@ -11,9 +11,9 @@ import (
 	"time"
 )
 
-// writeTarGz writes files and their folders, each name after prefix. The result
-// does not depend on their order, or on who runs this or when.
-func writeTarGz(w io.Writer, prefix string, files []file, at time.Time) error {
+// writeTarGz writes files and their folders. The result does not
+// depend on their order, or on who runs this or when.
+func writeTarGz(w io.Writer, files []file, at time.Time) error {
 	entries := map[string]file{}
 	for _, f := range files {
 		entries[f.path] = f
@@ -21,16 +21,13 @@ func writeTarGz(w io.Writer, prefix string, files []file, at time.Time) error {
 			entries[dir+"/"] = file{mode: 0o755}
 		}
 	}
-	if prefix != "" {
-		entries[""] = file{mode: 0o755}
-	}
 	zip := gzip.NewWriter(w)
 	archive := tar.NewWriter(zip)
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		f := entries[name]
-		// The writer takes a name that ends in a slash for a folder. dpkg does not read PAX.
+		// The writer takes a name that ends in a slash for a folder.
 		err := archive.WriteHeader(&tar.Header{
-			Name: prefix + name, Mode: f.mode, Size: int64(len(f.data)), ModTime: at, Uname: "root", Gname: "root", Format: tar.FormatGNU,
+			Name: name, Mode: f.mode, Size: int64(len(f.data)), ModTime: at, Uname: "root", Gname: "root", Format: tar.FormatGNU,
 		})
 		if err == nil {
 			_, err = archive.Write(f.data)

@@ -1,4 +1,4 @@
-// Package agents is the contract between a session's actor and the drivers
+// Package agents is the contract between a session's runner and the drivers
 // that run agents. Each driver is a package below this one, and passes the
 // suite in agenttest.
 //
@@ -24,7 +24,16 @@ type Driver interface {
 	Resident() bool
 }
 
-// Launch is what an agent starts with. When any of it changes, the actor
+// Resumer is a [Driver] whose agents have no memory but the log, so that a new
+// one can carry on a turn unless a tool call was running. Asking again with the
+// same [Request.Key] then leads to the same gate, or to its verdict.
+type Resumer interface {
+	Driver
+	// Resumes only marks the driver.
+	Resumes()
+}
+
+// Launch is what an agent starts with. When any of it changes, the runner
 // closes the agent and starts another.
 type Launch struct {
 	Session   string
@@ -33,8 +42,10 @@ type Launch struct {
 	// be resumed, the driver gives the agent [Host.History] and reports that
 	// with Primed.
 	Handle string
-	MCP    []events.MCPServer
-	Host   Host
+	// Instructions add to the agent's system prompt, if it is [Instructed].
+	Instructions string
+	MCP          []events.MCPServer
+	Host         Host
 }
 
 // Agent runs one session's turns, one at a time.
@@ -47,8 +58,8 @@ type Agent interface {
 	// text is the reason that people read.
 	//
 	// Cancelling ctx stops the turn, and Run returns within a few seconds
-	// whatever the agent does. After any error but those two the actor calls
-	// Close, so the next turn has a new agent.
+	// whatever the agent does. After any error but those two, or one marked
+	// with [ErrIntact], the runner calls Close, so the next turn has a new agent.
 	//
 	// If the agent has died or been closed since the last turn, Run returns [ErrGone].
 	Run(ctx context.Context, turn Turn) error
@@ -59,41 +70,71 @@ type Agent interface {
 }
 
 // ErrGone says that the agent was dead before it was given anything, so the
-// actor may give the turn to a new one.
+// runner may give the turn to a new one.
 var ErrGone = errors.New("the agent had already exited")
+
+// ErrIntact is in the chain of a failure that leaves the agent fit for the next turn.
+var ErrIntact = errors.New("the agent is intact")
+
+// Intact marks err with [ErrIntact], and leaves its text as it is.
+func Intact(err error) error { return intact{err} }
+
+type intact struct{ error }
+
+func (e intact) Unwrap() []error { return []error{e.error, ErrIntact} }
 
 // Turn is what an agent is asked to do.
 type Turn struct {
 	Generation uint64
 	// Kind is [events.KindCompress] for a request to shorten the context, and
-	// [events.KindContinue] after a lost turn. Any other kind is a plain prompt.
+	// [events.KindContinue] after a lost turn. With [events.KindUnprompted] the agent
+	// is given nothing, and the turn follows what it is doing until that is over.
+	// Any other kind is a plain prompt.
 	Kind events.Kind
 	// Prompt is whole. For a continuation it holds Belay's words to the agent.
 	Prompt events.Prompt
+	// Resume is the turn so far, whole, if another agent began it. Only the agents
+	// of a [Resumer] are given one.
+	Resume *events.Turn
 	// Options are the ones that people chose; the driver applies any that differ
 	// from the agent's.
 	Options map[string]string
+	// Plan says that the session is in plan mode; see [Planner].
+	Plan bool
+	// Steers may be nil.
+	Steers Steers
+	// Yield is closed, in an unprompted turn, once a prompt waits behind it.
+	Yield <-chan struct{}
 }
 
 // Host is the session, as a driver sees it. It is safe for concurrent use and
 // valid until Close, between turns too. Calls take effect in the order made.
 type Host interface {
-	// Emit reports a [events.Chunk], [events.ToolUpdated], [events.PlanUpdated],
-	// [events.ImageShown], [events.UsageAdded], [events.TitleSuggested],
+	// Emit reports a [events.Chunk], [events.TextReplaced], [events.ToolUpdated],
+	// [events.PlanUpdated], [events.ImageShown], [events.UsageAdded], [events.TitleSuggested],
 	// [events.ContextCompressed], [events.AgentAttached],
-	// [events.AgentDescribed] or [events.Notice]. Values may be of any size, and
-	// must not be changed afterwards. The host coalesces text, and closes tool
-	// calls that a turn leaves open.
+	// [events.AgentDescribed], [events.BackgroundChanged] or [events.Notice], and
+	// what [Planner] and [Steers] call for. Values
+	// may be of any size, and must not be changed afterwards. The host coalesces
+	// text, and closes tool calls that a turn leaves open.
 	//
-	// Emit blocks while the session cannot store, and a driver then stops
+	// A driver whose agent has died with tasks says so in Stopped, with a clause
+	// such as "the agent's process had ended". The host makes the sentence that people read.
+	//
+	// Emit blocks while too much waits to be stored, and a driver then stops
 	// reading its agent. It fails once the session has gone.
 	Emit(body events.Body) error
 	// Sync returns once everything emitted so far is stored.
 	Sync(ctx context.Context) error
 	// Ask opens a gate and returns without waiting for the answer.
 	Ask(request Request) Gate
+	// RequestTurn says that the agent has begun to work with no turn running. Until
+	// withdraw is called, the host owes it a call of Run: an unprompted turn, or one
+	// with a prompt that was already on its way. The driver holds the agent's output
+	// and requests back until then. A host that will give no turn closes the agent.
+	RequestTurn() (withdraw func())
 	// Afford returns nil if the session may spend more, first asking a person
-	// if it is past its budget. The actor calls it before each turn; a driver
+	// if it is past its budget. The runner calls it before each turn; a driver
 	// that calls a model itself calls it before each further request.
 	Afford(ctx context.Context) error
 	// Steering takes the messages that people have added to the running turn.

@@ -6,15 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/client"
-	"github.com/belay/belay/internal/commands"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges/acp"
+	"github.com/belay/belay/internal/surface/commands"
 )
-
-func init() {
-	register(acpCommand)
-	edgeSubcommands = append(edgeSubcommands, acpCommand)
-}
 
 func acpCommand(a *app) *cobra.Command {
 	var cfg acp.Config
@@ -26,7 +21,10 @@ func acpCommand(a *app) *cobra.Command {
 			"and becomes a window on Belay's sessions. Closing the editor cancels nothing.",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if cfg.Mode != "" && !cfg.Mode.Valid() {
-				return usageError("--mode: %q is not a mode; choose default, accept_edits or dont_ask", cfg.Mode)
+				return usageError("--mode: %q is not a mode; choose plan, default, accept_edits or dont_ask", cfg.Mode)
+			}
+			if !cfg.Ask.Valid() {
+				return usageError("--ask: %q is not a choice; use sent, user or all", cfg.Ask)
 			}
 			if cfg.Paths, err = acp.ParsePathMap(maps); err != nil {
 				return usageError("--map: %w", err)
@@ -56,7 +54,9 @@ func acpCommand(a *app) *cobra.Command {
 	f := cmd.Flags()
 	f.StringVar(&cfg.Agent, "agent", "", "the `agent` of new sessions")
 	f.StringVar(&cfg.Model, "model", "", "the `model` of new sessions")
-	f.StringVar((*string)(&cfg.Mode), "mode", "", "the `mode` of new sessions: default, accept_edits or dont_ask")
+	f.StringVar((*string)(&cfg.Mode), "mode", "", "the `mode` of new sessions: plan, default, accept_edits or dont_ask")
+	f.StringVar((*string)(&cfg.Ask), "ask", "",
+		"which `turns` the editor is asked to approve: those that it sent, those of its user, or all (default user; for acpx, sent)")
 	f.StringArrayVar(&maps, "map", nil, "translate paths between the editor's machine and the owner's, as `LOCAL=REMOTE`; may be repeated")
 	return cmd
 }

@@ -12,11 +12,11 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/connect"
 	"github.com/belay/belay/internal/server"
-	"github.com/belay/belay/internal/term"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/transport/connect"
+	"github.com/belay/belay/internal/transport/wire"
 )
 
 // app is what every command shares: the standard streams, and how to reach Belay.
@@ -60,8 +60,25 @@ func (a *app) connect(ctx context.Context, via string) (*connection, error) {
 	return c, nil
 }
 
-func (a *app) dial(via string) (*connection, error) {
+// loadConfig reads the file that --config names. An older `up` on configured
+// NATS names only its file in connection.json, so then that is read instead.
+func (a *app) loadConfig() (*config.Config, error) {
 	cfg, err := config.Load(a.config)
+	if err != nil || cfg.NATS.URL != "" {
+		return cfg, err
+	}
+	dataDir, err := config.DataDir(a.data)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := connect.ReadInfo(dataDir); err == nil && info.NATSURL == "" && info.Servers.URL == "" {
+		return config.Load(info.Config)
+	}
+	return cfg, nil
+}
+
+func (a *app) dial(via string) (*connection, error) {
+	cfg, err := a.loadConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +127,7 @@ func (a *app) dialRemote(ctx context.Context, via string) (*connection, error) {
 }
 
 func dialConfigured(cfg *config.Config, via string) (*connection, error) {
-	nc, err := connect.Configured(cfg.NATS, "belay "+via)
+	nc, err := connect.Configured(cfg.NATS.Servers(), "belay "+via)
 	if err != nil {
 		return nil, err
 	}

@@ -8,11 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/audit"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/cli/term"
+	"github.com/belay/belay/internal/upkeep/audit"
 )
-
-func init() { register(auditCommand) }
 
 func auditCommand(a *app) *cobra.Command {
 	var filter audit.Filter
@@ -37,7 +35,8 @@ func auditCommand(a *app) *cobra.Command {
 			} else if asJSON {
 				write = a.writeRows
 			}
-			return a.withStore(cmd.Context(), false, func(c *storeConnection) error {
+			return a.withStore(cmd.Context(), storeUse{open: toRead()}, func(c *storeConnection) error {
+				a.warnOfDamage(c)
 				if filter.Session != "" {
 					s, err := c.Session(cmd.Context(), filter.Session)
 					if err != nil {

@@ -1,38 +1,51 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/backup"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/server/embedded"
+	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/upkeep/backup"
+	"github.com/belay/belay/streams"
 )
-
-func init() { register(backupCommand, restoreCommand) }
 
 func backupCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "backup FILE", Short: "Copy the whole store to one file, while it runs", GroupID: groupLog, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withStore(cmd.Context(), false, func(c *storeConnection) error {
-				var contents backup.Contents
-				meter := a.meter("Copying")
-				err := a.writeFile(args[0], func(w io.Writer) (err error) {
-					contents, err = backup.Write(cmd.Context(), c.store, w, meter.count)
-					return err
-				})
-				if meter.done(); err == nil {
-					fmt.Fprintf(a.err, "Copied %s. The file holds every conversation, so keep it private.\n", describe.Count(contents.Messages, "message"))
-				}
-				return err
-			})
+			use := storeUse{open: toRead(filepath.Dir(args[0]))}
+			return a.withStore(cmd.Context(), use, func(c *storeConnection) error { return a.backup(cmd.Context(), c, args[0]) })
 		},
 	}
+}
+
+// backup leaves the file alone unless the copy is whole, so that a rotation never
+// replaces the last good backup with one of a damaged store.
+func (a *app) backup(ctx context.Context, c *storeConnection, path string) error {
+	var contents backup.Contents
+	err := c.checkSound(ctx)
+	if err == nil {
+		meter := a.meter("Copying")
+		err = a.writeFile(path, func(w io.Writer) (err error) {
+			contents, err = backup.Write(ctx, c.store, w, meter.count)
+			return err
+		})
+		meter.done()
+	}
+	if err != nil {
+		return fmt.Errorf("no backup was made: %w", err)
+	}
+	fmt.Fprintf(a.err, "Copied %s. The file holds every conversation, so keep it private.\n", describe.Count(contents.Messages, "message"))
+	return nil
 }
 
 func restoreCommand(a *app) *cobra.Command {
@@ -52,21 +65,33 @@ func restoreCommand(a *app) *cobra.Command {
 			if _, err := file.Seek(0, io.SeekStart); err != nil {
 				return fmt.Errorf("an archive is read twice, so it must be a file: %w", err)
 			}
-			return a.withStore(cmd.Context(), true, func(c *storeConnection) error { return a.restore(cmd, c, file, contents) })
+			use := storeUse{open: a.toRestore, create: true}
+			return a.withStore(cmd.Context(), use, func(c *storeConnection) error { return a.restore(cmd, c, file, contents) })
 		},
 	}
 }
 
+// toRestore opens a folder for writing. A damaged store makes way, and is kept.
+func (a *app) toRestore(dataDir string, log *slog.Logger) (*embedded.Server, streams.Damage, error) {
+	server, err := embedded.Start(dataDir, 0, log)
+	if _, damaged := errors.AsType[streams.Damage](err); !damaged {
+		return server, nil, err
+	}
+	keepDir := embedded.KeepDir(dataDir)
+	if err := embedded.MoveAside(dataDir, keepDir); err != nil {
+		return nil, nil, err
+	}
+	fmt.Fprintf(a.err, "The folder's store is damaged, and has been moved to %s.\n", keepDir)
+	server, err = embedded.Start(dataDir, 0, log)
+	return server, nil, err
+}
+
 func (a *app) restore(cmd *cobra.Command, c *storeConnection, archive io.Reader, contents backup.Contents) error {
 	ctx := cmd.Context()
-	owners, err := c.store.Owners(ctx)
-	if err != nil {
+	if err := c.checkNoOwners(ctx); err != nil {
 		return err
 	}
-	if len(owners) > 0 {
-		return events.ErrBusy.With("this store has %s running; stop them, and any edges, first", describe.Count(len(owners), "owner"))
-	}
-	if err := c.store.Provision(ctx, c.replicas); err != nil {
+	if err := c.store.Provision(ctx, c.cfg.NATS.Replicas); err != nil {
 		return err
 	}
 	meter := a.meter("Restoring")
@@ -75,6 +100,7 @@ func (a *app) restore(cmd *cobra.Command, c *storeConnection, archive io.Reader,
 		return err
 	}
 	fmt.Fprintf(a.out, "Restored %s from the backup of %s.\n", describe.Count(done.Sessions, "session"), contents.Taken.Local().Format(time.DateTime))
+	fmt.Fprintln(a.out, "Users removed, tokens revoked and sessions deleted since then are back, so review them.")
 	if done.Pending > 0 {
 		fmt.Fprintf(a.out, "Inputs that were pending may have run since, so they are held. Once Belay is running, `%s held` lists them.\n", a.program(cmd))
 	}

@@ -8,10 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/tui"
+	"github.com/belay/belay/internal/cli/tui"
 )
-
-func init() { register(chatCommand) }
 
 func chatCommand(a *app) *cobra.Command {
 	var spec events.Spec

@@ -11,11 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/describe"
-	"github.com/belay/belay/internal/verify"
+	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/upkeep/verify"
 )
-
-func init() { register(checkpointCommand) }
 
 // defaultKey is outside the data folder, so that a copy of the store does not bring the key with it.
 func defaultKey() string {
@@ -28,7 +26,10 @@ func checkpointCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "checkpoint [FILE]", Short: "Sign the head of every log, to keep elsewhere", GroupID: groupLog, Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withStore(cmd.Context(), false, func(c *storeConnection) error {
+			return a.withStore(cmd.Context(), storeUse{open: toRead()}, func(c *storeConnection) error {
+				if err := c.checkSound(cmd.Context()); err != nil {
+					return err
+				}
 				key, err := verify.LoadKey(cmp.Or(keyFile, defaultKey()), true)
 				if err != nil {
 					return err

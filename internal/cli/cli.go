@@ -1,5 +1,5 @@
-// Package cli is the command line of Belay's three programs. Each file of
-// commands adds them to `belay` with register.
+// Package cli is the command line of Belay's three programs. commandTable lists
+// the commands of `belay`.
 package cli
 
 import (
@@ -13,6 +13,8 @@ import (
 
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/runner/process"
+	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/version"
 )
 
@@ -45,13 +47,11 @@ const (
 	groupSetup   = "setup"
 )
 
-var makers []func(*app) *cobra.Command
-
-// register adds commands to `belay`. It is called from init functions.
-func register(make ...func(*app) *cobra.Command) { makers = append(makers, make...) }
-
 // Belay runs the `belay` program and returns its exit status.
 func Belay(args []string) int {
+	if process.IsRunner() {
+		return server.RunRunner()
+	}
 	a := &app{in: os.Stdin, out: os.Stdout, err: os.Stderr}
 	root := &cobra.Command{Use: "belay", Short: "Durable sessions for coding agents"}
 	root.AddGroup(
@@ -59,9 +59,10 @@ func Belay(args []string) int {
 		&cobra.Group{ID: groupLog, Title: "The log:"}, &cobra.Group{ID: groupSetup, Title: "Running Belay:"},
 	)
 	a.flags(root)
-	for _, make := range makers {
-		root.AddCommand(make(a))
+	for _, newCommand := range commandTable {
+		root.AddCommand(newCommand(a))
 	}
+	root.AddCommand(controlCommands(a)...)
 	return execute(root, args, a.err)
 }
 

@@ -13,8 +13,6 @@ import (
 	"github.com/belay/belay/internal/plain"
 )
 
-func init() { register(clusterCommand) }
-
 func clusterCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -56,7 +54,7 @@ func printPools(out io.Writer, pools []client.Pool) error {
 			fmt.Fprintln(w, "  No owner is running. The backlog will run when one starts.")
 			continue
 		}
-		fmt.Fprintln(w, "  OWNER\tHOST\tPID\tVERSION\tUP\tSTATE\tSESSIONS\tTURNS\tAGENTS")
+		fmt.Fprintln(w, "  OWNER\tHOST\tPID\tVERSION\tUP\tSTATE\tSESSIONS\tTURNS\tRUNNERS\tADOPTED\tAGENTS")
 		for _, o := range p.Owners {
 			state := "working"
 			if o.Draining {
@@ -64,8 +62,9 @@ func printPools(out io.Writer, pools []client.Pool) error {
 			} else if o.Sessions >= o.MaxSessions {
 				state = "full"
 			}
-			fmt.Fprintf(w, "  %s\t%s\t%d\t%s\t%s\t%s\t%d/%d\t%d\t%s\n", o.ID, plain.Line(o.Host), o.PID, plain.Line(o.Version),
-				max(time.Since(o.Started), 0).Round(time.Second), state, o.Sessions, o.MaxSessions, o.Turns, plain.Line(strings.Join(o.Agents, ",")))
+			fmt.Fprintf(w, "  %s\t%s\t%d\t%s\t%s\t%s\t%d/%d\t%d\t%d\t%d\t%s\n", o.ID, plain.Line(o.Host), o.PID, plain.Line(o.Version),
+				max(time.Since(o.Started), 0).Round(time.Second), state, o.Sessions, o.MaxSessions, o.Turns,
+				o.Runners, o.Adopted, plain.Line(strings.Join(o.Agents, ",")))
 		}
 	}
 	return w.Flush()

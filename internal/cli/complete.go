@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/client"
-	"github.com/belay/belay/internal/describe"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // completeSession offers session names for a first argument or a flag.

@@ -10,25 +10,29 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/commands"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/surface/commands"
 )
 
 // notGenerated are the registry's commands that `belay` has in another form, or has no use for.
-var notGenerated = []string{"help", "version", "status", "list", "new", "attach"}
+var notGenerated = []string{"help", "version", "status", "list", "new", "attach", "import", "native", "diff", "blame"}
 
-// Every other command of the registry is `belay NAME SESSION [ARGUMENTS]`.
-func init() {
+// controlCommands makes `belay NAME SESSION [ARGUMENTS]` of every other command of the registry.
+func controlCommands(a *app) []*cobra.Command {
+	var all []*cobra.Command
 	builtins, _ := commands.New(config.Commands{}) // only an operator's changes can be wrong
 	for _, info := range builtins.List() {
 		if !slices.Contains(notGenerated, info.Name) {
-			register(func(a *app) *cobra.Command { return controlCommand(a, info) })
+			all = append(all, controlCommand(a, info))
 		}
 	}
+	return all
 }
 
 func controlCommand(a *app, info commands.Info) *cobra.Command {
-	cmd := &cobra.Command{Use: strings.TrimSpace(info.Name + " SESSION " + info.Hint), Short: info.Description, GroupID: groupControl}
+	cmd := &cobra.Command{Short: info.Description, GroupID: groupControl}
+	options := fileFlags(cmd, &info)
+	cmd.Use = strings.TrimSpace(info.Name + " SESSION " + info.Hint)
 	switch {
 	case info.Hint == "":
 		cmd.Args = cobra.ExactArgs(1)
@@ -41,7 +45,7 @@ func controlCommand(a *app, info commands.Info) *cobra.Command {
 	var wait bool
 	var input string
 	switch info.Name {
-	case "retry", "compress", "steer", "queue":
+	case "retry", "compress", "steer", "queue", "plan":
 		flags.add(cmd)
 	case "continue":
 		cmd.Flags().BoolVar(&wait, "wait", false, "stream the new turn, as run does")
@@ -54,7 +58,7 @@ func controlCommand(a *app, info commands.Info) *cobra.Command {
 	}
 	return a.onSession(cmd, func(ctx context.Context, t *target, args []string) error {
 		flags.id, flags.detach = cmp.Or(flags.id, client.NewID()), flags.detach && !wait
-		text := strings.Join(args, " ")
+		text := strings.Join(append(args, options()...), " ")
 		switch {
 		case input != "":
 			cancel := events.Command{Kind: events.KindCancel, InputID: flags.id, Target: events.AdmissionID(t.session.ID(), input)}

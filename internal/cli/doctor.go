@@ -6,12 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/cli/doctor"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/doctor"
-	"github.com/belay/belay/internal/term"
 )
-
-func init() { register(doctorCommand) }
 
 func doctorCommand(a *app) *cobra.Command {
 	var noPrompt bool
@@ -24,10 +22,16 @@ func doctorCommand(a *app) *cobra.Command {
 			}
 			asJSON, _ := cmd.Flags().GetBool("json")
 			out, status := term.NewOutput(a.out), 0
-			for f := range doctor.Run(cmd.Context(), doctor.Options{Config: a.config, DataDir: dataDir, Prompt: !noPrompt}) {
+			for f := range doctor.Run(cmd.Context(), doctor.Options{Config: config.Find(a.config), DataDir: dataDir, Prompt: !noPrompt}) {
 				mark, style := "ok  ", term.Plain
+				if f.Note {
+					mark = "note"
+				}
 				if !f.OK {
-					if mark, style, status = "FAIL", term.Bad, exitFailed; f.Check == "configuration" {
+					mark = "FAIL"
+					style = term.Bad
+					status = exitFailed
+					if f.Check == "configuration" {
 						status = exitUsage
 					}
 				}

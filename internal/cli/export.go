@@ -9,10 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/export"
+	"github.com/belay/belay/internal/upkeep/export"
 )
-
-func init() { register(exportCommand) }
 
 var exportFormats = map[string]func(io.Writer, export.Document) error{
 	"md": export.WriteMarkdown, "markdown": export.WriteMarkdown, "html": export.WriteHTML, "htm": export.WriteHTML, "jsonl": export.WriteTurns,

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -16,15 +17,53 @@ func (a *app) writeFile(path string, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return buffered(a.out, write)
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	file, err := createUnfinished(path)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(buffered(file, write), file.Sync(), file.Close()); err != nil {
+	defer file.discard()
+	if err := errors.Join(buffered(file, write), file.Sync()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	return file.finish(path)
+}
+
+// unfinishedFile is a private file that is being written.
+type unfinishedFile struct {
+	*os.File
+	name string // empty while it has none
+}
+
+// createUnfinished makes a file with no name where the system can, so that a kill
+// leaves nothing. Elsewhere its name is plain to see, and says what it is.
+func createUnfinished(path string) (*unfinishedFile, error) {
+	if file, err := createUnnamed(filepath.Dir(path)); err == nil {
+		return &unfinishedFile{File: file}, nil
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".unfinished-*")
+	if err != nil {
+		return nil, err
+	}
+	return &unfinishedFile{File: file, name: file.Name()}, nil
+}
+
+func (f *unfinishedFile) finish(path string) error {
+	if f.name == "" {
+		// A link cannot replace a file, so a rename follows.
+		f.name = path + ".unfinished-" + rand.Text()[:8]
+		if err := giveName(f.File, f.name); err != nil {
+			return fmt.Errorf("cannot write %s: %w", path, err)
+		}
+	}
+	if err := f.Close(); err != nil {
+		return err
+	}
+	return os.Rename(f.name, path)
+}
+
+func (f *unfinishedFile) discard() {
+	_ = f.Close()
+	_ = os.Remove(f.name)
 }
 
 func buffered(w io.Writer, write func(io.Writer) error) error {

@@ -13,12 +13,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/answers"
-	"github.com/belay/belay/internal/commands"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/approval/answers"
+	"github.com/belay/belay/internal/surface/commands"
+	"github.com/belay/belay/internal/surface/describe"
 )
-
-func init() { register(approveCommand, denyCommand, answerCommand) }
 
 func approveCommand(a *app) *cobra.Command {
 	var grant string

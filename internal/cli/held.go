@@ -8,12 +8,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/plain"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/surface/describe"
 )
-
-func init() { register(heldCommand) }
 
 func heldCommand(a *app) *cobra.Command {
 	var release, discard bool

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/template"
@@ -16,12 +17,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/server"
-	"github.com/belay/belay/internal/workspace"
 )
-
-func init() { register(initCommand) }
 
 var starter = template.Must(template.New("").Funcs(template.FuncMap{"toml": tomlValue}).Parse(
 	`# Belay's configuration. docs/configuration.md lists every key.
@@ -57,7 +57,8 @@ app_token = "env:SLACK_APP_TOKEN"
 {{else if ne .Chat "none"}}
 # docs/{{.Chat}}.md says how to get the token.
 [{{.Chat}}]
-token = "env:{{.Variable}}"
+{{with .Homeserver}}homeserver = {{toml .}}
+{{end}}token = "env:{{.Variable}}"
 {{end}}`))
 
 func tomlValue(text string) (string, error) {
@@ -65,25 +66,39 @@ func tomlValue(text string) (string, error) {
 	return strings.TrimSpace(strings.TrimPrefix(string(line), "v = ")), err
 }
 
-type initAnswers struct{ Agent, Workspace, Isolation, Chat, Variable string }
+type initAnswers struct {
+	Agent, Workspace, Isolation, Chat, Homeserver, Variable string
+	// AsDefault puts the file where `belay up` finds it.
+	AsDefault bool
+}
 
 func initCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "init [FILE]", Short: "Write a commented configuration from a few questions", GroupID: groupSetup, Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			path := cmp.Or(cmp.Or(args...), a.config, "belay.toml")
+			path := cmp.Or(cmp.Or(args...), a.config)
+			offer := path == "" && config.DefaultPath() != "" && config.Find("") == ""
+			path = cmp.Or(path, "belay.toml")
 			if _, err := os.Lstat(path); err == nil {
 				return fmt.Errorf("%s exists, and was left as it is; name another file", path)
 			}
-			answers, err := a.interview()
+			answers, err := a.interview(offer)
 			if err != nil {
+				return err
+			}
+			flag := " --config " + shellQuote(path)
+			if answers.AsDefault {
+				path = config.DefaultPath()
+				flag = ""
+			}
+			if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 				return err
 			}
 			if err := a.writeFile(path, func(w io.Writer) error { return starter.Execute(w, answers) }); err != nil {
 				return err
 			}
 			dataDir, _ := config.DataDir(a.data) // hint uses it only if one was named
-			fmt.Fprintf(a.err, "\nWrote %s. Next:\n\n  %[2]s doctor --config %[3]s\n  %[2]s up --config %[3]s\n", path, a.hint(dataDir), shellQuote(path))
+			fmt.Fprintf(a.err, "\nWrote %s. Next:\n\n  %[2]s doctor%[3]s\n  %[2]s up%[3]s\n", path, a.hint(dataDir), flag)
 			if answers.Chat != "none" {
 				fmt.Fprintf(a.err, "\nFirst set the variables that [%s] names. Once Belay is up, `belay pair` links your chat account.\n", answers.Chat)
 			}
@@ -92,7 +107,7 @@ func initCommand(a *app) *cobra.Command {
 	}
 }
 
-func (a *app) interview() (answers initAnswers, err error) {
+func (a *app) interview(offerDefault bool) (answers initAnswers, err error) {
 	defaults, err := config.Load("")
 	if err != nil {
 		return answers, err
@@ -135,7 +150,24 @@ func (a *app) interview() (answers initAnswers, err error) {
 		return workspace.Roots{Default: here}.Check(workspace.Resolve(here, []string{dir})[0].Given, events.Admin)
 	})
 	answers.Isolation = map[string]string{"yes": "worktree", "no": "none"}[choose("Give each session its own git worktree?", "no", "yes", "no")]
-	answers.Chat = choose("Which chat should reach Belay?", "none", "none", "slack", "telegram", "discord")
+	answers.Chat = choose("Which chat should reach Belay?", "none", "none", "slack", "telegram", "discord", "matrix")
+	if answers.Chat == "matrix" {
+		answers.Homeserver = ask("At which address is the homeserver?", "https://matrix.org", func(address string) (string, error) {
+			if !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://") {
+				return "", errors.New("give an address that begins with https://")
+			}
+			return address, nil
+		})
+	}
 	answers.Variable = strings.ToUpper(answers.Chat) + "_TOKEN"
+	if offerDefault {
+		// A script's answers were written before this question, and expect the file here.
+		preset := "no"
+		if in, ok := a.in.(*os.File); ok && term.NewOutput(in).Terminal {
+			preset = "yes"
+		}
+		question := fmt.Sprintf("Save it as %s, where `belay up` finds it with no flag?", config.DefaultPath())
+		answers.AsDefault = choose(question, preset, "yes", "no") == "yes"
+	}
 	return answers, err
 }

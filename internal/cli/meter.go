@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/cli/term"
 )
 
 // meter shows the progress of long work on standard error: one line that is

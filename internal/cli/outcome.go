@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/cli/term"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // conclude prints a receipt if JSON was asked for, and turns it into an exit
@@ -17,6 +17,9 @@ func (t *target) conclude(ctx context.Context, r events.Receipt) error {
 		if err := t.out.JSON(r); err != nil {
 			return err
 		}
+	} else if r.Changes != nil {
+		t.notes.Line(term.Faint, describe.Changes(*r.Changes))
+		t.notes.Line(term.Faint, fmt.Sprintf("To read it: %s --turn %d", t.spell("diff"), r.Generation))
 	}
 	switch {
 	case r.Status == events.Unknown:
@@ -33,13 +36,15 @@ func (t *target) conclude(ctx context.Context, r events.Receipt) error {
 		return r.Err() // its message begins with the code
 	case r.Err() != nil:
 		return fmt.Errorf("%s (%s): %w", r.Outcome, r.Code, r.Err())
+	case r.Denied > 0:
+		t.notes.Line(term.Alert, "The turn ended with "+describe.Denied(r.Denied)+".")
 	}
 	return nil
 }
 
 func (t *target) lost(ctx context.Context, what string) error {
 	if state, err := t.session.State(ctx); err == nil && state.Lost {
-		what += ".\n" + describe.Lost(state.Turn.Generation, t.spell("discard"), t.spell("continue"))
+		what += ".\n" + describe.Lost(state.Turn.Generation, state.Turn.Leftovers, t.spell("discard"), t.spell("continue"))
 	}
 	return exitError{exitUnknown, errors.New(what)}
 }

@@ -9,11 +9,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/pairing"
+	"github.com/belay/belay/internal/identity/pairing"
 	"github.com/belay/belay/internal/plain"
 )
-
-func init() { register(pairCommand) }
 
 func pairCommand(a *app) *cobra.Command {
 	var lifetime time.Duration

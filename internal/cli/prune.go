@@ -8,12 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
-	"github.com/belay/belay/internal/retention"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/cli/term"
+	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/upkeep/retention"
 )
-
-func init() { register(pruneCommand) }
 
 func pruneCommand(a *app) *cobra.Command {
 	var age string

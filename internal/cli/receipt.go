@@ -9,12 +9,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/retry"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/surface/describe"
 )
-
-func init() { register(receiptCommand) }
 
 func receiptCommand(a *app) *cobra.Command {
 	var wait time.Duration

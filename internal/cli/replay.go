@@ -16,11 +16,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/retry"
-	"github.com/belay/belay/internal/term"
 )
-
-func init() { register(replayCommand) }
 
 // longestPause is the most that a replay at speed waits between two events.
 const longestPause = 3 * time.Second

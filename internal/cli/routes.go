@@ -14,12 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/connect"
 	"github.com/belay/belay/internal/edges/webhook"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/transport/connect"
 )
-
-func init() { register(routesCommand) }
 
 // routesApp is what the subcommands of `belay routes` share.
 type routesApp struct {

@@ -10,11 +10,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/commands"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/cli/term"
+	"github.com/belay/belay/internal/surface/commands"
 )
-
-func init() { register(runCommand) }
 
 type runFlags struct {
 	turnFlags
@@ -23,6 +21,7 @@ type runFlags struct {
 	model, mode, mcp string
 	attach           []string
 	steer, confirm   bool
+	worktree         bool
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -43,11 +42,13 @@ func runCommand(a *app) *cobra.Command {
 	flags.StringVarP(&f.spec.Name, "session", "s", "", "the session's id or `name`; a new name creates it (default a new session)")
 	flags.StringVar(&f.spec.Agent, "agent", "", "a new session's `agent`")
 	flags.StringVar(&f.spec.Workspace, "workspace", "", "a new session's `folder` (default the current one, or with --url the owner's)")
+	flags.BoolVar(&f.worktree, "worktree", false, "give a new session a git worktree, or with =false none (default the owner's isolation)")
+	flags.StringVar(&f.spec.Base, "base", "", "the `branch` that a new session's worktree starts from (default the one checked out)")
 	flags.StringVar(&f.spec.Pool, "pool", "", "a new session's `pool` of owners")
 	flags.StringVar(&f.onLost, "on-lost", "", "a new session's `policy` for a lost turn: discard or continue (default wait for a person)")
 	flags.StringVar(&f.model, "model", "", "switch the session to this `model` first")
 	flags.BoolVar(&f.confirm, "confirm", false, "accept a model that the operator has marked as guarded")
-	flags.StringVar(&f.mode, "mode", "", "switch the session to this `mode` first: default, accept_edits or dont_ask")
+	flags.StringVar(&f.mode, "mode", "", "switch the session to this `mode` first: plan, default, accept_edits or dont_ask")
 	flags.StringVar(&f.mcp, "mcp", "", "give the agent the MCP servers in this JSON `file`")
 	flags.StringArrayVar(&f.attach, "attach", nil, "attach a `file`; may be repeated")
 	flags.BoolVar(&f.steer, "steer", false, "add to the running turn if the agent can take it, and otherwise queue")
@@ -66,6 +67,12 @@ func (f *runFlags) check(cmd *cobra.Command, args []string) error {
 	case f.mcp != "" && f.detach:
 		return errors.New("--mcp cannot go with --detach: the servers' settings are never stored, so this command must stay to supply them")
 	}
+	switch {
+	case f.worktree:
+		f.spec.Isolation = events.IsolationWorktree
+	case cmd.Flags().Changed("worktree"):
+		f.spec.Isolation = events.IsolationNone
+	}
 	// An unset shell variable must not quietly mean a new session or a new turn.
 	for _, name := range []string{"session", "id"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
@@ -77,7 +84,7 @@ func (f *runFlags) check(cmd *cobra.Command, args []string) error {
 
 func (f *runFlags) run(ctx context.Context, t *target, args []string) error {
 	f.id = cmp.Or(f.id, client.NewID())
-	servers, err := readMCP(f.mcp)
+	servers, err := f.readMCP(t)
 	if err != nil {
 		return err
 	}
@@ -108,10 +115,9 @@ func (f *runFlags) run(ctx context.Context, t *target, args []string) error {
 	if ready, err := f.configure(ctx, t); !ready {
 		return err
 	}
-	if f.mcp != "" {
-		slow := t.sayIfSlow()
-		stop, err := t.session.UseMCP(ctx, servers)
-		if slow(); err != nil {
+	if servers != nil {
+		stop, err := t.useMCP(ctx, servers)
+		if err != nil {
 			return t.refuse(ctx, events.Receipt{}, f.id, err)
 		}
 		defer stop()
@@ -142,6 +148,9 @@ func (f *runFlags) open(ctx context.Context, t *target) (err error) {
 		return err
 	}
 	if t.session, err = t.Session(ctx, spec.Name); errors.Is(err, events.ErrNotFound) {
+		if err := t.checkNotAgents(ctx, spec); err != nil {
+			return err
+		}
 		t.session, err = t.Open(ctx, spec)
 		return err
 	} else if err == nil {
@@ -158,9 +167,13 @@ func (f *runFlags) warnIgnored(t *target) {
 			workspace = ""
 		}
 	}
+	if f.spec.Isolation != "" && f.worktree != (has.Origin != "") && has.Seq > 0 && f.spec.Isolation != has.Isolation {
+		t.notes.Line(term.Alert, fmt.Sprintf("--worktree is ignored: the session %s already exists, in %s.", t.name(), has.Workspace))
+	}
 	for _, flag := range []struct{ name, given, has string }{
 		{"agent", f.spec.Agent, has.Agent}, {"workspace", workspace, has.Workspace}, {"pool", f.spec.Pool, has.Pool},
 		{"on-lost", f.onLost, cmp.Or(string(has.OnLost), "none")},
+		{"base", f.spec.Base, cmp.Or(has.Base, "the default")},
 	} {
 		if flag.given != "" && flag.has != "" && flag.given != flag.has {
 			t.notes.Line(term.Alert, fmt.Sprintf("--%s %s is ignored: the session %s already exists, and its %[1]s is %[4]s.", flag.name, flag.given, t.name(), flag.has))

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/cli/mcpfile"
 	"github.com/belay/belay/internal/plain"
 )
 
@@ -76,23 +74,4 @@ func readAttachment(path string, limit int) (client.File, error) {
 		return client.File{}, events.ErrTooLarge.With("the attachment %q is over %d bytes, which is the limit (limits.attachment)", path, limit)
 	}
 	return client.File{Name: filepath.Base(path), Data: data}, nil
-}
-
-// readMCP reads the servers in a file, if one is named.
-func readMCP(path string) (servers []events.MCPServer, err error) {
-	if path == "" {
-		return nil, nil
-	}
-	const limit = 1 << 20
-	data, err := readAtMost(path, limit)
-	if len(data) > limit {
-		err = errors.New("the file is over 1 MiB, which is the limit")
-	}
-	if err == nil {
-		servers, err = mcpfile.Parse(data)
-	}
-	if err != nil {
-		return nil, usageError("--mcp %s: %w", path, err)
-	}
-	return servers, nil
 }

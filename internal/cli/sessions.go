@@ -11,12 +11,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/plain"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/surface/describe"
 )
-
-func init() { register(sessionsCommand) }
 
 func sessionsCommand(a *app) *cobra.Command {
 	var q client.Query
@@ -77,6 +75,12 @@ func (t *target) printSessions(page client.Page, q client.Query) error {
 		}
 		if s.Queued > 0 && s.Activity != events.ActivityQueued {
 			status += fmt.Sprintf(" +%d", s.Queued)
+		}
+		if s.Background > 0 {
+			status += fmt.Sprintf(", %d in background", s.Background)
+		}
+		if last := describe.Last(s); last != "" {
+			status += ", " + last
 		}
 		if s.Archived {
 			status += ", archived"

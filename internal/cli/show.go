@@ -9,13 +9,11 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/commands"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/plain"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/surface/commands"
+	"github.com/belay/belay/internal/surface/describe"
 )
-
-func init() { register(showCommand) }
 
 func showCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -97,6 +95,6 @@ func (t *target) showWaits(ctx context.Context, state *events.State) {
 		view.Note(term.Faint, "  It expires in "+describe.Span(time.Until(g.Expires))+".")
 	}
 	if state.Lost {
-		view.Note(term.Alert, "\n"+describe.Lost(state.Turn.Generation, t.spell("discard"), t.spell("continue")))
+		view.Note(term.Alert, "\n"+describe.Lost(state.Turn.Generation, state.Turn.Leftovers, t.spell("discard"), t.spell("continue")))
 	}
 }

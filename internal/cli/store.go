@@ -1,13 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
-	"os"
-	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -16,93 +15,193 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/connect"
-	"github.com/belay/belay/internal/embedded"
+	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/server/embedded"
+	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/transport/connect"
 	"github.com/belay/belay/streams"
 )
 
 // storeConnection is a client, and the store beneath it, for the log tools.
 type storeConnection struct {
 	connection
-	store    *streams.Store
-	replicas int
+	store *streams.Store
+	cfg   *config.Config
+	storeSource
+}
+
+// storeSource is a connection to NATS, and what is known of the files behind it.
+type storeSource struct {
+	nc   *nats.Conn
+	shut func()
+	// dataDir is empty unless the store is embedded.
+	dataDir string
+	// server is set if this process has opened the folder, and damage is then what it has lost.
+	server *embedded.Server
+	damage streams.Damage
+}
+
+// folderOpener starts a server on a locked data folder, and returns what the folder has lost.
+type folderOpener func(dataDir string, log *slog.Logger) (*embedded.Server, streams.Damage, error)
+
+// toRead changes nothing in the folder. spare is one more place where there may be a little space.
+func toRead(spare ...string) folderOpener {
+	return func(dataDir string, log *slog.Logger) (*embedded.Server, streams.Damage, error) {
+		return embedded.StartToRead(dataDir, spare, log)
+	}
+}
+
+// storeUse says how a command uses the store.
+type storeUse struct {
+	// open is used if no `up` is running on the data folder.
+	open folderOpener
+	// create allows a folder that has no store yet.
+	create bool
 }
 
 // openStore reaches NATS itself. If no `up` is running on the data folder, it
-// opens the folder's store in this process, with no owner. With create, that
-// folder may be new.
-func (a *app) openStore(ctx context.Context, create bool) (*storeConnection, error) {
-	cfg, err := config.Load(a.config)
+// opens the folder's store in this process, with no owner.
+func (a *app) openStore(ctx context.Context, use storeUse) (*storeConnection, error) {
+	cfg, err := a.loadConfig()
 	if err != nil {
 		return nil, err
 	}
-	var nc *nats.Conn
-	shut := func() {}
+	c := &storeConnection{cfg: cfg}
 	if cfg.NATS.URL != "" {
-		nc, err = connect.Configured(cfg.NATS, "belay log tools")
+		c.nc, err = connect.Configured(cfg.NATS.Servers(), "belay log tools")
+		c.shut = func() {}
 	} else {
-		nc, shut, err = a.openFolder(create)
+		c.storeSource, err = a.openFolder(use)
 	}
 	if err != nil {
 		return nil, err
 	}
-	c := &storeConnection{replicas: cfg.NATS.Replicas}
-	c.commands, c.close = cfg.Commands, func() { nc.Close(); shut() }
-	if c.store, err = streams.New(nc, time.Minute); err == nil {
-		c.Client, err = client.New(nc, client.Options{Via: "cli", Pool: cfg.Owner.Pool})
+	c.commands = cfg.Commands
+	c.close = func() {
+		c.nc.Close()
+		c.shut()
 	}
-	if err == nil {
-		operator, disconnect := c.Client, c.close
-		c.close = func() { operator.Close(); c.store.Close(); disconnect() }
-	}
-	if err == nil && a.as != "" {
-		c.Client, err = c.AsUser(ctx, a.as)
-	}
-	if err != nil {
+	if err := c.attach(ctx, a.as); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (a *app) openFolder(create bool) (nc *nats.Conn, shut func(), err error) {
+// attach makes the store and the client, which acts as the user if one is named.
+func (c *storeConnection) attach(ctx context.Context, user string) (err error) {
+	if c.store, err = streams.New(c.nc, time.Minute); err != nil {
+		return err
+	}
+	operator, err := client.New(c.nc, client.Options{Via: "cli", Pool: c.cfg.Owner.Pool})
+	if err != nil {
+		return err
+	}
+	disconnect := c.close
+	c.close = func() {
+		operator.Close()
+		c.store.Close()
+		disconnect()
+	}
+	c.Client = operator
+	if c.server != nil {
+		// A stream may be lost, or have been about to be made.
+		if err := c.store.Provision(ctx, 1); err != nil {
+			return err
+		}
+	}
+	if user != "" {
+		c.Client, err = operator.AsUser(ctx, user)
+	}
+	return err
+}
+
+func (a *app) openFolder(use storeUse) (storeSource, error) {
 	dataDir, err := config.DataDir(a.data)
 	if err != nil {
-		return nil, nil, err
+		return storeSource{}, err
 	}
-	if nc, _, err = connect.Local(dataDir); !errors.Is(err, events.ErrUnavailable) {
-		return nc, func() {}, err
+	nc, info, err := connect.Local(dataDir)
+	if !errors.Is(err, events.ErrUnavailable) {
+		source := storeSource{nc: nc, shut: func() {}}
+		if info.NATSURL != "" {
+			source.dataDir = dataDir
+		}
+		return source, err
 	}
-	if _, err := os.Stat(filepath.Join(dataDir, "jetstream")); err != nil && !create {
-		return nil, nil, fmt.Errorf("there is no store in %s; `belay up` makes one", dataDir)
+	if !use.create && !embedded.HasStore(dataDir) {
+		return storeSource{}, noStore(dataDir)
 	}
 	unlock, err := embedded.Lock(dataDir)
 	if err != nil {
-		return nil, nil, err
+		return storeSource{}, err
 	}
 	debug.SetGCPercent(100) // a server's caches need the room
 	debug.SetMemoryLimit(math.MaxInt64)
-	server, err := embedded.Start(dataDir, 0, slog.New(slog.NewTextHandler(a.err, nil)))
+	source := storeSource{dataDir: dataDir}
+	source.server, source.damage, err = use.open(dataDir, a.storeLog())
 	if err != nil {
 		unlock()
-		return nil, nil, err
+		return storeSource{}, err
 	}
-	shut = func() { server.Close(); unlock() }
-	if nc, err = server.Connect("belay log tools"); err != nil {
-		shut()
+	source.shut = func() {
+		source.server.Close()
+		unlock()
 	}
-	return nc, shut, err
+	if source.nc, err = source.server.Connect("belay log tools"); err != nil {
+		source.shut()
+	}
+	return source, err
+}
+
+func noStore(dataDir string) error {
+	return fmt.Errorf("there is no store in %s; `belay up` makes one", dataDir)
+}
+
+func (a *app) storeLog() *slog.Logger {
+	return slog.New(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}
+
+// findDamage holds the store to its ledger, and an embedded one's files to their checksums.
+func (c *storeConnection) findDamage(ctx context.Context) (streams.Damage, error) {
+	switch {
+	case c.server != nil:
+		return c.damage, nil
+	case c.dataDir != "":
+		return embedded.Inspect(c.dataDir, true)
+	}
+	err := c.store.CheckSound(ctx)
+	if damage, found := errors.AsType[streams.Damage](err); found {
+		return damage, nil
+	}
+	return nil, err
+}
+
+// checkSound fails if the store is damaged or half restored.
+func (c *storeConnection) checkSound(ctx context.Context) error {
+	damage, err := c.findDamage(ctx)
+	if err := cmp.Or(err, damage.Err()); err != nil {
+		return err
+	}
+	return c.store.CheckRestored(ctx)
+}
+
+// warnOfDamage is for a command that shows what is left of a damaged folder.
+func (a *app) warnOfDamage(c *storeConnection) {
+	if err := c.damage.Err(); err != nil {
+		fmt.Fprintf(a.err, "Something may be missing from this, because %s\n", plain.Text(err.Error()))
+	}
 }
 
 // withStore calls do for an admin.
-func (a *app) withStore(ctx context.Context, create bool, do func(*storeConnection) error) error {
+func (a *app) withStore(ctx context.Context, use storeUse, do func(*storeConnection) error) error {
 	if a.url != "" {
-		return usageError("this command reads the store itself: run it beside Belay, or with --config, and not with --url")
+		return errNeedsStore
 	}
 	// These tools keep little and decode much, so they collect by size and not by growth.
 	debug.SetGCPercent(800)
 	debug.SetMemoryLimit(112 << 20)
-	c, err := a.openStore(ctx, create)
+	c, err := a.openStore(ctx, use)
 	if err != nil {
 		return err
 	}
@@ -113,14 +212,29 @@ func (a *app) withStore(ctx context.Context, create bool, do func(*storeConnecti
 	return do(c)
 }
 
+var errNeedsStore = usageError("this command reads the store itself: run it beside Belay, or with --config, and not with --url")
+
+// checkNoOwners is for a command that must have the store to itself.
+func (c *storeConnection) checkNoOwners(ctx context.Context) error {
+	if c.server != nil {
+		return nil // this process has the folder's lock
+	}
+	owners, err := c.store.Owners(ctx)
+	if err != nil || len(owners) == 0 {
+		return err
+	}
+	return events.ErrBusy.With("this store has %s running; stop them, and any edges, first", describe.Count(len(owners), "owner"))
+}
+
 // connectToLog is connect for a command that only reads, and so needs no `up`.
 func (a *app) connectToLog(ctx context.Context) (*connection, error) {
 	if a.url != "" {
 		return a.connect(ctx, "cli")
 	}
-	c, err := a.openStore(ctx, false)
+	c, err := a.openStore(ctx, storeUse{open: toRead()})
 	if err != nil {
 		return nil, err
 	}
+	a.warnOfDamage(c)
 	return &c.connection, nil
 }

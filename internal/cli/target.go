@@ -10,8 +10,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/commands"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/cli/term"
+	"github.com/belay/belay/internal/surface/commands"
 )
 
 // target is a connection and the session that a command is about, if it has one.

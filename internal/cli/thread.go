@@ -16,8 +16,6 @@ import (
 	"github.com/belay/belay/internal/plain"
 )
 
-func init() { register(threadCommand) }
-
 func threadCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "thread", Short: "Open, list and detach a session's chat threads", GroupID: groupUse, Args: cobra.NoArgs,
@@ -73,7 +71,9 @@ func threadDetach(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		picked := slices.DeleteFunc(slices.Clone(threads), func(b events.Binding) bool { return len(args) > 0 && args[0] != b.Place && args[0] != b.Kind })
+		picked := slices.DeleteFunc(slices.Clone(threads), func(b events.Binding) bool {
+			return len(args) > 0 && !slices.Contains([]string{b.Place, placeOf(b), b.Kind}, args[0])
+		})
 		switch {
 		case len(threads) == 0:
 			return errors.New("the session is not live in any chat")
@@ -96,10 +96,13 @@ func (t *target) threads(ctx context.Context) ([]events.Binding, error) {
 	return slices.DeleteFunc(state.Bindings, func(b events.Binding) bool { return b.Place == "" }), nil
 }
 
+// placeOf gives a Matrix room's id as its clients do. A binding has it escaped.
+func placeOf(b events.Binding) string { return strings.Replace(b.Place, "matrix:%21", "matrix:!", 1) }
+
 func placesOf(bindings []events.Binding) []string {
 	places := []string{}
 	for _, b := range bindings {
-		places = append(places, b.Place)
+		places = append(places, placeOf(b))
 	}
 	return places
 }

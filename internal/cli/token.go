@@ -13,12 +13,10 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/connect"
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/transport/connect"
 )
-
-func init() { register(tokenCommand) }
 
 // tokenTool is `belay token`, with the flags that its commands share.
 type tokenTool struct {

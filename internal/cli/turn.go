@@ -12,7 +12,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/cli/term"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // turnFlags are for every command that may begin a turn.
@@ -103,10 +104,13 @@ func (w *turnWatcher) see(ctx context.Context, r events.Receipt) error {
 	}
 	w.view.Finish(w.receipt.Reply)
 	switch {
-	case w.receipt.Outcome != events.Completed:
+	case w.receipt.Outcome != events.Completed, w.receipt.Changes != nil:
 		w.view.Break()
 	case w.receipt.Kind == events.KindSteer && w.receipt.Generation == 0:
 		w.view.Note(term.Faint, "Added to the running turn. To follow it: "+w.spell("watch"))
+	}
+	if tasks := w.follower.State().Background; len(tasks) > 0 {
+		w.view.Note(term.Faint, "In the background: "+describe.Tasks(tasks)+". To see what comes of it: "+w.spell("watch"))
 	}
 	return w.conclude(ctx, w.receipt)
 }

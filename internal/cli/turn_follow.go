@@ -11,9 +11,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/retry"
-	"github.com/belay/belay/internal/term"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 type step struct {

@@ -7,18 +7,17 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/server"
-	"github.com/belay/belay/internal/workspace"
 )
-
-func init() { register(upCommand) }
 
 func upCommand(a *app) *cobra.Command {
 	up := server.Up{Out: a.out}
+	var check bool
 	cmd := &cobra.Command{
 		Use: "up", Short: "Run Belay: the store, an owner and every configured edge, in one process", GroupID: groupSetup, Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
-			if up.Config, err = config.Load(a.config); err != nil {
+			if up.Config, err = config.Load(config.Find(a.config)); err != nil {
 				return err
 			}
 			if up.DataDir, err = config.DataDir(a.data); err != nil {
@@ -27,13 +26,22 @@ func upCommand(a *app) *cobra.Command {
 			if err := chooseWorkspace(&up); err != nil {
 				return exitError{exitUsage, err}
 			}
-			up.Hint, up.Log = a.hint(up.DataDir), server.NewLog(a.err, up.Config.Log)
+			if check {
+				return up.Check()
+			}
+			up.Hint = a.hint(up.DataDir)
+			up.Log = server.NewLog(a.err, up.Config.Log)
 			return up.Run(server.Notify())
 		},
 	}
 	cmd.Flags().StringVar(&up.Listen, "listen", "", "the HTTP `address`; port 0 picks a free one (default 127.0.0.1:7311)")
 	cmd.Flags().StringVar(&up.Workspace, "workspace", "", "the `folder` of sessions that name none (default the current one)")
+	checkFlag(cmd, &check)
 	return cmd
+}
+
+func checkFlag(cmd *cobra.Command, check *bool) {
+	cmd.Flags().BoolVar(check, "check", false, "check the configuration, its secrets and certificates, and exit")
 }
 
 func chooseWorkspace(up *server.Up) error {

@@ -11,11 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/plain"
-	"github.com/belay/belay/internal/term"
 )
-
-func init() { register(userCommand) }
 
 func userCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -57,7 +55,7 @@ func (a *app) userChange(use, short string, check cobra.PositionalArgs, change f
 func userAdd(a *app) *cobra.Command {
 	var role string
 	var accounts map[string]string
-	platforms := map[string]*string{"slack": nil, "telegram": nil, "discord": nil}
+	platforms := map[string]*string{"slack": nil, "telegram": nil, "discord": nil, "matrix": nil}
 	cmd := a.userChange("add NAME [ROLE]", "Add a user", cobra.RangeArgs(1, 2), func(ctx context.Context, t *target, args []string) (string, error) {
 		if len(args) == 2 {
 			role = args[1]

@@ -4,21 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/describe"
-	"github.com/belay/belay/internal/term"
-	"github.com/belay/belay/internal/verify"
+	"github.com/belay/belay/internal/cli/term"
+	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/upkeep/verify"
+	"github.com/belay/belay/streams"
 )
-
-func init() { register(verifyCommand) }
 
 func verifyCommand(a *app) *cobra.Command {
 	var file, against, publicKey string
 	cmd := &cobra.Command{
-		Use: "verify [SESSION]", Short: "Check the hash chains, the promises and the snapshots", GroupID: groupLog, Args: cobra.MaximumNArgs(1),
+		Use: "verify [SESSION]", Short: "Check the store for damage, and the hash chains, the promises and the snapshots", GroupID: groupLog, Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var options verify.Options
 			if options.Against, err = readCheckpoint(against, publicKey); err != nil {
@@ -47,11 +47,14 @@ func verifyCommand(a *app) *cobra.Command {
 }
 
 func (a *app) verifyStore(cmd *cobra.Command, args []string, options verify.Options) (report verify.Report, err error) {
-	err = a.withStore(cmd.Context(), false, func(c *storeConnection) error {
+	err = a.withStore(cmd.Context(), storeUse{open: toRead()}, func(c *storeConnection) error {
+		if options.Damage, err = c.findDamage(cmd.Context()); err != nil {
+			return err
+		}
 		if len(args) > 0 {
 			s, err := c.Session(cmd.Context(), args[0])
 			if err != nil {
-				return err
+				return errors.Join(err, options.Damage.Err())
 			}
 			options.Session = s.ID()
 		}
@@ -87,10 +90,16 @@ func (a *app) reportFaults(cmd *cobra.Command, r verify.Report, against *verify.
 		}
 		out.Line(term.Plain, fmt.Sprintf("Checked %s in %s, and %s: %s.", describe.Count(r.Events, "event"), describe.Count(r.Sessions, "session"),
 			describe.Count(r.Snapshots, "snapshot"), describe.Count(len(r.Faults), "fault")))
+		if r.Lost > 0 {
+			out.Line(term.Plain, fmt.Sprintf("A repair has marked %s as lost.", describe.Count(r.Lost, "event")))
+		}
 		if against != nil {
 			out.Line(term.Plain, fmt.Sprintf("Compared %s with the checkpoint of %s. Deleted since, as the system log records: %d.",
 				describe.Count(r.Checkpointed, "head"), against.Taken.Format(time.RFC3339), len(r.Deleted)))
 		}
+	}
+	if slices.ContainsFunc(r.Faults, func(f verify.Fault) bool { return f.Stream != "" }) {
+		return exitError{exitFailed, errors.New("the verification failed: the store is damaged; " + streams.Remedy)}
 	}
 	if len(r.Faults) > 0 {
 		return exitError{exitFailed, errors.New("the verification failed")}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,17 +18,24 @@ type Agent struct {
 	Command []string          `toml:"command" is:"argv"`
 	Wrapper []string          `toml:"wrapper" is:"argv"`
 	Env     map[string]Secret `toml:"env"`
+	// PassEnv has names of the owner's variables, and prefixes that end in "*" or "_".
+	PassEnv []string `toml:"pass_env"`
+	// Preset says that the table changes the preset of its name, and is no agent of its own.
+	Preset bool `toml:"-"`
 	// Mode is the agent's own mode to start in, not an [events.Mode].
-	Mode          string   `toml:"mode" for:"acp"`
+	Mode string `toml:"mode" for:"acp"`
+	// EndWait is how long to listen for text that follows the end of a turn.
+	EndWait       Duration `toml:"end_wait" for:"acp"`
+	Terminal      []string `toml:"terminal" for:"acp"`
 	GuardedModels []string `toml:"guarded_models"`
 
 	Model string `toml:"model" for:"model,antigravity"`
 
-	API         string               `toml:"api" for:"model" oneof:"openai,anthropic"`
+	API         string               `toml:"api" for:"model" oneof:"openai,openai-responses,anthropic"`
 	BaseURL     string               `toml:"base_url" for:"model"`
 	APIKey      Secret               `toml:"api_key" for:"model"`
 	System      string               `toml:"system" for:"model"`
-	Reasoning   string               `toml:"reasoning" for:"model" oneof:"off,low,medium,high"`
+	Reasoning   string               `toml:"reasoning" for:"model" oneof:"off,none,minimal,low,medium,high,xhigh,max"`
 	MaxTokens   int64                `toml:"max_tokens" for:"model"`
 	ContextSize int64                `toml:"context_size" for:"model"`
 	MaxRounds   int                  `toml:"max_rounds" for:"model"`
@@ -55,7 +63,11 @@ type MCPServer struct {
 	Env     map[string]Secret `toml:"env"`
 	URL     string            `toml:"url"`
 	Headers map[string]Secret `toml:"headers"`
+	// Tools, if there are any, are the only ones of the server's to offer.
+	Tools []string `toml:"tools"`
 }
+
+var variablePattern = regexp.MustCompile(`^[A-Za-z_][\w().-]*\*?$`)
 
 // check needs the driver, which a preset gets only once the whole file is read.
 func (a Agent) check(at key) *fault {
@@ -63,6 +75,11 @@ func (a Agent) check(at key) *fault {
 		drivers := strings.Split(field.Tag.Get("for"), ",")
 		if drivers[0] != "" && !value.IsZero() && !slices.Contains(drivers, a.Driver) {
 			return bad(at.with(field.Tag.Get("toml")), `is only for driver = "%s"`, strings.Join(drivers, `" or "`))
+		}
+	}
+	for i, pattern := range a.PassEnv {
+		if !variablePattern.MatchString(pattern) {
+			return bad(at.with("pass_env", i), `is %s; give a name, like "SSH_AUTH_SOCK", or a prefix, like "AWS_*"`, show(pattern))
 		}
 	}
 	switch a.Driver {
@@ -77,7 +94,7 @@ func (a Agent) check(at key) *fault {
 func (a Agent) checkModel(at key) *fault {
 	switch {
 	case a.API == "":
-		return bad(at, `has no api; add api = "openai" or "anthropic"`)
+		return bad(at, `has no api; add api = "openai", "openai-responses" or "anthropic"`)
 	case a.Model == "":
 		return bad(at, `has no model; add one like model = "llama3.2"`)
 	case a.BaseURL == "" && a.APIKey.IsZero():
@@ -112,7 +129,7 @@ func (a Agent) checkAntigravity(at key) *fault {
 	switch {
 	case a.Address != "" && (err != nil || !address.Addr().IsLoopback()):
 		return bad(at.with("address"), `is %s; give a loopback address and a port, like "127.0.0.1:42100"`, show(a.Address))
-	case a.Address != "" && len(a.Command)+len(a.Wrapper)+len(a.Env) > 0:
+	case a.Address != "" && len(a.Command)+len(a.Wrapper)+len(a.Env)+len(a.PassEnv) > 0:
 		return bad(at.with("address"), "attaches to a running agy, so it cannot go with command, wrapper or env")
 	case a.Address == "" && !a.Token.IsZero():
 		return bad(at.with("token"), "needs address as well; an agy that Belay starts gets a token of its own")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/config/setting"
 )
 
 // fault is what is wrong at a key. Its text reads on from the key's name.
@@ -38,6 +39,8 @@ type binder struct {
 	dir         string
 	places      places
 	secretFiles []string
+	// secretVariables leaves out those that are only handed to an agent.
+	secretVariables []string
 }
 
 // show words a value for an error.
@@ -70,9 +73,15 @@ func (b *binder) bind(to reflect.Value, value any, at key, tag reflect.StructTag
 		if isWhole {
 			text = strconv.FormatInt(whole, 10)
 		}
-		if *target = Account(strings.TrimSpace(text)); *target == "" || strings.HasPrefix(text, "@") {
-			return wrong("give the account's id, as text or a whole number, and not its handle")
+		*target = Account(strings.TrimSpace(text))
+		if *target == "" || strings.HasPrefix(text, "@") && !matrixUser.MatchString(string(*target)) {
+			return wrong("give the account's id, as text or a whole number, and not its handle; on Matrix that is @NAME:SERVER")
 		}
+	case *Script:
+		if !isText {
+			return b.list(to, value, at, tag)
+		}
+		*target = shellScript(text)
 	case *Duration:
 		var ok bool
 		if *target, ok = parseDuration(text); !ok && (tag.Get("is") != "zero" || !isNoTime(value)) {
@@ -139,7 +148,7 @@ func (b *binder) text(to reflect.Value, value any, at key, tag reflect.StructTag
 			return bad(at, "is %s, but env: and file: are only for secrets; give the path itself", show(value))
 		}
 		var err error
-		if text, err = absolute(b.dir, text); err != nil {
+		if text, err = setting.Absolute(b.dir, text); err != nil {
 			return bad(at, "is %s; %v", show(value), err)
 		}
 	}
@@ -197,6 +206,9 @@ func (b *binder) table(to reflect.Value, table map[string]any, at key) *fault {
 	}
 	if v, ok := to.Addr().Interface().(validator); ok {
 		return v.validate(at)
+	}
+	if commands, ok := to.Addr().Interface().(*Commands); ok {
+		return validateCommands(commands, at)
 	}
 	return nil
 }

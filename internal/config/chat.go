@@ -24,6 +24,25 @@ func defaultChat() Chat {
 	}
 }
 
+// Transcribe names the service that turns voice notes into text. There is none unless it has a model.
+type Transcribe struct {
+	BaseURL string `toml:"base_url"`
+	APIKey  Secret `toml:"api_key"`
+	Model   string `toml:"model"`
+}
+
+func (t *Transcribe) validate(at key) *fault {
+	switch {
+	case t.Model == "":
+		return bad(at, `has no model; add one like model = "whisper-1"`)
+	case t.BaseURL != "" && !isHTTP(t.BaseURL):
+		return bad(at.with("base_url"), `is not an HTTP address; write it like "http://127.0.0.1:8000/v1"`)
+	case t.BaseURL == "" && t.APIKey.IsZero():
+		return bad(at, `names no service; add api_key = "env:OPENAI_API_KEY" for OpenAI's, or the base_url of another`)
+	}
+	return nil
+}
+
 // ChatEdge is embedded in each platform's section: the keys that the engine reads.
 type ChatEdge struct {
 	ChatChannel

@@ -10,10 +10,13 @@
 package config
 
 import (
+	"runtime"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/config/setting"
 )
 
 // Config is the whole configuration, with defaults filled in.
@@ -30,16 +33,19 @@ type Config struct {
 	Limits    Limits           `toml:"limits"`
 	Log       Log              `toml:"log"`
 
-	Web       Web                 `toml:"web"`
-	Chat      Chat                `toml:"chat"`
-	Slack     Slack               `toml:"slack"`
-	Telegram  Telegram            `toml:"telegram"`
-	Discord   Discord             `toml:"discord"`
-	Routes    map[string]Route    `toml:"routes"`
-	Schedules map[string]Schedule `toml:"schedules"`
-	Retention Retention           `toml:"retention"`
+	Web        Web                 `toml:"web"`
+	Chat       Chat                `toml:"chat"`
+	Slack      Slack               `toml:"slack"`
+	Telegram   Telegram            `toml:"telegram"`
+	Discord    Discord             `toml:"discord"`
+	Matrix     Matrix              `toml:"matrix"`
+	Transcribe Transcribe          `toml:"transcribe"`
+	Routes     map[string]Route    `toml:"routes"`
+	Schedules  map[string]Schedule `toml:"schedules"`
+	Retention  Retention           `toml:"retention"`
 
-	secretFiles []string
+	secretFiles     []string
+	secretVariables []string
 }
 
 // NATS says how to reach the store. An empty URL means the embedded server.
@@ -57,6 +63,19 @@ type NATS struct {
 	MaxStore Size `toml:"max_store" is:"zero"`
 }
 
+// Servers is what it takes to connect.
+func (n NATS) Servers() setting.Servers {
+	return setting.Servers{
+		URL:         n.URL,
+		User:        n.User,
+		Password:    n.Password.Source(),
+		Credentials: n.Credentials,
+		TLSCA:       n.TLSCA,
+		TLSCert:     n.TLSCert,
+		TLSKey:      n.TLSKey,
+	}
+}
+
 // Owner configures the process that runs sessions.
 type Owner struct {
 	Pool       string   `toml:"pool"`
@@ -68,11 +87,33 @@ type Owner struct {
 	MaxAgents     int      `toml:"max_agents"`
 	MaxSessions   int      `toml:"max_sessions"`
 	MaxTakeovers  int      `toml:"max_takeovers"`
+	AdoptWithin   Duration `toml:"adopt_within" is:"zero"`
 	AgentIdle     Duration `toml:"agent_idle"`
 	AgentSilence  Duration `toml:"agent_silence"`
 	ReleaseAfter  Duration `toml:"release_after"`
 	TakeoverGrace Duration `toml:"takeover_grace"`
 	DrainTimeout  Duration `toml:"drain_timeout"`
+
+	TrackChanges string `toml:"track_changes" oneof:"git,always,never"`
+	// TreesDir is "" for the folder trees in the data folder.
+	TreesDir   string   `toml:"trees_dir" is:"path"`
+	TreesLimit Size     `toml:"trees_limit"`
+	Setup      Script   `toml:"setup" is:"argv"`
+	CopyFiles  []string `toml:"copy_files"`
+	GitFilters []string `toml:"git_filters"`
+}
+
+// Script is a program and its arguments. The file may give a line for the shell instead.
+type Script []string
+
+func shellScript(line string) Script {
+	switch {
+	case strings.TrimSpace(line) == "":
+		return nil
+	case runtime.GOOS == "windows":
+		return Script{"cmd", "/c", line}
+	}
+	return Script{"sh", "-c", line}
 }
 
 // Approvals holds the operator's part of the approval policy.
@@ -92,18 +133,12 @@ func (a Approvals) Budget() events.Budget {
 	return events.Budget{Tokens: a.BudgetTokens, Cost: a.BudgetCost}
 }
 
-// Commands changes the command registry. After loading, names are in lower
-// case and have no slash.
-type Commands struct {
-	Disabled []string           `toml:"disabled"`
-	Custom   map[string]Command `toml:"custom"`
-}
-
-// Command is a prompt template, in which {args} stands for the arguments.
-type Command struct {
-	Description string `toml:"description"`
-	Prompt      string `toml:"prompt"`
-}
+type (
+	// Commands changes the command registry.
+	Commands = setting.Commands
+	// Command is a prompt template.
+	Command = setting.Command
+)
 
 // Limits bounds what people and agents may send.
 type Limits struct {
@@ -113,12 +148,23 @@ type Limits struct {
 	Queue       int  `toml:"queue"`
 	ACPLine     Size `toml:"acp_line"`
 	TurnOutput  Size `toml:"turn_output"`
+	// Bodies is the memory for all the HTTP request bodies that one process holds at once.
+	Bodies Size `toml:"bodies"`
 }
 
-// Retention configures the deletion of idle sessions.
+// Retention configures the deletion of idle sessions and old records.
 type Retention struct {
 	// Age is how long a session may be idle. Zero keeps every session for good.
 	Age Duration `toml:"age" is:"zero"`
+	// Deliveries is how long a webhook's delivery is remembered, to know its repeats. Zero is for good.
+	Deliveries Duration `toml:"deliveries" is:"zero"`
+}
+
+func (r *Retention) validate(at key) *fault {
+	if r.Deliveries != 0 && r.Deliveries.Std() < time.Hour {
+		return bad(at.with("deliveries"), `is %s, so a retry or a replay would run again; give at least "1h", like "30d"`, r.Deliveries)
+	}
+	return nil
 }
 
 // Log configures diagnostics.
@@ -133,13 +179,17 @@ func defaults() *Config {
 		NATS: NATS{Replicas: 1},
 		Owner: Owner{
 			Pool: "default", MaxAgents: 8, MaxSessions: 10_000, MaxTakeovers: 32,
-			AgentIdle: 10 * minute, AgentSilence: 10 * minute, ReleaseAfter: minute,
+			AdoptWithin: 10 * minute, AgentIdle: 10 * minute, AgentSilence: 10 * minute, ReleaseAfter: minute,
 			TakeoverGrace: 5 * second, DrainTimeout: 30 * second,
+			TrackChanges: "git", TreesLimit: 2 << 30,
 		},
 		Approvals: Approvals{GateTimeout: 60 * minute, GrantDuration: 30 * minute},
-		Limits:    Limits{Prompt: 4 << 20, Attachment: 25 << 20, Attachments: 20, Queue: 256, ACPLine: 64 << 20, TurnOutput: 128 << 20},
-		Log:       Log{Level: "info", Format: "text"},
-		Web:       defaultWeb(),
-		Chat:      defaultChat(),
+		Limits: Limits{
+			Prompt: 4 << 20, Attachment: 25 << 20, Attachments: 20, Queue: 256,
+			ACPLine: 64 << 20, TurnOutput: 128 << 20, Bodies: 256 << 20,
+		},
+		Log:  Log{Level: "info", Format: "text"},
+		Web:  defaultWeb(),
+		Chat: defaultChat(),
 	}
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/config/setting"
 )
 
 func must(t *testing.T, err error) {
@@ -85,7 +86,7 @@ func TestLoad(t *testing.T) {
 		want.Path, want.secretFiles = path, []string{beside("pw")}
 		want.NATS = NATS{URL: "nats://127.0.0.1:4222, 127.0.0.1:4223", Replicas: 3, User: "owner", Password: NewSecret("file:" + beside("pw"))}
 		want.Owner.Workspaces, want.Owner.AgentIdle = []string{beside("work"), filepath.Join(home, "日本語")}, Duration(36*time.Hour)
-		want.Agents = map[string]Agent{"codex": {Driver: "acp", Wrapper: []string{beside("jail"), "./x", ""}}}
+		want.Agents = map[string]Agent{"codex": {Driver: "acp", Preset: true, Wrapper: []string{beside("jail"), "./x", ""}}}
 		want.Users = Users{"ops": {Role: events.Approver, Telegram: "123456789", Accounts: map[string]Account{"matrix": "m"}}}
 		want.Approvals.BudgetCost, want.Approvals.Rules = 5, []policy.Rule{{Action: "deny", Path: "keys/**"}}
 		want.Commands = Commands{Disabled: []string{"fork"}, Custom: map[string]Command{"review": {Prompt: "Review\n{args}"}}}
@@ -164,7 +165,7 @@ func TestErrors(t *testing.T) {
 		"[log]\nlevel='info'\nlevel='warn'":             "3: key level is already defined",
 		`owner.workspaces = ["C:\work"]`:                "single quotes",
 		"# caf\xe9":                                     "not UTF-8",
-		strings.Repeat("\n", int(maxFile)+1):            "limit of 4MiB",
+		strings.Repeat("\n", setting.MaxFile+1):         "limit of 4MiB",
 	} {
 		path := save(t, text)
 		_, err := Load(path)

@@ -2,40 +2,17 @@ package config
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/config/setting"
 )
 
-const maxFile Size = 4 << 20
-
 // Error is a fault in the configuration, for which programs exit with status 2.
-type Error struct {
-	// File and Line say where, as far as that is known.
-	File string
-	Line int
-	Err  error
-}
-
-func (e *Error) Error() string {
-	where := ""
-	if e.Line > 0 {
-		where = fmt.Sprintf("%s, line %d: ", e.File, e.Line)
-	} else if e.File != "" {
-		where = e.File + ": "
-	}
-	return plain.Line(where + e.Err.Error())
-}
-
-func (e *Error) Unwrap() error { return e.Err }
+type Error = setting.Error
 
 // Load reads the file at path, or gives the defaults if path is empty. It reads
 // no secret. Every error is an [*Error].
@@ -45,10 +22,10 @@ func Load(path string) (*Config, error) {
 		return c, nil
 	}
 	var err error
-	if c.Path, err = absolute("", path); err != nil {
+	if c.Path, err = setting.Absolute("", path); err != nil {
 		return nil, &Error{File: path, Err: err}
 	}
-	text, err := readText(c.Path)
+	text, err := setting.ReadText(c.Path)
 	if err != nil {
 		return nil, &Error{File: path, Err: err}
 	}
@@ -63,26 +40,8 @@ func Load(path string) (*Config, error) {
 		return nil, &Error{File: path, Line: 1 + strings.Count(text[:b.places.offset(f.at)], "\n"), Err: f}
 	}
 	c.secretFiles = b.secretFiles
+	c.secretVariables = b.secretVariables
 	return c, nil
-}
-
-func readText(path string) (string, error) {
-	var data []byte
-	f, err := os.Open(path)
-	if err == nil {
-		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, int64(maxFile)+1))
-	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err // The caller names the file.
-	}
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("cannot read the file: %w", err)
-	case Size(len(data)) > maxFile:
-		return "", fmt.Errorf("the file is larger than the limit of %s", maxFile)
-	}
-	return plain.Decode(data)
 }
 
 // explainSyntax never quotes the line, which may hold a secret.

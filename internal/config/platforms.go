@@ -1,6 +1,9 @@
 package config
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // Slack configures the Slack edge, which runs if it has tokens.
 type Slack struct {
@@ -23,6 +26,13 @@ type Telegram struct {
 type Discord struct {
 	Token  Secret `toml:"token"`
 	APIURL string `toml:"api_url"`
+	ChatEdge
+}
+
+// Matrix configures the Matrix edge, which runs if it has a token.
+type Matrix struct {
+	Homeserver string `toml:"homeserver"`
+	Token      Secret `toml:"token"`
 	ChatEdge
 }
 
@@ -55,6 +65,71 @@ func (d *Discord) validate(at key) *fault {
 	}
 	return checkPlatform(at, d.APIURL, d.ChatEdge, decimal, "80351110224678912", "80351110224678912")
 }
+
+var (
+	matrixUser = regexp.MustCompile(`^@[^\s:]+:\S+$`)
+	matrixRoom = regexp.MustCompile(`^!\S+$`)
+	// matrixThread is the time of a thread's first event, and then that event's id.
+	matrixThread = regexp.MustCompile(`^\d{13}\$\S+$`)
+)
+
+func (m *Matrix) validate(at key) *fault {
+	switch {
+	case m.Homeserver == "":
+		return bad(at, `has no homeserver; add homeserver = "https://matrix.example.org"`)
+	case !isHTTP(m.Homeserver):
+		return bad(at.with("homeserver"), `is not an HTTP address; write it like "https://matrix.example.org"`)
+	case m.Token.IsZero():
+		return bad(at, `has no token; add token = "env:MATRIX_TOKEN"`)
+	case len(m.Groups) > 0:
+		return bad(at.with("groups"), "cannot confer a role on Matrix; list each person under [users], or use `belay pair`")
+	}
+	for id, room := range m.Channels {
+		if !matrixRoom.MatchString(id) {
+			return bad(at.with("channels", id), notARoom)
+		}
+		if f := checkPool(at.with("channels", id), room.Pool); f != nil {
+			return f
+		}
+	}
+	return checkPool(at, m.Pool)
+}
+
+// checkMatrixIDs refuses an id that would never match. Without [matrix], the name may be another platform's.
+func (c *Config) checkMatrixIDs() *fault {
+	if c.Matrix.Token.IsZero() {
+		return nil
+	}
+	for _, user := range c.Users.List() {
+		if id := user.Accounts["matrix"]; id != "" && !matrixUser.MatchString(id) {
+			return bad(key{"users", user.Name, "accounts", "matrix"}, `is %q; give the whole id, like "@kim:example.org"`, id)
+		}
+	}
+	for name, route := range c.Routes {
+		if f := checkMatrixPlace(key{"routes", name, "chat"}, route.Chat); f != nil {
+			return f
+		}
+	}
+	for name, schedule := range c.Schedules {
+		if f := checkMatrixPlace(key{"schedules", name, "chat"}, schedule.Chat); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+func checkMatrixPlace(at key, to ChatReply) *fault {
+	switch {
+	case to.Platform != "matrix":
+	case !matrixRoom.MatchString(string(to.Chat)):
+		return bad(at.with("chat"), notARoom)
+	case to.Thread != "" && !matrixThread.MatchString(string(to.Thread)):
+		return bad(at.with("thread"), "is not a thread's id, which has a time before the event's id; `belay thread list` shows it")
+	}
+	return nil
+}
+
+const notARoom = "is not a room's id, which looks like !abc:example.org; an alias does not work"
 
 const decimal = "0123456789"
 

@@ -12,7 +12,7 @@ type Route struct {
 	Scheme  string   `toml:"scheme" oneof:"github,gitlab,standard,svix,stripe,linear,chatwoot,bearer,hmac"`
 	Secret  Secret   `toml:"secret"`
 	Secrets []Secret `toml:"secrets"`
-	// SignatureHeader and TimestampHeader are for the hmac scheme.
+	// SignatureHeader is for the hmac and github schemes, and TimestampHeader for hmac.
 	SignatureHeader string `toml:"signature_header"`
 	TimestampHeader string `toml:"timestamp_header"`
 	RateLimit       int    `toml:"rate_limit"`
@@ -92,8 +92,10 @@ func (r *Route) validate(at key) *fault {
 		return bad(at, `has no scheme; add the sender's, like scheme = "github", or scheme = "bearer" for a plain token`)
 	case len(r.AllSecrets()) == 0:
 		return bad(at, `has no secret, so anyone could prompt the agent; add one like secret = "env:HOOK_SECRET"`)
-	case r.Scheme != "hmac" && r.SignatureHeader+r.TimestampHeader != "":
-		return bad(at, `names its own headers, which only scheme = "hmac" may`)
+	case r.Scheme != "hmac" && r.TimestampHeader != "":
+		return bad(at.with("timestamp_header"), `is only for scheme = "hmac", which signs a time and the body`)
+	case r.Scheme != "hmac" && r.Scheme != "github" && r.SignatureHeader != "":
+		return bad(at.with("signature_header"), `is only for scheme = "github", which signs the body, and "hmac", which signs a time too`)
 	}
 	return r.check(at)
 }

@@ -1,74 +1,20 @@
 package config
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"os"
+	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/config/setting"
 )
 
-// Secret is "env:NAME", "file:PATH" or the secret itself. It is resolved when
-// used, so a client can load a file whose secrets only the owner can read.
-// Printing, logging or encoding one never shows a secret.
-type Secret struct {
-	// A pointer, because fmt prints unexported fields without asking their types.
-	source *string
-}
+// Secret is "env:NAME", "file:PATH" or the secret itself.
+type Secret = setting.Secret
 
 // NewSecret makes a secret from text as the file would have it.
-func NewSecret(source string) Secret {
-	if source == "" {
-		return Secret{}
-	}
-	return Secret{&source}
-}
+func NewSecret(source string) Secret { return setting.NewSecret(source) }
 
-// IsZero reports whether no secret is configured.
-func (s Secret) IsZero() bool { return s.source == nil }
-
-// Resolve reads the secret afresh. The zero Secret gives "". A variable or file
-// that is missing or empty gives an [*Error].
-func (s Secret) Resolve() (string, error) {
-	if s.IsZero() {
-		return "", nil
-	}
-	if name, ok := strings.CutPrefix(*s.source, "env:"); ok {
-		// An environment file with CRLF leaves a carriage return on each value.
-		if value := strings.TrimRight(os.Getenv(name), "\r\n"); value != "" {
-			return value, nil
-		}
-		return "", &Error{Err: fmt.Errorf("the configuration takes a secret from the environment variable %s, which is unset or empty", name)}
-	}
-	if path, ok := strings.CutPrefix(*s.source, "file:"); ok {
-		text, err := readText(path)
-		if text = strings.TrimSpace(text); err == nil && text == "" {
-			err = errors.New("the file is empty")
-		}
-		if err != nil {
-			return "", &Error{Err: fmt.Errorf("the configuration takes a secret from %s: %w", path, err)}
-		}
-		return text, nil
-	}
-	return *s.source, nil
-}
-
-// String says where the secret comes from.
-func (s Secret) String() string {
-	switch {
-	case s.IsZero():
-		return ""
-	case strings.HasPrefix(*s.source, "env:"), strings.HasPrefix(*s.source, "file:"):
-		return *s.source
-	}
-	return "[secret]"
-}
-
-// Format prints [Secret.String] for every verb.
-func (s Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, s.String()) }
-
-// MarshalText gives [Secret.String], for slog and JSON.
-func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+// SecretVariables names the variables that hold Belay's own secrets.
+func (c *Config) SecretVariables() []string { return c.secretVariables }
 
 func (b *binder) secret(to *Secret, value any, at key) *fault {
 	text, ok := value.(string)
@@ -82,10 +28,14 @@ func (b *binder) secret(to *Secret, value any, at key) *fault {
 		}
 		if kind == "file" {
 			var err error
-			if source, err = absolute(b.dir, source); err != nil {
+			if source, err = setting.Absolute(b.dir, source); err != nil {
 				return bad(at, ": %v", err)
 			}
 			b.secretFiles = append(b.secretFiles, source)
+		}
+		forAgent := len(at) == 4 && at[0] == "agents" && at[2] == "env"
+		if kind == "env" && !forAgent && !slices.Contains(b.secretVariables, source) {
+			b.secretVariables = append(b.secretVariables, source)
 		}
 		text = kind + ":" + source
 	}

@@ -71,6 +71,9 @@ func (us Users) validate(at key) *fault {
 			if !bareKey.MatchString(platform) || platform != strings.ToLower(platform) {
 				return bad(where, "cannot be a platform's name; use lower-case letters, digits, - and _")
 			}
+			if _, builtIn := (User{}).shorthands()[platform]; builtIn && strings.HasPrefix(account[1], "@") {
+				return bad(where, `is %q, which is a Matrix id; write accounts = { matrix = %[1]q }`, account[1])
+			}
 			if holder, taken := holders[account]; taken {
 				return bad(where, "is %q, which is already %s's account; an account belongs to one user", account[1], holder)
 			}

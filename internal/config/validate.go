@@ -8,25 +8,34 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/approval/policy"
 )
 
 // builtIn maps the agents that need no configuration to their drivers.
-var builtIn = map[string]string{"claude": "acp", "codex": "acp", "gemini": "acp", "opencode": "acp", "shell": "shell"}
+var builtIn = map[string]string{
+	"claude": "acp", "codex": "acp", "gemini": "acp", "opencode": "acp", "shell": "shell",
+	"copilot": "acp", "qwen": "acp", "cline": "acp", "goose": "acp", "cursor": "acp",
+}
+
+// sharedNames are presets' names that a table with its own driver and command keeps for itself.
+var sharedNames = []string{"copilot", "qwen", "cline", "goose", "cursor"}
 
 const nameRule = "use 1 to 64 letters, digits, - and _"
 
 func (c *Config) validate(key) *fault {
 	for _, name := range slices.Sorted(maps.Keys(c.Agents)) {
 		agent, at := c.Agents[name], key{"agents", name}
+		own := slices.Contains(sharedNames, name) && agent.Driver != "" && len(agent.Command) > 0
 		if agent.Driver == "" {
 			agent.Driver = builtIn[name]
 		}
+		agent.Preset = agent.Driver == "acp" && builtIn[name] == "acp" && !own
 		switch {
 		case name == "" || strings.ContainsAny(name, " \t\r\n"):
 			return bad(at, "cannot be an agent's name; use one word")
 		case agent.Driver == "":
-			return bad(at, `has no driver; add driver = "acp", "model", "antigravity" or "shell" (only claude, codex, gemini and opencode are presets)`)
+			return bad(at, `has no driver; add driver = "acp", "model", "antigravity" or "shell" (only %s need none)`,
+				strings.Join(slices.Sorted(maps.Keys(builtIn)), ", "))
 		case agent.Driver == "acp" && builtIn[name] != "acp" && len(agent.Command) == 0:
 			return bad(at, `has no command; add one like command = ["my-agent", "--acp"]`)
 		}
@@ -45,7 +54,7 @@ func (c *Config) validate(key) *fault {
 		slices.Sort(known)
 		return bad(key{"owner", "agent"}, "is %q; use one of %s, or add [%s]", name, strings.Join(slices.Compact(known), ", "), key{"agents", name})
 	}
-	return nil
+	return c.checkMatrixIDs()
 }
 
 func (n *NATS) validate(at key) *fault {
@@ -121,7 +130,7 @@ func (a *Approvals) validate(at key) *fault {
 	return nil
 }
 
-func (c *Commands) validate(at key) *fault {
+func validateCommands(c *Commands, at key) *fault {
 	tidy := func(name string) string { return strings.ToLower(strings.TrimPrefix(name, "/")) }
 	for i, name := range c.Disabled {
 		if c.Disabled[i] = tidy(name); !bareKey.MatchString(c.Disabled[i]) {

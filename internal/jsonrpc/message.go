@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/belay/belay/internal/plain"
 )
 
 // The error codes that JSON-RPC defines.
@@ -111,11 +113,7 @@ type outgoing struct {
 // encode returns one line. The encoder compacts raw JSON, so none can hold a newline.
 func (m outgoing) encode() ([]byte, error) {
 	m.Version = "2.0"
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(m)
-	return buf.Bytes(), err
+	return plain.JSONLine(m)
 }
 
 type incoming struct {
@@ -129,8 +127,7 @@ type incoming struct {
 
 // decode reports whether line is a JSON-RPC message. m shares no memory with it.
 func decode(line []byte) (m incoming, ok bool) {
-	m, err := Unmarshal[incoming](line)
-	if err != nil || m.Version != "2.0" {
+	if json.Unmarshal(line, &m) != nil || m.Version != "2.0" {
 		return m, false
 	}
 	if string(m.ID) == "null" {

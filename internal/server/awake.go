@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/awake"
+	"github.com/belay/belay/internal/server/awake"
 )
 
 const awakeLinger = 15 * time.Second

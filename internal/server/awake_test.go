@@ -4,6 +4,7 @@ package server
 
 import (
 	"log/slog"
+	"os"
 	"runtime"
 	"testing"
 	"time"
@@ -12,17 +13,25 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/awake"
-	"github.com/belay/belay/internal/awake/awaketest"
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/embedded"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/internal/runner/process"
+	"github.com/belay/belay/internal/server/awake"
+	"github.com/belay/belay/internal/server/awake/awaketest"
+	"github.com/belay/belay/internal/server/embedded"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestOnlyAMacIsKeptAwake(t *testing.T) {
 	if guarded := sleepGuard(slog.Default()) != nil; guarded != (runtime.GOOS == "darwin") {
 		t.Errorf("on %s, guarded is %t", runtime.GOOS, guarded)
 	}
+}
+
+func TestMain(m *testing.M) {
+	if process.IsRunner() {
+		os.Exit(RunRunner())
+	}
+	os.Exit(m.Run())
 }
 
 func TestATurnKeepsTheMachineAwake(t *testing.T) {
@@ -37,12 +46,14 @@ func TestATurnKeepsTheMachineAwake(t *testing.T) {
 	nc, err := store.Connect("test")
 	harness.Must(t, err)
 	defer nc.Close()
+	guard, _ := newGuard(Signals{Stop: ctx}, failsOnDamage, log)
+	defer guard.close()
 	owner, err := startOwner(ctx, nc, ownerSetup{
-		cfg: cfg, roster: roster, log: log, metrics: prometheus.NewRegistry(), workspace: t.TempDir(), solo: true,
-		awake: awake.New(fake.Path, time.Millisecond, log),
+		cfg: cfg, roster: roster, log: log, metrics: prometheus.NewRegistry(), workspace: t.TempDir(), embedded: process.NATS{URL: store.URL, Token: store.Token},
+		awake: awake.New(fake.Path, time.Millisecond, log), guard: guard,
 	})
 	harness.Must(t, err)
-	defer func() { harness.Must(t, owner.drain(Signals{Stop: ctx, Hurry: ctx})) }()
+	defer func() { harness.Must(t, owner.shutDown(Signals{Stop: ctx, Hurry: ctx})) }()
 	c, err := client.New(nc, client.Options{Patience: harness.Patience})
 	harness.Must(t, err)
 	defer c.Close()

@@ -9,19 +9,19 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/connect"
 	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/transport/connect"
 	"github.com/belay/belay/streams"
 )
 
 // dial waits for the configured NATS to come up, since services start in any
 // order. It returns nothing if it is told to stop first.
 func dial(stop context.Context, cfg *config.Config, name string, log *slog.Logger) (*nats.Conn, error) {
-	if cfg.NATS.URL == "" {
-		return nil, &config.Error{File: cfg.Path, Err: errors.New("nats.url is not set; to run on embedded NATS, use `belay up`")}
+	if err := needNATS(cfg); err != nil {
+		return nil, err
 	}
 	for tries := 0; ; tries++ {
-		nc, err := connect.Configured(cfg.NATS, name,
+		nc, err := connect.Configured(cfg.NATS.Servers(), name,
 			nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 				if err != nil {
 					log.Warn("lost the connection to NATS", "error", err)

@@ -23,6 +23,7 @@ var edgeKinds = map[string]edgeKind{
 	"web":      {configured: func(*config.Config) bool { return true }, start: web.Start},
 	"webhook":  {configured: func(c *config.Config) bool { return len(c.Routes)+len(c.Schedules) > 0 }, start: webhook.Start},
 	"discord":  platformEdge("discord"),
+	"matrix":   platformEdge("matrix"),
 	"slack":    platformEdge("slack"),
 	"telegram": platformEdge("telegram"),
 }

@@ -21,28 +21,38 @@ import (
 // RunEdges runs edges on the configured NATS until it is told to stop. With no
 // kinds, it serves only the health routes.
 func RunEdges(signals Signals, cfg *config.Config, kinds []string, addr string, log *slog.Logger) error {
-	web, err := listen(addr, log)
+	return finish(runEdges(signals, cfg, kinds, addr, log))
+}
+
+func runEdges(signals Signals, cfg *config.Config, kinds []string, addr string, log *slog.Logger) (*successor, error) {
+	guard, signals := newGuard(signals, waitsForRepair, log)
+	reloads := newReloader(signals, cfg, log)
+	web, err := listen(addr, takeHandover(), log)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer web.close()
 	if err := web.secure(cfg.Web); err != nil {
-		return err
+		return nil, err
 	}
 	nc, err := dial(signals.Stop, cfg, "belay edge", log)
 	if nc == nil {
-		return err
+		return nil, err
 	}
 	defer nc.Close()
 	if err := awaitStore(signals.Stop, nc, log); err != nil {
-		return ignoreIfStopped(signals.Stop, err)
+		return nil, ignoreIfStopped(signals.Stop, err)
+	}
+	defer guard.close()
+	if err := guard.admitEdge(nc); err != nil {
+		return nil, ignoreIfStopped(signals.Stop, err)
 	}
 	running, err := startEdges(signals.Stop, nc, cfg, kinds, web, log)
 	if err != nil {
-		return ignoreIfStopped(signals.Stop, err)
+		return nil, ignoreIfStopped(signals.Stop, err)
 	}
 	defer running.stop()
-	web.serve(func(ctx context.Context) error {
+	web.serve(cfg.Limits, func(ctx context.Context) error {
 		if signals.Stop.Err() != nil {
 			return errors.New("the edge is stopping")
 		}
@@ -51,12 +61,15 @@ func RunEdges(signals Signals, cfg *config.Config, kinds []string, addr string, 
 		if len(kinds) > 0 && int(running.halted.Load()) == len(kinds) {
 			return fmt.Errorf("every edge here has stopped (%s); the log says why", strings.Join(kinds, ", "))
 		}
-		return running.env.Client.Healthy(ctx)
+		return guard.ready(ctx)
 	})
 	log.Info("the edge is ready", "kinds", kinds, "url", web.url)
-	<-signals.Stop.Done()
+	next := reloads.await(func() error { return nil })
+	if next != nil {
+		next.takeSocket(web)
+	}
 	web.close()
-	return nil
+	return next, guard.damaged()
 }
 
 type runningEdges struct {

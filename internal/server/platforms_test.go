@@ -1,12 +1,13 @@
 package server
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/test/fakeslack"
-	"github.com/belay/belay/test/faketelegram"
+	"github.com/belay/belay/test/fake/fakeslack"
+	"github.com/belay/belay/test/fake/faketelegram"
 )
 
 func TestCheckPlatforms(t *testing.T) {
@@ -16,7 +17,7 @@ func TestCheckPlatforms(t *testing.T) {
 	}
 	checks := CheckPlatforms(t.Context(), cfg)
 	if len(checks) != 2 || checks[0].Err == nil || !strings.Contains(checks[0].Err.Error(), "app_token") ||
-		checks[1] != (PlatformCheck{Platform: "telegram", Bot: "@" + faketelegram.Username}) {
+		!reflect.DeepEqual(checks[1], PlatformCheck{Platform: "telegram", Bot: "@" + faketelegram.Username}) {
 		t.Errorf("got %+v", checks)
 	}
 }

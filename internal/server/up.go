@@ -2,18 +2,23 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/connect"
-	"github.com/belay/belay/internal/embedded"
+	"github.com/belay/belay/internal/edges"
+	"github.com/belay/belay/internal/runner/process"
+	"github.com/belay/belay/internal/server/embedded"
+	"github.com/belay/belay/internal/transport/connect"
+	"github.com/belay/belay/internal/version"
 )
 
 // defaultListen is tried first, so that a bookmark usually survives a restart.
@@ -33,80 +38,158 @@ type Up struct {
 }
 
 // Run returns once it has been told to stop and has drained.
-func (u Up) Run(signals Signals) error {
+func (u Up) Run(signals Signals) error { return finish(u.run(signals)) }
+
+func (u Up) run(signals Signals) (*successor, error) {
+	guard, signals := newGuard(signals, failsOnDamage, u.Log)
+	reloads := newReloader(signals, u.Config, u.Log)
+	before := takeHandover()
 	roster, err := NewRoster(u.Config)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	unlock, err := embedded.Lock(u.DataDir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer unlock()
-	previous, _ := connect.ReadInfo(u.DataDir) // only a crash leaves one
-	connect.RemoveInfo(u.DataDir)
-	web, err := u.listen()
+	previous, _ := connect.ReadInfo(u.DataDir) // only a crash or a reload leaves one
+	if !before.reloaded() {
+		connect.RemoveInfo(u.DataDir)
+	}
+	var next *successor
+	defer func() {
+		if next == nil {
+			connect.RemoveInfo(u.DataDir)
+		}
+	}()
+	web, err := u.listen(before)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer web.close()
 	if err := web.secure(u.Config.Web); err != nil {
-		return err
+		return nil, err
 	}
 
+	info := u.info(web.url)
 	var store *embedded.Server
 	var nc *nats.Conn
 	if u.Config.NATS.URL != "" {
 		nc, err = dial(signals.Stop, u.Config, "belay up", u.Log)
-	} else if store, err = embedded.Start(u.DataDir, int64(u.Config.NATS.MaxStore), u.Log); err == nil {
+	} else if store, err = guard.startEmbedded(u.DataDir, int64(u.Config.NATS.MaxStore), before.reloaded()); err == nil {
 		defer store.Close()
 		spareThreads()
+		info.NATSURL = store.URL
+		info.NATSToken = store.Token
 		nc, err = store.Connect("belay up")
 	}
 	if nc == nil {
-		return err
+		return nil, err
 	}
 	defer nc.Close()
+	defer guard.close()
 
 	owner, err := startOwner(signals.Stop, nc, ownerSetup{
-		cfg: u.Config, roster: roster, log: u.Log, metrics: web.metrics, dataDir: u.DataDir, workspace: u.Workspace, solo: store != nil,
-		awake: sleepGuard(u.Log),
+		cfg:       u.Config,
+		roster:    roster,
+		log:       u.Log,
+		metrics:   web.metrics,
+		awake:     sleepGuard(u.Log),
+		dataDir:   u.DataDir,
+		workspace: u.Workspace,
+		embedded:  process.NATS{URL: info.NATSURL, Token: info.NATSToken},
+		before:    before,
+		guard:     guard,
+		onAdopt:   u.sayAdopted,
 	})
 	if err != nil {
-		return ignoreIfStopped(signals.Stop, err)
+		return nil, ignoreIfStopped(signals.Stop, err)
 	}
-	defer owner.allowSleep()
-	defer owner.Kill()
-	info := u.info(web.url)
+	defer owner.close()
 	if store != nil {
-		info.NATSURL, info.NATSToken = store.URL, store.Token
 		if _, err := owner.store.ReportDisk(store.Disk); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	kinds := slices.DeleteFunc(EdgeKinds(), func(k string) bool { return !edgeKinds[k].configured(u.Config) })
-	running, err := startEdges(signals.Stop, nc, u.Config, kinds, web, u.Log)
+	running, err := startEdges(signals.Stop, nc, u.Config, u.edgeKinds(), web, u.Log)
 	if err != nil {
-		return ignoreIfStopped(signals.Stop, err)
+		return nil, ignoreIfStopped(signals.Stop, err)
 	}
 	defer running.stop()
-	web.serve(func(context.Context) error { return owner.Ready() })
+	web.serve(u.Config.Limits, owner.ready)
 
-	var link string
-	if info.Token, link, err = u.admitOperator(signals.Stop, running.env, previous.Token); err != nil {
+	info.Owner = owner.ID()
+	if err := connect.ServeControl(nc, info, control{signals}); err != nil {
+		return nil, err
+	}
+	if before.reloaded() {
+		info.Token = previous.Token
+	}
+	link := u.admit(signals.Stop, running.env, &info, previous.Token)
+	if err := info.Write(u.DataDir); err != nil {
+		return nil, err
+	}
+	if before.reloaded() {
+		fmt.Fprintf(u.Out, "Belay has reloaded, and is version %s.\n", version.String())
+	} else {
+		u.greet(roster, link)
+	}
+
+	next = reloads.await(func() error { return owner.awaitUnpinned(signals) })
+	if next == nil {
+		// The edges outlive the drain, so that people see the last turns end.
+		defer web.close()
+		return nil, u.shutDown(signals, owner)
+	}
+	info.Reloading = true
+	_ = info.Write(u.DataDir) // without it, a command in the next moment finds Belay down
+	next.takeSocket(web)
+	owner.suspend(signals, next)
+	return next, nil
+}
+
+// admit gives info the operator's token if it has none, and returns a sign-in link with it.
+func (u Up) admit(ctx context.Context, env edges.Env, info *connect.Info, previous string) (link string) {
+	if info.Token != "" {
+		return ""
+	}
+	var err error
+	if info.Token, link, err = u.admitOperator(ctx, env, previous); err != nil {
 		// A full store must still start, so that someone can make room in it.
 		u.Log.Warn("could not store the operator's token and sign-in link", "error", err)
 	}
-	if err := info.Write(u.DataDir); err != nil {
+	return link
+}
+
+func (u Up) shutDown(signals Signals, owner *runningOwner) error {
+	err := owner.shutDown(signals)
+	if !interrupted(signals) {
+		u.sayLeftRunning(owner.HandedOver())
 		return err
 	}
-	defer connect.RemoveInfo(u.DataDir)
-	u.greet(roster, link)
-	<-signals.Stop.Done()
-	// The edges outlive the drain, so that people can still answer the last gates.
-	err = owner.drain(signals)
-	web.close()
-	return err
+	// Any that an earlier run left, and that no session has asked for since.
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	_, orphansErr := process.StopAll(ctx, u.DataDir)
+	return errors.Join(err, orphansErr)
+}
+
+// control passes on `belay reload` and `belay down`.
+type control struct{ signals Signals }
+
+func (c control) Down() { c.signals.down() }
+
+func (c control) Reload(answer func(refusal error)) {
+	select {
+	case c.signals.reloads <- answer:
+	default:
+		answer(errors.New("another reload is waiting"))
+	}
+}
+
+func (u Up) edgeKinds() []string {
+	return slices.DeleteFunc(EdgeKinds(), func(kind string) bool { return !edgeKinds[kind].configured(u.Config) })
 }
 
 // spareThreads keeps the disk busy on a small machine. Each of the server's
@@ -118,37 +201,22 @@ func spareThreads() {
 	}
 }
 
-func (u Up) listen() (*listener, error) {
+func (u Up) listen(before handover) (*listener, error) {
 	if u.Listen != "" {
-		return listen(u.Listen, u.Log)
+		return listen(u.Listen, before, u.Log)
 	}
-	if web, err := listen(defaultListen, u.Log); err == nil {
+	if web, err := listen(defaultListen, before, u.Log); err == nil {
 		return web, nil
 	}
-	return listen("127.0.0.1:0", u.Log)
+	return listen("127.0.0.1:0", handover{}, u.Log)
 }
 
 func (u Up) info(url string) connect.Info {
 	options := ClientOptions(u.Config)
 	info := connect.Info{URL: url, Config: u.Config.Path, PID: os.Getpid(), Pool: options.Pool, Commands: u.Config.Commands}
 	info.Limits = options.Limits
+	if u.Config.NATS.URL != "" {
+		info.Servers = u.Config.NATS.Servers()
+	}
 	return info
-}
-
-func (u Up) greet(roster Roster, link string) {
-	fmt.Fprintf(u.Out, "Belay is up.\n\n  data   %s\n  agent  %s\n", u.DataDir, roster.Default)
-	prompt := "What does this project do?"
-	if roster.Default == shellAgent {
-		prompt = "echo hello from Belay"
-		if u.Config.Owner.Agent == "" {
-			fmt.Fprintln(u.Out, "\nNo coding agent was found, so the default agent is the shell: it runs each prompt as a command, once you allow it.")
-		}
-	}
-	for _, advice := range roster.Advice {
-		fmt.Fprintln(u.Out, advice)
-	}
-	if link != "" {
-		fmt.Fprintf(u.Out, "\nOpen this in a browser. It signs you in once; `belay token link` makes another.\n\n  %s\n", link)
-	}
-	fmt.Fprintf(u.Out, "\nIn another terminal, try:\n\n  %[1]s run --session demo %[2]q\n  %[1]s sessions\n\nPress Ctrl-C to stop.\n", u.Hint, prompt)
 }

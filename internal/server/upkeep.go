@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/retention"
+	"github.com/belay/belay/internal/upkeep/retention"
 	"github.com/belay/belay/streams"
 )
 

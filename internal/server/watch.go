@@ -22,6 +22,7 @@ type watch struct {
 	turns    *prometheus.CounterVec
 	refusals *prometheus.CounterVec
 	taken    prometheus.Counter
+	lost     prometheus.Counter
 }
 
 func newWatch(log *slog.Logger, registry prometheus.Registerer) *watch {
@@ -37,6 +38,7 @@ func newWatch(log *slog.Logger, registry prometheus.Registerer) *watch {
 		events:   counter("belay_events_total", "Events stored.", "type"),
 		turns:    counter("belay_turns_total", "Turns ended.", "outcome"),
 		refusals: counter("belay_refusals_total", "Commands refused.", "code"),
+		lost:     m.NewCounter(prometheus.CounterOpts{Name: "belay_turns_lost_total", Help: "Turns that could not be carried on."}),
 		taken:    m.NewCounter(prometheus.CounterOpts{Name: "belay_takeovers_total", Help: "Sessions claimed from a holder that had not released them."}),
 	}
 }
@@ -50,6 +52,9 @@ func (w *watch) gauges(owner *actors.Owner) {
 	gauge("belay_backlog_sessions", "Sessions in the pool whose inbox is not empty.", func() int { n, _ := owner.Backlog(); return n })
 	gauge("belay_unheld_sessions", "Sessions in the pool that have work and no holder.", func() int { _, n := owner.Backlog(); return n })
 	gauge("belay_agents_live", "Sessions that have an agent process.", func() int { live, _ := owner.Agents(); return live })
+	gauge("belay_runners", "Runner processes that this owner is attached to.", func() int { return owner.Status().Runners })
+	adoptions := prometheus.CounterOpts{Name: "belay_adoptions_total", Help: "Running turns carried on after another owner."}
+	w.metrics.NewCounterFunc(adoptions, func() float64 { return float64(owner.Status().Adopted) })
 	gauge("belay_agents_waiting", "Sessions waiting for an agent process.", func() int { _, waiting := owner.Agents(); return waiting })
 }
 
@@ -66,7 +71,8 @@ func (w *watch) commit(c events.Commit, took time.Duration) {
 		case events.TurnStarted:
 			w.log.Debug("turn started", "session", c.Session, "admission", b.Admission, "generation", b.Generation)
 		case events.TurnLost:
-			w.log.Warn("a turn was lost with its owner", "session", c.Session, "generation", b.Generation)
+			w.lost.Inc()
+			w.log.Warn("a turn was lost", "session", c.Session, "generation", b.Generation)
 		case events.TurnEnded:
 			r := b.Receipt
 			w.turns.WithLabelValues(string(r.Outcome)).Inc()

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var plotFile = flag.String("plot", "", "a file for BenchmarkCurve's plot, as SVG")

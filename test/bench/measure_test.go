@@ -13,8 +13,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // work is one thing to time.
@@ -80,9 +80,12 @@ type samples []time.Duration
 
 func (s *samples) time(b *testing.B, times int, w work) {
 	for range times {
+		ctx, cancel := context.WithTimeout(b.Context(), harness.Patience)
 		start := time.Now()
-		harness.Must(b, w(b.Context()))
+		err := w(ctx)
 		*s = append(*s, time.Since(start))
+		cancel()
+		harness.Must(b, err)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var profiles = flag.String("profiles", "", "a folder for profiles of `belay up`, or of the owner, under load")

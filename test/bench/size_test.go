@@ -15,10 +15,10 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/mockmodel"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/fake/mockmodel"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var heapInUse = regexp.MustCompile(`# HeapAlloc = (\d+)(?s:.*)# Stack = (\d+)`)

@@ -14,10 +14,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/localcluster"
+	"github.com/belay/belay/internal/server/localcluster"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // stand is a running Belay.
@@ -75,10 +75,14 @@ func up(b *testing.B, belay *harness.Belay) *stand {
 func threeNodes(b *testing.B) *stand { return cluster(b, "") }
 
 func cluster(b *testing.B, agents string) *stand {
+	return clusterFrom(b, harness.Program(b, "./cmd/owner"), agents)
+}
+
+func clusterFrom(b *testing.B, program, agents string) *stand {
 	c, s := testbed.StartDirect(b, 20<<30), &stand{replicas: 3}
 	env := c.Env
 	c.Env = append(env[:len(env):len(env)], s.serveProfiles(b))
-	owner := c.Owner("owner", settings(b)+agents)
+	owner := c.OwnerFrom(program, "owner", settings(b)+agents)
 	c.Env = env
 	owner.Ready()
 	edge := c.Edge("edge", "[log]\nlevel = \"warn\"\n", "web")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var streaming = flag.Int("streaming", 1000, "the sessions in BenchmarkStreaming")

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 const approvalUsers = `

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // mustAskThenDeny holds a prompt to opening a gate, and returns what was shown.

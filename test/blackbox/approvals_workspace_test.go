@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestWorktreesForkAndKeepUnmergedWork(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // The wrapper is the one that docs/approvals.md shows.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestCLIRunPrintsOnlyTheReply(t *testing.T) {
@@ -119,7 +119,7 @@ func TestCLIOutlastsARestart(t *testing.T) {
 	blocked.WaitFor("waits for an answer")
 	watch := b.Spawn("watch", "my session")
 	watch.WaitFor("$ once")
-	b.Crash()
+	b.Reboot()
 
 	remedy := lost.Result().Want(3, "Turn 1 was lost", "withdrawn")
 	if r := blocked.Result().Want(3, "discard").Receipt(); !r.Blocked {
@@ -135,7 +135,7 @@ func TestCLIOutlastsARestart(t *testing.T) {
 
 	hung := b.Spawn("run", "-s", "again", "[ask] twice")
 	hung.WaitFor("To answer")
-	b.Crash()
+	b.Reboot()
 	hung.Result().Want(3)
 	resumed := b.Spawn("continue", "again", "--wait", "--id", "go on")
 	resumed.WaitFor("To answer")

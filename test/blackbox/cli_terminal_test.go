@@ -13,9 +13,10 @@ import (
 
 	"github.com/creack/pty"
 
+	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/webhook/webhooktest"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // pseudoTerminal is a `belay` command with a real terminal for all three streams.
@@ -159,4 +160,15 @@ func TestCLIJSONStaysTextOnATerminal(t *testing.T) {
 	if strings.ContainsAny(screen, "\u202e\u009b") || !strings.Contains(screen, `a\u202e\u009b2J`) {
 		t.Errorf("it wrote %q", screen)
 	}
+}
+
+// The agent's next request takes the place of one that a colleague settles.
+func TestCLIAnswerMissesACardThatHasJustBeenReplaced(t *testing.T) {
+	t.Parallel()
+	b := harness.Up(t, "")
+	p := onPseudoTerminal(t, b, "NO_COLOR=1", "run", "-s", "s", "[asks] git status; rm -rf production").see("answer g1-1> ")
+	_, err := b.Session("s").Answer(t.Context(), events.Answer{Verdict: events.Allow})
+	harness.Must(t, err)
+	p.see("g1-1 has closed", "answer g1-2> ").press("yes\n").see("may have been meant for g1-1", "> ")
+	p.press("deny g1-2\n").see("g1-2 denied").Result().Want(0)
 }

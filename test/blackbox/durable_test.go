@@ -17,14 +17,14 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/lossy"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/lossy"
 )
 
 func TestKillInMidTurn(t *testing.T) {
 	t.Parallel()
-	b := harness.Up(t, "")
+	b := harness.Up(t, "[owner]\nadopt_within = \"0s\"\n")
 	orphan, err := strconv.Atoi(b.Run("run", "--session", "s", "--json", "[spawn]").Want(0).Receipt().Reply)
 	harness.Must(t, err)
 	waiter := b.Spawn("run", "--session", "s", "--id", "cut", "--json", "[ask] make deploy")

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // Every agent has a keeper, which is the program itself, cut short in an init

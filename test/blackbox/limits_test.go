@@ -7,8 +7,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestUnrulyAgent(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestMCPSecretsAreNeverStored(t *testing.T) {
@@ -25,7 +25,7 @@ func TestMCPSecretsAreNeverStored(t *testing.T) {
 
 	b.Run("run", "-s", "s", "--mcp", file, "hello").Want(0)
 	b.Run("tools", "s").Want(0, "local, remote")
-	b.Crash()
+	b.Reboot()
 	b.Run("run", "-s", "s", "[mcp]").Want(0, `"local" was skipped`, `"remote" was skipped`)
 	b.Run("run", "-s", "driven", "--as", "dee", "--mcp", file, "hello").Want(0, `"local" was skipped`, "admin role")
 	b.Run("run", "-s", "s", "--mcp", file, "--detach", "hello").Want(2, "never stored")
@@ -52,7 +52,7 @@ func TestMCPSecretsAreNeverStored(t *testing.T) {
 	stop, err := b.Session("kept").UseMCP(harness.Context(t), []events.MCPServer{{Name: "local", Transport: "stdio", Command: []string{"/bin/true", inFile}}})
 	harness.Must(t, err)
 	defer stop()
-	b.Crash()
+	b.Reboot()
 	harness.Eventually(t, "the client to reconnect and supply the server", func() bool {
 		return strings.Contains(b.Run("run", "-s", "kept", "[mcp]").Want(0).Stdout, inFile)
 	})

@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/belay/belay/chat/chattest"
-	"github.com/belay/belay/test/fakediscord"
-	"github.com/belay/belay/test/fakeslack"
-	"github.com/belay/belay/test/faketelegram"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakediscord"
+	"github.com/belay/belay/test/fake/fakeslack"
+	"github.com/belay/belay/test/fake/faketelegram"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // TestChatFirstReply follows each platform's page in the manual.

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/mockmodel"
+	"github.com/belay/belay/test/fake/mockmodel"
 	"github.com/belay/belay/test/realagents"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestRealCodex(t *testing.T)    { realAgentRuns(t, "codex") }
@@ -42,7 +42,7 @@ func realAgentRuns(t *testing.T, preset string) {
 	_, err := os.Stat(made)
 	harness.Must(t, err)
 
-	b.Crash()
+	b.Reboot()
 	r := b.Run("run", "--session", "s", "What came before? [mock:recall]").Want(0, "hello,shell")
-	t.Logf("after kill -9: %s%s", r.Stdout, r.Stderr)
+	t.Logf("after a reboot: %s%s", r.Stdout, r.Stderr)
 }

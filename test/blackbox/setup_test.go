@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestInitWritesAConfigurationThatRuns(t *testing.T) {

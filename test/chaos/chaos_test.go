@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var (
@@ -36,11 +36,12 @@ func TestChaos(t *testing.T) {
 		lanes: 1, pace: 4, store: 64 << 20, settle: harness.Patience,
 		faults: func(r *Run) {
 			r.progress(work)
-			owners, edges := r.deck(1, killOwner, freezeOwner), r.deck(2, r.edgeFaults()...)
+			owners, edges := r.deck(1, killOwner, freezeOwner, reloadOwner, loseRunner), r.deck(2, r.edgeFaults()...)
 			r.together(
 				func() {
-					r.play(owners)
-					r.play(owners)
+					for range owners.cards {
+						r.play(owners)
+					}
 					r.play(r.deck(3, killLeader))
 				},
 				func() {
@@ -57,8 +58,8 @@ func TestChaos(t *testing.T) {
 			r.progress(work)
 		},
 	})
-	if f := judge(t, r, e); f.Takeovers == 0 || f.Completed == 0 {
-		t.Error("the run tested nothing: it has no takeover, or no completed turn")
+	if f := judge(t, r, e); f.Adopted == 0 || f.Completed == 0 {
+		t.Error("the run tested nothing: it has no adopted turn, or no completed turn")
 	}
 	if !t.Failed() {
 		t.Run("the checker notices", func(t *testing.T) { testDoctored(t, e) })

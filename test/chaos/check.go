@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/test/fakeagent"
+	"github.com/belay/belay/test/fake/fakeagent"
 )
 
-// The six promises.
+// The promises.
 const (
 	acceptedStored = 1 + iota
 	oneTurn
@@ -16,6 +16,7 @@ const (
 	shownStored
 	rightVerdict
 	oneWriter
+	outlivesOwner
 )
 
 // unentitled is a user who answers gates and has no right to.
@@ -39,7 +40,7 @@ type evidence struct {
 
 // figures say how much a check covered.
 type figures struct {
-	Sessions, Accepted, Repeats, Turns, Completed, Lost, Takeovers, Verdicts, Commits, Viewers, Sightings int
+	Sessions, Accepted, Repeats, Turns, Completed, Lost, Takeovers, Adopted, Verdicts, Commits, Viewers, Sightings int
 }
 
 type checker struct {
@@ -62,7 +63,7 @@ func check(e evidence) (figures, []Violation) {
 	}
 	c.figures.Sessions = len(e.logs)
 	for session, commits := range e.logs {
-		w := &walk{checker: c, session: session, open: map[string]bool{}}
+		w := &walk{checker: c, session: session, open: map[string]bool{}, issued: map[string]bool{}, mayLose: e.said.runnersLost[session]}
 		for _, data := range commits {
 			w.commit(data)
 		}
@@ -160,6 +161,9 @@ func (c *checker) input(said *account) {
 
 // outcome checks that no fault has cut a turn short without saying so.
 func (c *checker) outcome(said *account, a *admission) {
+	if r := a.ending; r != nil && a.epoch != 0 && r.Outcome != "completed" && r.Outcome != "discarded" && r.Code != "store_full" {
+		c.fail(outlivesOwner, "input %s ended as %s (%s), though nothing was wrong with its agent", said.Tag, r.Outcome, r.Code)
+	}
 	if a.ending == nil || a.ending.Outcome != "completed" {
 		return
 	}
@@ -170,8 +174,14 @@ func (c *checker) outcome(said *account, a *admission) {
 	} else if said.Asks {
 		want = heard[a.verdict.verdict]
 	}
-	if !strings.Contains(a.text, want) {
-		c.fail(oneEnding, "input %s completed with %q, and the agent said %q", said.Tag, a.text, want)
+	// An echo may hold words that its edge added to the prompt.
+	echoed := strings.HasPrefix(a.text, "echo: ") && strings.Count(a.text, want) == 1
+	promise := oneEnding
+	if a.adopted {
+		promise = outlivesOwner
+	}
+	if a.text != want && !echoed {
+		c.fail(promise, "input %s completed with %q, and the agent said %q", said.Tag, a.text, want)
 	}
 }
 

@@ -13,6 +13,7 @@ var tagPattern = regexp.MustCompile(`chaos[a-z]+\d+x\d+z`)
 type admission struct {
 	id, tag string
 	epoch   uint64 // in which its turn started, or zero
+	adopted bool
 	lost    bool
 	text    string
 	ending  *receipt
@@ -29,7 +30,9 @@ type walk struct {
 	epoch        uint64
 	generation   uint64
 	running      *admission
-	open         map[string]bool // gates
+	open, issued map[string]bool // gates
+	// mayLose is how many more turns may be lost, for runners that were killed or cut off.
+	mayLose int
 }
 
 func (w *walk) commit(data []byte) {
@@ -75,6 +78,9 @@ func (w *walk) event(c commit, e event) {
 		if w.epoch, w.holder = c.Epoch, c.Holder; d.From != "" {
 			w.figures.Takeovers++
 		}
+		if a := w.running; a != nil && !a.lost {
+			a.adopted = true
+		}
 	case "session.released":
 		if c.Holder != w.holder {
 			w.fail(oneWriter, "session %s: %s released what %q held", w.session, c.Holder, w.holder)
@@ -93,12 +99,7 @@ func (w *walk) event(c commit, e event) {
 			w.running.text += d.Text
 		}
 	case "turn.lost":
-		if a := w.running; a == nil || a.epoch == w.epoch {
-			w.fail(oneEnding, "session %s: turn %d was called lost while its owner held the session", w.session, d.Generation)
-		} else {
-			a.lost = true
-			w.figures.Lost++
-		}
+		w.lost(d.Generation)
 	case "turn.ended":
 		var text string
 		for _, part := range d.Turn.Parts {
@@ -150,10 +151,21 @@ func (w *walk) started(id string, generation uint64) {
 	w.figures.Turns++
 }
 
-// live reports whether a turn is running in the epoch that started it.
+func (w *walk) lost(generation uint64) {
+	if !w.live("a loss") {
+		return
+	}
+	w.running.lost = true
+	w.figures.Lost++
+	if w.mayLose--; w.mayLose < 0 {
+		w.fail(outlivesOwner, "session %s: turn %d was lost in epoch %d, and its runner was alive and in reach", w.session, generation, w.epoch)
+	}
+}
+
+// live reports whether a turn is running.
 func (w *walk) live(what string) bool {
-	if w.running == nil || w.running.epoch != w.epoch {
-		w.fail(oneEnding, "session %s: epoch %d stored %s for a turn that it did not start", w.session, w.epoch, what)
+	if w.running == nil || w.running.lost {
+		w.fail(oneEnding, "session %s: epoch %d stored %s with no turn running", w.session, w.epoch, what)
 		return false
 	}
 	return true
@@ -163,10 +175,13 @@ func (w *walk) ended(r receipt, text string) {
 	switch a := w.running; {
 	case a == nil || a.id != r.Admission:
 		w.fail(oneEnding, "session %s: the turn of %s ended, and was not running", w.session, r.Admission)
-	case a.lost != (a.epoch != w.epoch) || a.lost != (r.Outcome == "discarded"):
+	case a.lost != (r.Outcome == "discarded"):
 		w.fail(oneEnding, "input %s ran in epoch %d and ended as %s in epoch %d; marked lost: %t", a.tag, a.epoch, r.Outcome, w.epoch, a.lost)
 	case text != a.text:
 		w.fail(shownStored, "input %s streamed %q, and its condensed turn has %q", a.tag, a.text, text)
+	}
+	if a := w.running; a != nil && a.adopted && !a.lost {
+		w.figures.Adopted++
 	}
 	w.running, w.open = nil, map[string]bool{}
 	w.end(r)
@@ -192,7 +207,10 @@ func (w *walk) opened(data json.RawMessage) {
 	if w.live("a gate") && gate.Tool.Command != w.running.tag {
 		w.fail(rightVerdict, "the turn of %s opened a gate for %q", w.running.tag, gate.Tool.Command)
 	}
-	w.open[gate.ID] = true
+	if w.issued[gate.ID] {
+		w.fail(rightVerdict, "session %s: the id %s was given to a second gate", w.session, gate.ID)
+	}
+	w.open[gate.ID], w.issued[gate.ID] = true, true
 }
 
 func (w *walk) settled(gate, verdict string, by person) {

@@ -1,6 +1,6 @@
-// Package chaos tests Belay's six promises on a real cluster. Clients that
-// retry send inputs while seeded faults hit NATS nodes, owners, edges and the
-// links between them. Afterwards a checker compares what clients were told,
+// Package chaos tests Belay's first seven promises on a real cluster. Clients that
+// retry send inputs while seeded faults hit NATS nodes, owners, runners, edges and
+// the links between them. Afterwards a checker compares what clients were told,
 // what the agent recorded and what the log holds. docs/reliability.md has the
 // commands and the list of faults.
 //

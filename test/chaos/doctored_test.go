@@ -1,12 +1,13 @@
 package chaos
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/test/fakeagent"
+	"github.com/belay/belay/test/fake/fakeagent"
 )
 
 // testDoctored adds one false detail at a time to a sound run's evidence.
@@ -45,9 +46,14 @@ func testDoctored(t *testing.T, sound evidence) {
 		"a verdict reaches another request": {rightVerdict, func(e *evidence) {
 			e.journal = append(e.journal, fakeagent.Entry{Kind: fakeagent.Verdict, Text: prompt.Text, Command: "other", Outcome: "allowed"})
 		}},
+		"a turn is lost with its runner alive": {outlivesOwner, func(e *evidence) {
+			log := slices.Clone(e.logs[session][:ending+1])
+			log[ending] = bytes.Replace(log[ending], []byte(`"turn.ended"`), []byte(`"turn.lost"`), 1)
+			e.logs[session], e.said.runnersLost = log, nil
+		}},
 		"an old writer appends": {oneWriter, func(e *evidence) { e.logs[session] = append(slices.Clip(e.logs[session]), e.logs[session][ending]) }},
 	} {
-		e := evidence{said: &testimony{}, journal: slices.Clip(sound.journal), logs: maps.Clone(sound.logs)}
+		e := evidence{said: &testimony{runnersLost: sound.said.runnersLost}, journal: slices.Clip(sound.journal), logs: maps.Clone(sound.logs)}
 		c.doctor(&e)
 		if _, found := check(e); !broke(found, c.promise) {
 			t.Errorf("%s: want a violation of promise %d, got %v", name, c.promise, found)

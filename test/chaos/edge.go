@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/localcluster"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/internal/server/localcluster"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // Edge is one way into Belay.

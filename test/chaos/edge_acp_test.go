@@ -11,7 +11,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/test/editors"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // Each lane is an editor with its own `belay acp` and session. When its process

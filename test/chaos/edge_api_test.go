@@ -8,7 +8,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // The Go API, as two clients with a link each. Every session has two lanes, one

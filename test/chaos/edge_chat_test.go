@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -16,10 +17,10 @@ import (
 	"github.com/belay/belay/chat/chattest"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakediscord"
-	"github.com/belay/belay/test/fakeslack"
-	"github.com/belay/belay/test/faketelegram"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakediscord"
+	"github.com/belay/belay/test/fake/fakeslack"
+	"github.com/belay/belay/test/fake/faketelegram"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var threads = flag.Int("threads", 0, "run TestChatThreads with this many threads; the full run has 200")
@@ -27,21 +28,25 @@ var threads = flag.Int("threads", 0, "run TestChatThreads with this many threads
 // Three processes, each an edge for Slack, Telegram and Discord. A lane is a
 // thread. Everything that people do is delivered twice, and the bot's writes are
 // rate limited, fail, and lose their answers.
-func init() { Join(chatEdge(3, nil)) }
+func init() { Join(chatEdge(3, nil, fakes)) }
 
 // TestChatThreads has many threads at work while only edges are killed.
 func TestChatThreads(t *testing.T) {
 	if *threads <= 0 {
 		t.Skip("runs with -threads 200")
 	}
+	killChatEdges(t, *threads, 12, fakes)
+}
+
+func killChatEdges(t *testing.T, threads, faults int, services func(testing.TB) []chatService) {
 	var c *chats
 	r, e := run(t, plan{
-		seed: *seed, edges: []Edge{chatEdge(*threads, &c)}, owner: harness.Program(t, "./cmd/owner"),
+		seed: *seed, edges: []Edge{chatEdge(threads, &c, services)}, owner: harness.Program(t, "./cmd/owner"),
 		lanes: 1, pace: 1, store: 1 << 30, settle: 4 * harness.Patience,
 		faults: func(r *Run) {
 			r.Finally(c.restart)
 			kills := r.deck(1, fault{"kill -9 an edge", kill(anyEdge, 200*time.Millisecond)})
-			for r.faults() < 12 || r.ended.Load() < 4*int64(*threads) {
+			for r.faults() < faults || r.ended.Load() < 4*int64(threads) {
 				r.progress(1)
 				r.play(kills)
 				r.hold(kills.rng, 3*time.Second)
@@ -81,9 +86,9 @@ type chatThread struct {
 	session *client.Session
 }
 
-func chatEdge(lanes int, started **chats) Edge {
+func chatEdge(lanes int, started **chats, services func(testing.TB) []chatService) Edge {
 	return Edge{Name: "chat", Gates: true, Lanes: lanes, Start: func(r *Run) Sender {
-		c := startChats(r)
+		c := startChats(r, services(r.T))
 		if started != nil {
 			*started = c
 		}
@@ -91,20 +96,33 @@ func chatEdge(lanes int, started **chats) Edge {
 	}}
 }
 
-func startChats(r *Run) *chats {
-	slack, discord := fakeslack.Start(r.T), fakediscord.Start(r.T)
-	c := &chats{Run: r, services: []chatService{{slack, "slack", ""}, {faketelegram.Start(r.T), "telegram", ""}, {discord, "discord", ""}}}
+func fakes(t testing.TB) []chatService {
+	return []chatService{
+		{fakeService: fakeslack.Start(t), name: "slack"},
+		{fakeService: faketelegram.Start(t), name: "telegram"},
+		{fakeService: fakediscord.Start(t), name: "discord"},
+	}
+}
+
+func startChats(r *Run, services []chatService) *chats {
+	c := &chats{Run: r, services: services}
+	var kinds []string
 	toml, user := "[chat]\nnotify_after = \"1h\"\n", events.User{Name: chatUser, Role: events.Approver, Accounts: map[string]string{}}
 	for i, s := range c.services {
+		kinds = append(kinds, s.name)
 		c.services[i].account = s.NewAccount(chatUser)
 		user.Accounts[s.name], toml = c.services[i].account, toml+s.Config()+"\ntools = \"quiet\"\n"
 		s.SetFaults(chattest.Faults{Twice: true, Fail: 0.08, Drop: 0.08, Limit: 0.03})
 	}
 	harness.Must(r.T, r.Operator.AddUser(harness.Context(r.T), user))
 	for i := range 3 {
-		r.Edge(fmt.Sprint("chat", i+1), toml, "slack", "telegram", "discord")
+		r.Edge(fmt.Sprint("chat", i+1), toml, kinds...)
 	}
-	harness.Eventually(r.T, "the chat edges to connect", func() bool { return slack.Connections() > 0 && discord.Connections() > 0 })
+	for _, s := range c.services {
+		if sockets, ok := s.fakeService.(interface{ Connections() int }); ok {
+			harness.Eventually(r.T, "an edge to connect to "+s.name, func() bool { return sockets.Connections() > 0 })
+		}
+	}
 	r.Finally(c.compare)
 	return c
 }
@@ -118,7 +136,7 @@ func (c *chats) send(ctx context.Context, in Input) error {
 		t.place = chat.Place{Chat: t.channel}
 	}
 	id := t.Say(t.account, t.place, chattest.Said{Text: in.Text, Mention: t.session == nil})
-	inputID, pressed := t.name+":"+t.channel+"/"+id, time.Time{}
+	inputID, pressed := t.name+":"+url.PathEscape(t.channel)+"/"+id, time.Time{}
 	return Retry(ctx, func() error {
 		receipt, err := c.receipt(ctx, t, in, inputID)
 		if errors.Is(err, events.ErrNotFound) && t.refusedAfter(id) {
@@ -132,9 +150,10 @@ func (c *chats) send(ctx context.Context, in Input) error {
 		shown = shown[max(len(shown)-8, 0):] // enough for one input; compare reads them all
 		for _, m := range shown {
 			// A platform may lose a click, and then a person presses again.
-			if len(m.Buttons) > 0 && strings.Contains(m.Text, "$ "+in.Tag) && time.Since(pressed) > 2*time.Second {
+			allow := slices.IndexFunc(m.Buttons, func(b chat.Button) bool { return b.Label == "Allow" })
+			if allow >= 0 && strings.Contains(m.Text, "$ "+in.Tag) && time.Since(pressed) > 2*time.Second {
 				c.Answering(in, chatUser, events.Allow)
-				t.Press(t.account, t.place, m.ID, m.Buttons[0].Data)
+				t.Press(t.account, t.place, m.ID, m.Buttons[allow].Data)
 				pressed = time.Now()
 			}
 			if isReply(m.Text) && later(m.ID, id) {
@@ -217,8 +236,10 @@ func (t *chatThread) compare(ctx context.Context) error {
 			gates++
 		}
 	}
-	for _, m := range t.Shown(t.place) {
+	shown := t.Shown(t.place)
+	for i, m := range shown {
 		switch {
+		case t.name == "telegram" && isRepeatedCard(m, shown[i+1:]):
 		case isReply(m.Text) || m.Text == "…" && t.name != "telegram":
 			got = append(got, m.Text)
 		case len(m.Buttons) > 0:
@@ -231,6 +252,14 @@ func (t *chatThread) compare(ctx context.Context) error {
 		return fmt.Errorf("%s %v shows %d cards and %q; the log has %d gates and %q", t.name, t.place, cards, got, gates, want)
 	}
 	return nil
+}
+
+// isRepeatedCard reports whether a card was posted again. Telegram cannot post once, and a
+// card goes there with its real text for the sake of the phone's preview.
+func isRepeatedCard(card chattest.Shown, later []chattest.Shown) bool {
+	title, _, _ := strings.Cut(card.Text, "\n")
+	return strings.HasPrefix(title, "Permission ") &&
+		slices.ContainsFunc(later, func(m chattest.Shown) bool { return strings.HasPrefix(m.Text, title+"\n") })
 }
 
 // restart kills edges that have nothing left to do, and checks that they then
@@ -254,14 +283,18 @@ func (c *chats) restart(ctx context.Context) error {
 	}
 	before := quiet()
 	c.blackout(rand.New(rand.NewPCG(1, 1)), c.edges)
+	want := len(c.services)
 	for _, s := range c.services {
+		if s.name == "telegram" {
+			want++ // its answer is a placeholder and an edit
+		}
 		dm := s.DirectWith(s.account)
 		shown := len(s.Shown(dm))
 		s.Say(s.account, dm, chattest.Said{Text: "!version"})
 		harness.Eventually(c.T, "an answer on "+s.name, func() bool { return len(s.Shown(dm)) > shown })
 	}
-	if n := quiet() - before; n != 4 { // Telegram's answer is a placeholder and an edit
-		return fmt.Errorf("after a restart the edges made %d writes, want 4", n)
+	if n := quiet() - before; n != want {
+		return fmt.Errorf("after a restart the edges made %d writes, want %d", n, want)
 	}
 	return c.compare(ctx)
 }

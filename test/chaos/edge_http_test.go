@@ -17,8 +17,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/wire"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/internal/transport/wire"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // The HTTP API, as two edges behind a proxy that sends each request to the other

@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/webhook/webhooktest"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // Two webhook edges, and a receiver that goes down. Every two lanes share a

@@ -1,11 +1,15 @@
 package chaos
 
 import (
+	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"syscall"
 	"time"
 
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // fault breaks something, and has mended it by the time that it returns.
@@ -57,6 +61,53 @@ func freeze(who victim, d time.Duration) func(*Run, *rand.Rand) {
 	}
 }
 
+// anyRunner returns zero if no owner has one.
+func anyRunner(r *Run, rng *rand.Rand) (pid int, session string) {
+	runners := map[int]string{}
+	for _, owner := range r.owners {
+		maps.Copy(runners, owner.Runners())
+	}
+	if len(runners) == 0 {
+		return 0, ""
+	}
+	pid = pick(rng, slices.Sorted(maps.Keys(runners)))
+	return pid, runners[pid]
+}
+
+func killRunner(r *Run, rng *rand.Rand) {
+	if pid, session := anyRunner(r, rng); pid != 0 {
+		r.mayLoseTurn(session)
+		harness.SignalPID(pid, os.Kill)
+	}
+}
+
+func freezeRunner(r *Run, rng *rand.Rand) {
+	if pid, _ := anyRunner(r, rng); pid != 0 {
+		testbed.FreezePID(pid, true)
+		r.hold(rng, pastGrace)
+		testbed.FreezePID(pid, false)
+	}
+}
+
+// killMachine kills an owner and all the runners that it has started.
+func killMachine(r *Run, rng *rand.Rand) {
+	owner := anyOwner(r, rng)
+	owner.Kill()
+	for pid, session := range owner.Runners() {
+		r.mayLoseTurn(session)
+		harness.SignalPID(pid, os.Kill)
+	}
+	owner.Start()
+}
+
+func reload(who victim) func(*Run, *rand.Rand) {
+	return func(r *Run, rng *rand.Rand) {
+		p := who(r, rng)
+		p.Ready() // before that, it does not listen for the signal
+		p.Process().Signal(syscall.SIGHUP)
+	}
+}
+
 // stretch picks the links that a fault hits.
 type stretch func(*Run, *rand.Rand) []*testbed.Link
 
@@ -90,8 +141,12 @@ const pastGrace = grace + 2*time.Second
 var (
 	killOwner   = fault{"kill -9 an owner", kill(anyOwner, 300*time.Millisecond)}
 	freezeOwner = fault{"SIGSTOP an owner", freeze(anyOwner, pastGrace)}
+	reloadOwner = fault{"reload an owner", reload(anyOwner)}
+	loseRunner  = fault{"kill -9 a runner", killRunner}
 	ownerFaults = []fault{
-		killOwner, freezeOwner,
+		killOwner, freezeOwner, reloadOwner, loseRunner,
+		{"SIGSTOP a runner", freezeRunner},
+		{"kill -9 an owner and its runners", killMachine},
 		{"SIGTERM an owner", restart(anyOwner)},
 		{"cut an owner's link", cut(linksOf(anyOwner), pastGrace)},
 		{"slow an owner's link", slow(linksOf(anyOwner), time.Second)},
@@ -110,7 +165,7 @@ var (
 	}
 
 	fillStore   = fault{"fill the store", fill(1)}
-	killAll     = fault{"kill -9 everything", killEverything}
+	killAll     = fault{"kill -9 all but the runners", killEverything}
 	wholeFaults = []fault{
 		fillStore, killAll,
 		{"fill the store to 96%", fill(0.96)},
@@ -126,7 +181,8 @@ func (r *Run) edgeFaults() []fault {
 		faults = append(faults, fault{"cut an edge's link", cut(anEdgeLink, 2500*time.Millisecond)}, fault{"slow an edge's link", slow(anEdgeLink, time.Second)})
 	}
 	if len(r.edges) > 0 {
-		faults = append(faults, fault{"SIGSTOP an edge", freeze(anyEdge, time.Second)}, fault{"SIGTERM an edge", restart(anyEdge)})
+		faults = append(faults, fault{"SIGSTOP an edge", freeze(anyEdge, time.Second)}, fault{"SIGTERM an edge", restart(anyEdge)},
+			fault{"reload an edge", reload(anyEdge)})
 	}
 	for _, p := range r.edges {
 		faults = append(faults, fault{"kill -9 an edge", kill(func(*Run, *rand.Rand) *testbed.Program { return p }, 200*time.Millisecond)})

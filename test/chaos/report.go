@@ -15,6 +15,8 @@ type testimony struct {
 	inputs  map[string]*account // by tag
 	viewers []*Viewer
 	own     []Violation
+	// runnersLost counts, by session, the runners that a fault killed or cut off for good.
+	runnersLost map[string]int
 }
 
 // account is the testimony about one input.
@@ -41,6 +43,13 @@ func (t *testimony) about(tag string, note func(*account)) {
 		t.inputs[tag] = &account{Input: Input{Tag: tag}}
 	}
 	note(t.inputs[tag])
+}
+
+// mayLoseTurn says that a session's runner is about to die, or go out of reach.
+func (r *Run) mayLoseTurn(session string) {
+	r.said.mu.Lock()
+	defer r.said.mu.Unlock()
+	r.said.runnersLost[session]++
 }
 
 // Accepted reports that an input was acknowledged, so it must be in the log.
@@ -76,7 +85,7 @@ func (r *Run) Verdict(in Input, user string, verdict events.Verdict) {
 	r.said.about(in.Tag, func(a *account) { a.winners = append(a.winners, answer{user, string(verdict)}) })
 }
 
-// Violation reports that an edge saw a promise broken, by its number from 1 to 6.
+// Violation reports that an edge saw a promise broken, by its number from 1 to 7.
 func (r *Run) Violation(promise int, format string, args ...any) {
 	r.said.mu.Lock()
 	defer r.said.mu.Unlock()

@@ -15,8 +15,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // grace is the owners' takeover_grace. It is below the default, so that a run
@@ -28,6 +28,10 @@ type plan struct {
 	seed  uint64
 	edges []Edge
 	owner string // the program
+	// release, if set, is the one that the cluster starts on, with its nats.conf.
+	release *testbed.Release
+	// drain is the owners' drain_timeout. The default is two seconds.
+	drain time.Duration
 	// lanes multiplies each edge's; pace is the most inputs a second from one lane.
 	lanes int
 	pace  rate.Limit
@@ -64,8 +68,8 @@ type Run struct {
 
 // run carries out a plan, and returns the evidence.
 func run(t testing.TB, p plan) (*Run, evidence) {
-	r := &Run{T: t, Cluster: testbed.Start(t, p.store), plan: p, injected: map[string]int{}}
-	r.said.inputs = map[string]*account{}
+	r := &Run{T: t, Cluster: testbed.StartOn(t, p.store, p.release), plan: p, injected: map[string]int{}}
+	r.said.inputs, r.said.runnersLost = map[string]*account{}, map[string]int{}
 	r.startOwners()
 	r.Operator = r.Cluster.Client()
 	snapshots := r.overhearSnapshots()
@@ -118,7 +122,8 @@ func run(t testing.TB, p plan) (*Run, evidence) {
 }
 
 func (r *Run) startOwners() {
-	toml := fmt.Sprintf("max_agents = 256\ntakeover_grace = %q\ndrain_timeout = \"2s\"\nrelease_after = \"3s\"\nagent_idle = \"2s\"\n", grace)
+	toml := fmt.Sprintf("max_agents = 256\ntakeover_grace = %q\ndrain_timeout = %q\nrelease_after = \"3s\"\nagent_idle = \"2s\"\n",
+		grace, cmp.Or(r.plan.drain, 2*time.Second))
 	for _, e := range r.plan.edges {
 		toml += e.OwnerTOML + "\n"
 	}

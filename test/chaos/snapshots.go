@@ -9,9 +9,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/verify"
+	"github.com/belay/belay/internal/upkeep/verify"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // snapshots overhears the snapshots that owners write, since the store keeps

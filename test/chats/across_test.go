@@ -9,11 +9,11 @@ import (
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakediscord"
-	"github.com/belay/belay/test/fakeslack"
-	"github.com/belay/belay/test/faketelegram"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakediscord"
+	"github.com/belay/belay/test/fake/fakeslack"
+	"github.com/belay/belay/test/fake/faketelegram"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestPromptedOnSlackApprovedOnTelegramWatchedOnDiscord(t *testing.T) {
@@ -169,9 +169,9 @@ func TestAnswerTypedBeforeItsCardApprovesNothing(t *testing.T) {
 	if state, err := s.State(t.Context()); err != nil || len(state.Gates) != 1 || len(state.Queue) > 0 {
 		t.Errorf("the gate should be open, with nothing queued: %+v, %v", state, err)
 	}
-	// Three new messages, each a placeholder and an edit. Nothing old is sent again.
-	if n := telegram.Count("write") - writes; n != 6 {
-		t.Errorf("the restarted edge made %d writes, want 6: %+v", n, kim.Shown(kim.place))
+	// The card, and two messages that are each a placeholder and an edit. Nothing old is sent again.
+	if n := telegram.Count("write") - writes; n != 5 {
+		t.Errorf("the restarted edge made %d writes, want 5: %+v", n, kim.Shown(kim.place))
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/faketelegram"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/faketelegram"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var bindings = flag.Int("bindings", 10000, "how many idle threads BenchmarkIdleBindings opens")

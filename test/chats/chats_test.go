@@ -14,8 +14,8 @@ import (
 	"github.com/belay/belay/chat/chattest"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -113,11 +113,22 @@ func (p person) want(n int, texts ...string) {
 
 func (p person) press(m chattest.Shown, label string) {
 	p.t.Helper()
-	i := slices.IndexFunc(m.Buttons, func(b chat.Button) bool { return b.Label == label })
-	if i < 0 {
-		p.t.Fatalf("%+v has no button %q", m, label)
-	}
-	p.Press(p.account, p.place, m.ID, m.Buttons[i].Data)
+	p.Press(p.account, p.place, m.ID, p.button(m, label).Data)
+}
+
+// button finds one of a message's. On Matrix they come after it.
+func (p person) button(m chattest.Shown, label string) (found chat.Button) {
+	p.t.Helper()
+	harness.Eventually(p.t, "the button "+label+" under "+m.Text, func() bool {
+		for _, version := range append(p.Shown(p.place), m) {
+			i := slices.IndexFunc(version.Buttons, func(b chat.Button) bool { return b.Label == label })
+			if version.ID == m.ID && i >= 0 {
+				found = version.Buttons[i]
+			}
+		}
+		return found.Label != ""
+	})
+	return found
 }
 
 func (p person) notice(text string) {

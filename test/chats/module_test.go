@@ -1,24 +1,30 @@
 package chats
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
-// The module names only Belay. Go fills in the rest in a copy of its go.mod, from
-// the modules that Belay's own build has fetched, so the two never drift apart.
+// The module names only Belay. A copy of its go.mod is given Belay's own
+// requirements, so the two never drift apart, and Go needs nothing that Belay's
+// build has not fetched.
 func TestFourthPlatformInItsOwnModule(t *testing.T) {
 	t.Parallel()
 	module, scratch := filepath.Join(harness.Root(), "test", "tinychat"), t.TempDir()
-	for _, file := range []string{filepath.Join(module, "go.mod"), filepath.Join(harness.Root(), "go.sum")} {
-		data, err := os.ReadFile(file)
+	read := func(dir, name string) []byte {
+		data, err := os.ReadFile(filepath.Join(dir, name))
 		harness.Must(t, err)
-		harness.Must(t, os.WriteFile(filepath.Join(scratch, filepath.Base(file)), data, 0o600))
+		return data
 	}
+	belays := read(harness.Root(), "go.mod")
+	requirements := belays[bytes.Index(belays, []byte("\nrequire")):]
+	harness.Must(t, os.WriteFile(filepath.Join(scratch, "go.mod"), append(read(module, "go.mod"), requirements...), 0o600))
+	harness.Must(t, os.WriteFile(filepath.Join(scratch, "go.sum"), read(harness.Root(), "go.sum"), 0o600))
 	sources, _ := filepath.Glob(filepath.Join(module, "*.go"))
 	for _, file := range sources {
 		_, _ = os.Stat(file) // so that a change to it voids this test's cached result

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // testLocal follows what `go run ./deploy/local` tells its user to do.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/localcluster"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/internal/server/localcluster"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // TestCluster runs its subtests at once. They mostly wait, for elections and

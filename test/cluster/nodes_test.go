@@ -13,10 +13,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/localcluster"
+	"github.com/belay/belay/internal/server/localcluster"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // testProvisioning starts an edge, and then four owners at once, on empty nodes.

@@ -3,41 +3,48 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/localcluster"
+	"github.com/belay/belay/internal/server/localcluster"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
-// A silent agent gives the woken owner nothing to commit, and a talking one
-// gives it something at once. Either way it appends nothing and kills the agent.
+// An agent at a gate gives the woken owner nothing to commit, and a talking one
+// gives it something at once. Either way it appends nothing, and the agent
+// finishes its turn for the owner that adopted it.
 func testWokenOwner(p *pool) {
+	const silent, talking = "[ask] woken", "[slow 100000 50] woken"
 	old := p.owner(shortGrace)
-	sessions := map[string]*client.Session{"[deaf] woken": p.session(), "[slow 100000 50] woken": p.session()}
-	var holder string
-	for text, s := range sessions {
-		p.submit(s, text)
-		holder = harness.Until(p, s, "the agent to speak", func(s *events.State) bool { return s.Turn != nil && s.Turn.Reply() != "" }).Holder
-	}
+	sessions := map[string]*client.Session{silent: p.session(), talking: p.session()}
+	p.ask(sessions[silent], silent)
+	p.submit(sessions[talking], talking)
+	holder := harness.Until(p, sessions[talking], "the agent to speak", func(s *events.State) bool {
+		return s.Turn != nil && s.Turn.Reply() != ""
+	}).Holder
 	old.Freeze()
 	p.owner(shortGrace)
 	for _, s := range sessions {
-		harness.Until(p, s, "the takeover", func(s *events.State) bool { return s.Lost })
+		harness.Until(p, s, "the takeover", func(s *events.State) bool { return s.Holder != holder })
 	}
 	old.Thaw()
-
-	for text := range sessions {
-		agent := p.prompts(text)[0].PID
-		harness.Eventually(p, "the old agent to die", func() bool { return !harness.Alive(agent) })
-	}
+	harness.Eventually(p, "the woken owner to let go", func() bool { return metric(old, "belay_sessions_held") == 0 })
 	if status := old.Stop(); status != 0 {
 		p.Errorf("the woken owner exited with %d", status)
 	}
+
+	p.allow(sessions[silent])
+	p.wait(sessions[silent], silent, events.Completed)
+	_, err := sessions[talking].Cancel(harness.Context(p), talking)
+	harness.Must(p, err)
+	p.wait(sessions[talking], talking, events.Cancelled)
+
 	store, err := streams.New(p.c.Connect(p.c.Direct(localcluster.Edge)), harness.Patience)
 	harness.Must(p, err)
 	defer store.Close()
@@ -45,12 +52,13 @@ func testWokenOwner(p *pool) {
 		superseded := false
 		for r, err := range store.Log(harness.Context(p), s.ID(), 0) {
 			harness.Must(p, err)
-			if superseded = superseded || r.Holder != holder; superseded && r.Holder == holder {
+			superseded = superseded || r.Holder != holder
+			if superseded && r.Holder == holder {
 				p.Errorf("the woken owner appended seq %d", r.First().Seq)
 			}
 		}
-		if r := p.submit(s, text); r.Status != events.Unknown || len(p.prompts(text)) != 1 {
-			p.Errorf("want one run and an unknown receipt; got %d and %+v", len(p.prompts(text)), r)
+		if runs := len(p.prompts(text)); runs != 1 {
+			p.Errorf("%q ran %d times", text, runs)
 		}
 	}
 }
@@ -75,37 +83,55 @@ func testNoOwner(p *pool) {
 }
 
 func testDrain(p *pool) {
-	old, s := p.owner(`drain_timeout = "5m"`), p.session()
-	p.ask(s, "[ask] drain")
-	p.submit(s, "queued in a drain")
+	old := p.owner(`drain_timeout = "5m"`)
+	working, asking := p.sessionOf("shell"), p.session()
+	signal := filepath.Join(p.TempDir(), "go")
+	work := fmt.Sprintf("echo begun; until [ -e %s ]; do sleep 0.02; done", signal)
+	_, err := working.Submit(harness.Context(p), client.Input{ID: "work", Text: work, Yes: true})
+	harness.Must(p, err)
+	harness.Until(p, working, "the command to begin", func(s *events.State) bool {
+		return s.Turn != nil && s.Turn.Reply() != ""
+	})
+	p.submit(working, "echo queued in a drain")
+	p.ask(asking, "[ask] drain")
+
 	old.Process().Signal(syscall.SIGTERM)
 	p.unready(old, "draining")
 	p.belay("cluster").Want(0, "draining")
+	harness.Until(p, asking, "the turn at a gate to be handed over", func(s *events.State) bool { return s.Holder == "" })
 	late := p.session()
 	p.submit(late, "sent in a drain")
 
-	p.allow(s)
-	p.wait(s, "[ask] drain", events.Completed)
+	harness.Must(p, os.WriteFile(signal, nil, 0o600))
+	p.wait(working, "work", events.Completed)
 	if status := old.Process().Wait(); status != 0 {
 		p.Errorf("the owner exited with %d", status)
 	}
-	if queued, sent := p.submit(s, "queued in a drain"), p.submit(late, "sent in a drain"); queued.Status != events.Queued || sent.Status != events.Accepted {
+	queued, sent := p.submit(working, "echo queued in a drain"), p.submit(late, "sent in a drain")
+	if queued.Status != events.Queued || sent.Status != events.Accepted {
 		p.Errorf("a draining owner took work: %+v and %+v", queued, sent)
 	}
 
 	p.owner(`takeover_grace = "1h"`) // a released session needs no grace
-	p.wait(s, "queued in a drain", events.Completed)
+	p.allow(asking)
+	p.wait(asking, "[ask] drain", events.Completed)
+	harness.Gates(p, working, 1)
+	p.allow(working)
+	p.wait(working, "echo queued in a drain", events.Completed)
 	p.wait(late, "sent in a drain", events.Completed)
 }
 
 func testOverdueDrain(p *pool) {
+	const text = "[slow 60 50] overdue"
 	old, s := p.owner(`drain_timeout = "100ms"`), p.session()
-	p.ask(s, "[ask] overdue")
+	p.submit(s, text)
+	harness.Until(p, s, "the agent to speak", func(s *events.State) bool { return s.Turn != nil && s.Turn.Reply() != "" })
 	if status := old.Stop(); status != 0 {
 		p.Errorf("the owner exited with %d", status)
 	}
-	if r := p.wait(s, "[ask] overdue", events.Cancelled); r.Code != events.ErrShutdown.Code {
-		p.Errorf("got %+v", r)
+	p.owner(`takeover_grace = "1h"`)
+	if r := p.wait(s, text, events.Completed); len(p.prompts(text)) != 1 {
+		p.Errorf("got %+v, after %d runs", r, len(p.prompts(text)))
 	}
 }
 

@@ -11,12 +11,12 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/connect"
-	"github.com/belay/belay/internal/localcluster"
+	"github.com/belay/belay/internal/server/localcluster"
+	"github.com/belay/belay/internal/transport/connect"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/faketelegram"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/test/fake/faketelegram"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // testUsers holds nats.conf's users to their rights.
@@ -58,7 +58,7 @@ func testUsers(p *pool) {
 	} {
 		cfg, err := p.c.WriteConfig("misconfigured", toml)
 		harness.Must(p, err)
-		if _, err := connect.Configured(cfg.NATS, "test"); connect.Away(err) {
+		if _, err := connect.Configured(cfg.NATS.Servers(), "test"); connect.Away(err) {
 			p.Fatalf("%v is taken for an outage", err)
 		}
 		cmd := exec.Command(harness.Program(p, "./cmd/owner"), "--config", cfg.Path)

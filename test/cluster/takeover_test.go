@@ -9,14 +9,14 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 var takeover = flag.Int("takeover", 0, "run TestTakeover with this many `sessions`, on a quiet machine")
 
 // TestTakeover kills an owner whose sessions each have a turn waiting at its
-// gate and two prompts queued, and times the one other owner's claims. Every
+// gate and two prompts queued, and times the one other owner's adoptions. Every
 // setting is the default.
 func TestTakeover(t *testing.T) {
 	if *takeover == 0 {
@@ -55,16 +55,21 @@ func TestTakeover(t *testing.T) {
 
 	killed := time.Now()
 	victim.Kill()
-	// The counter rises after each claim is stored.
-	harness.Eventually(t, "the first claim", func() bool { return metric(heir, "belay_takeovers_total") > 0 })
+	// The counter rises when a runner has answered its new owner.
+	harness.Eventually(t, "the first adoption", func() bool { return metric(heir, "belay_adoptions_total") > 0 })
 	first := time.Since(killed)
-	harness.Eventually(t, "every claim", func() bool { return metric(heir, "belay_takeovers_total") == len(sessions) })
+	harness.Eventually(t, "every adoption", func() bool { return metric(heir, "belay_adoptions_total") == len(sessions) })
 	last := time.Since(killed)
-	t.Logf("%d sessions: the first claim was stored %.2f s after kill -9, and the last after %.2f s", len(sessions), first.Seconds(), last.Seconds())
+	t.Logf("%d sessions: the first turn was adopted %.2f s after kill -9, and the last after %.2f s", len(sessions), first.Seconds(), last.Seconds())
 	if last > target {
 		t.Errorf("the target is %s", target)
 	}
 	each(func(i int) {
-		harness.Until(t, sessions[i], "a lost turn and its whole queue", func(s *events.State) bool { return s.Epoch == 2 && s.Lost && len(s.Queue) == 2 })
+		harness.Until(t, sessions[i], "the same gate and the whole queue", func(s *events.State) bool {
+			_, open := s.Gate("g1-1")
+			return s.Epoch == 2 && open && len(s.Queue) == 2
+		})
+		p.allow(sessions[i])
+		p.wait(sessions[i], "echo 0", events.Completed)
 	})
 }

@@ -7,19 +7,19 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakeagy"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagy"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestAStartedAgyResumesAfterACrash(t *testing.T) {
 	t.Parallel()
 	b := harness.Up(t, fmt.Sprintf("[agents.agy]\ndriver = 'antigravity'\ncommand = [%q]\nenv = { FAKEAGY_STATE = %q }\n",
-		harness.Program(t, "./test/fakeagy/cmd/fakeagy"), t.TempDir()))
+		harness.Program(t, "./test/fake/fakeagy/cmd/fakeagy"), t.TempDir()))
 	s := open(t, b, "agy")
 	wait := submit(t, s, client.Input{Text: "run true"})
 	want(t, "the gate", allow(t, s).Tool.Command, "true")
 	want(t, "the reply", wait().Reply, "Done.")
-	b.Crash()
+	b.Reboot()
 	want(t, "the reply after kill -9", submit(t, open(t, b, "agy"), client.Input{Text: "recall"})().Reply, "Heard: run true | recall")
 }
 
@@ -46,7 +46,7 @@ func TestAnAttachedAgyRunsOnlyWhatWasApproved(t *testing.T) {
 
 	// agy outlives the owner, parked on the second gate. The continuation
 	// quotes the lost prompt, so the fake then asks about ls anew.
-	b.Crash()
+	b.Reboot()
 	s = open(t, b, "agy")
 	wait := carryOn(t, s)
 	want(t, "the new card", allow(t, s).Tool.Command, "ls")

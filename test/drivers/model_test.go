@@ -1,21 +1,22 @@
 package drivers
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
+	"image"
+	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/mockmodel"
+	"github.com/belay/belay/test/fake/mockmodel"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // desk is a `belay up` whose session uses a scripted model.
@@ -26,11 +27,19 @@ type desk struct {
 	session *client.Session
 }
 
-func inBothFormats(t *testing.T, test func(*desk)) {
-	for api, path := range map[string]string{"openai": "/v1", "anthropic": ""} {
+func inEveryFormat(t *testing.T, test func(*desk)) {
+	for api, kind := range map[string]struct {
+		path   string
+		vendor mockmodel.Vendor
+	}{
+		"openai":           {"/v1", mockmodel.Gemini3},
+		"openai-responses": {"/v1", mockmodel.GPT},
+		"anthropic":        {"", mockmodel.Claude},
+	} {
 		t.Run(api, func(t *testing.T) {
 			t.Parallel()
 			d := &desk{T: t, model: mockmodel.New(mockmodel.Options{ScriptToolless: true})}
+			d.model.Imitate("small", kind.vendor)
 			server := httptest.NewServer(d.model)
 			t.Cleanup(server.Close)
 			d.Belay = harness.Up(t, fmt.Sprintf(`
@@ -44,9 +53,10 @@ func inBothFormats(t *testing.T, test func(*desk)) {
 				tools = ["shell", "edit"]
 				models.small.input_price = 1000
 				mcp.kit = { command = [%q], env = { FAKEMCP_GREETING = "Ahoy" } }
-			`, api, server.URL+path, harness.Program(t, "./test/drivers/fakemcp/cmd/fakemcp")))
+			`, api, server.URL+kind.path, harness.Program(t, "./test/fake/fakemcp/cmd/fakemcp")))
 			d.open()
 			test(d)
+			want(t, "refusals", d.model.Refusals(), "[]")
 		})
 	}
 }
@@ -122,7 +132,7 @@ func calls(name string, args map[string]any) mockmodel.Reply {
 
 func TestAToolLoopAndThenAnotherOwner(t *testing.T) {
 	t.Parallel()
-	inBothFormats(t, func(d *desk) {
+	inEveryFormat(t, func(d *desk) {
 		t, ctx := d.T, harness.Context(d.T)
 		d.model.Register("loop", mockmodel.Steps(
 			calls("mcp__kit__greet", map[string]any{"name": "Kim"}),
@@ -132,7 +142,10 @@ func TestAToolLoopAndThenAnotherOwner(t *testing.T) {
 		))
 		_, err := d.session.Configure(ctx, events.Change{Mode: events.ModeAcceptEdits})
 		harness.Must(t, err)
-		wait := submit(t, d.session, client.Input{Text: "[mock:loop]", Files: []client.File{{Name: "a.png", Data: []byte("\x89PNG\r\n\x1a\npixels")}}})
+		var wide bytes.Buffer
+		harness.Must(t, png.Encode(&wide, image.NewGray(image.Rect(0, 0, 9000, 9))))
+		files := []client.File{{Name: "a.png", Data: wide.Bytes()}}
+		wait := submit(t, d.session, client.Input{Text: "[mock:loop]", Files: files})
 		harness.Gates(t, d.session, 1)
 		steered := submit(t, d.session, client.Input{Text: "and be quick", Kind: events.KindSteer})
 		want(t, "the gate", allow(t, d.session).Tool.Name, "mcp__kit__greet")
@@ -156,10 +169,9 @@ func TestAToolLoopAndThenAnotherOwner(t *testing.T) {
 		want(t, "the same request", string(d.last().Body) == string(before.Body), true)
 
 		// It begins with what the first owner had in memory.
-		var live, stored struct{ Messages []json.RawMessage }
-		harness.Must(t, json.Unmarshal(loop.Body, &live))
-		harness.Must(t, json.Unmarshal(before.Body, &stored))
-		want(t, "the same history", slices.EqualFunc(live.Messages, stored.Messages[:len(live.Messages)], slices.Equal), true)
+		const history = "[messages,input].0"
+		live := strings.TrimSuffix(loop.Get(history).Raw, "]")
+		want(t, "the same history", len(live) > 0 && strings.HasPrefix(before.Get(history).Raw, live), true)
 
 		d.session, err = d.session.Fork(ctx, client.NewID(), "fork")
 		harness.Must(t, err)
@@ -170,9 +182,26 @@ func TestAToolLoopAndThenAnotherOwner(t *testing.T) {
 	})
 }
 
+func TestAnAttachedArchiveReachesAToolIntact(t *testing.T) {
+	t.Parallel()
+	inEveryFormat(t, func(d *desk) {
+		d.model.Register("copy", func(r mockmodel.Request) mockmodel.Reply {
+			_, rest, _ := strings.Cut(r.Text(), " is at ")
+			path, _, _ := strings.Cut(rest, "]")
+			work := calls("shell", map[string]any{"command": "cp '" + path + "' copy"})
+			return mockmodel.Steps(work, mockmodel.Say("Copied."))(r)
+		})
+		archive := "PK\x03\x04" + strings.Repeat("\x00\xff", 50_000)
+		files := []client.File{{Name: "a.zip", Data: []byte(archive)}}
+		r := submit(d.T, d.session, client.Input{Text: "[mock:copy]", Files: files, Yes: true})()
+		want(d.T, "the reply, the copy, a small request",
+			[]any{r.Reply, d.file("copy") == archive, len(d.last().Body) < 10_000}, "[Copied. true true]")
+	})
+}
+
 func TestContinueRepeatsNoCall(t *testing.T) {
 	t.Parallel()
-	inBothFormats(t, func(d *desk) {
+	inEveryFormat(t, func(d *desk) {
 		reply := calls("shell", map[string]any{"command": "echo once >> log; sleep 300"})
 		reply.Calls = append(reply.Calls, mockmodel.Call{Name: "shell", Args: map[string]any{"command": "echo never >> log"}})
 		d.model.Register("work", mockmodel.Steps(reply))
@@ -189,7 +218,7 @@ func TestContinueRepeatsNoCall(t *testing.T) {
 
 func TestServerFaultsEndInARetryOrAReason(t *testing.T) {
 	t.Parallel()
-	inBothFormats(t, func(d *desk) {
+	inEveryFormat(t, func(d *desk) {
 		var tries atomic.Int32
 		d.model.Register("busy", func(mockmodel.Request) mockmodel.Reply {
 			status := map[int32]int{1: http.StatusTooManyRequests, 2: http.StatusInternalServerError}[tries.Add(1)]

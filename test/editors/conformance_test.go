@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // The rules that hold of every message are in Wire, and so in every test. This shows that it enforces them.

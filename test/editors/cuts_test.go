@@ -8,9 +8,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func beginLinked(t *testing.T, patience time.Duration) (*rig.Rig, *user, *client.Session, *link) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var dismissal = Object{"outcome": Object{"outcome": "cancelled"}}

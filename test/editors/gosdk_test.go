@@ -12,8 +12,8 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // slowClient handles no update until the edge has written its whole replay,

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // link is a loopback proxy that is cut at a chosen point, and stays so until it is mended.

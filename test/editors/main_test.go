@@ -13,13 +13,13 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/commands"
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/connect"
 	"github.com/belay/belay/internal/edges/acp"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/internal/surface/commands"
+	"github.com/belay/belay/internal/transport/connect"
+	"github.com/belay/belay/test/fake/fakeagent"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func spawn(t *testing.T, cmd *exec.Cmd) (*user, *harness.Process) {
@@ -65,7 +65,7 @@ func TestBelayStartsLateAndCrashes(t *testing.T) {
 	s := u.create(b.Client())
 	id := u.send("[hang]")
 	u.see(0, agentText, "hanging")
-	b.Crash()
+	b.Reboot()
 	u.refused(id, -32603, "lost_turn")
 	u.say("/discard")
 

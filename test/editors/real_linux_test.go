@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,9 +18,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/mockmodel"
+	"github.com/belay/belay/test/fake/mockmodel"
 	"github.com/belay/belay/test/realagents"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // stack is a `belay up` with real codex-acp, for a real client.
@@ -148,6 +149,30 @@ func TestAcpx(t *testing.T) {
 	equal(t, len(history.Turns), 5)
 	equal(t, history.Turns[3].Outcome, events.Cancelled)
 	has(t, r.checkTaps(), "session/resume", "session/cancel")
+}
+
+// The daemon outlives the command, with its --approve-all and its user's role.
+func TestAcpxsIdleDaemonApprovesNothing(t *testing.T) {
+	r := startReal(t)
+	if r == nil {
+		return
+	}
+	t.Cleanup(r.stopAcpx)
+	acpx := []string{filepath.Join(r.prefix, "node_modules", ".bin", "acpx"), "--agent", r.edge, "--ttl", "900"}
+	r.run(append(acpx, "sessions", "new")...).Result().Want(0)
+	r.run(append(acpx, "--approve-all", "prompt", "Run it [mock:shell touch hello.txt]")...).Result().Want(0)
+
+	s := r.only()
+	submit(t, s, "Run it [mock:shell rm hello.txt]")
+	harness.Eventually(t, "the daemon to be told of the gate", func() bool {
+		taps, _ := filepath.Glob(filepath.Join(r.taps, "*.out"))
+		return slices.ContainsFunc(taps, func(path string) bool {
+			sent, _ := os.ReadFile(path)
+			return strings.Contains(string(sent), "this editor is not asked")
+		})
+	})
+	answer(t, s, events.Deny)
+	equal(t, r.made("hello.txt"), true)
 }
 
 // stopAcpx ends acpx's daemon, if there is one. Giving up its lock is the last thing that it does.

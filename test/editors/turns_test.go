@@ -1,13 +1,15 @@
 package editors
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // pixel is a PNG.
@@ -41,7 +43,13 @@ func TestAttachments(t *testing.T) {
 		{"type": "audio", "mimeType": "audio/wav", "data": "AAEC"},
 		{"type": "text", "text": "\n[blocks]"},
 	}})
-	has(t, Text(u.Frames(), agentText), "/help with [a.go](file:///src/a.go)", "package a", "image/png", pixel, "AAEC")
+	has(t, Text(u.Frames(), agentText), "/help with [a.go](file:///src/a.go)", "package a", "image/png", pixel)
+	// The agent takes no audio, so it gets a copy.
+	copies, _ := filepath.Glob(filepath.Join(r.Workspace, ".belay", "attachments", s.ID(), "[^.]*"))
+	equal(t, len(copies), 1)
+	audio, _ := os.ReadFile(copies[0])
+	equal(t, string(audio), "\x00\x01\x02")
+	has(t, Text(u.Frames(), agentText), copies[0])
 	other := start(t, r, setup{})
 	other.open("load", s.ID())
 	other.see(0, userText, pixel)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/belay/belay/test/acpschema"
+	"github.com/belay/belay/test/rig/acpschema"
 )
 
 // Wire checks all that the edge writes on one connection, whoever the client is.

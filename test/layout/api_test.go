@@ -3,7 +3,9 @@ package layout
 import (
 	"flag"
 	"fmt"
+	"go/ast"
 	"go/importer"
+	"go/parser"
 	"go/token"
 	"go/types"
 	"io"
@@ -13,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var extend = flag.Bool("extend", false, "add new exports to api.txt")
@@ -52,7 +54,12 @@ func TestExportsStay(t *testing.T) {
 	}
 }
 
-// exports has a line for each exported name, field and method.
+// rising are the constants that are documented to go up between releases.
+var rising = []string{"events.FoldVersion", "events.Format", "events.WriterVersion"}
+
+// exports has a line for each exported name, field and method, and for each constant's
+// value. An interface that others can implement also has one line with all of its
+// methods, since a new one would break them.
 func exports(pkg *types.Package) (lines []string) {
 	spell := func(t types.Type) string {
 		if f, ok := t.(*types.Signature); ok { // the names of parameters are free to change
@@ -62,11 +69,17 @@ func exports(pkg *types.Package) (lines []string) {
 	}
 	for _, name := range slices.DeleteFunc(pkg.Scope().Names(), func(name string) bool { return !token.IsExported(name) }) {
 		object, prefix := pkg.Scope().Lookup(name), pkg.Name()+"."+name
+		if constant, ok := object.(*types.Const); ok && !slices.Contains(rising, prefix) {
+			lines = append(lines, prefix+" = "+constant.Val().ExactString())
+		}
 		if _, isType := object.(*types.TypeName); !isType {
 			lines = append(lines, prefix+" "+spell(object.Type()))
 			continue
 		}
 		lines = append(lines, prefix)
+		if methods, open := demands(object.Type()); open {
+			lines = append(lines, strings.TrimSpace(prefix+" is implemented by: "+strings.Join(methods, ", ")))
+		}
 		member := func(m types.Object, tag string) {
 			if m.Exported() {
 				lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s.%s %s %s", prefix, m.Name(), spell(m.Type()), tag)))
@@ -86,6 +99,54 @@ func exports(pkg *types.Package) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// demands lists an interface's methods. It is not open if one is unexported, so that only its own package has it.
+func demands(t types.Type) (methods []string, open bool) {
+	contract, ok := t.Underlying().(*types.Interface)
+	if !ok {
+		return nil, false
+	}
+	for m := range contract.Methods() {
+		if !m.Exported() {
+			return nil, false
+		}
+		methods = append(methods, m.Name())
+	}
+	return methods, true
+}
+
+func TestWhatBreaksAProgramTakesALineAway(t *testing.T) {
+	const released = `package p
+		const Limit = 10
+		type Platform interface { Post() }
+		type Body interface { sealed() }
+		type Engine struct{}`
+	linesOf := func(source string) []string {
+		files := token.NewFileSet()
+		file, err := parser.ParseFile(files, "p.go", source, 0)
+		harness.Must(t, err)
+		pkg, err := new(types.Config).Check("p", files, []*ast.File{file}, nil)
+		harness.Must(t, err)
+		return exports(pkg)
+	}
+	for _, c := range []struct {
+		from, to string
+		breaks   bool
+	}{
+		{"= 10", "= 11", true},
+		{"Post()", "Post(); Edit()", true},
+		{"Post()", "Post(); error", true},
+		{"Post()", "Post(); hidden()", true},
+		{"sealed()", "sealed(); Name()", false},
+		{"struct{}", "struct{ New int }; func (Engine) Run() {}", false},
+	} {
+		now := linesOf(strings.Replace(released, c.from, c.to, 1))
+		gone := slices.DeleteFunc(linesOf(released), func(line string) bool { return slices.Contains(now, line) })
+		if (len(gone) > 0) != c.breaks {
+			t.Errorf("changing %s to %s takes away %q", c.from, c.to, gone)
+		}
+	}
 }
 
 func spellAll(list *types.Tuple, variadic bool) string {

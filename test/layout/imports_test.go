@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 const module = "github.com/belay/belay/"
@@ -25,16 +25,16 @@ func TestImportDirections(t *testing.T) {
 		// never applies to any import; only, if set, lists all that may be imported from this module.
 		never, only []string
 	}{
-		{"the vocabulary depends on nothing", []string{"events"}, impure, []string{}},
-		{"decisions are pure", []string{"actors/internal/decide", "internal/policy", "internal/answers"}, impure,
-			[]string{"events", "internal/policy", "internal/answers", "internal/plain"}},
-		{"streams knows only the vocabulary", []string{"streams"}, nil, []string{"events"}},
-		{"recovery only reads streams", []string{"recovery"}, []string{"github.com/nats-io"}, []string{"events", "streams"}},
+		{"the vocabulary does no I/O", []string{"events", "internal/plain"}, impure, []string{"internal/plain"}},
+		{"decisions are pure", []string{"actors/internal/decide", "internal/approval/policy", "internal/approval/answers"}, impure,
+			[]string{"events", "internal/approval/policy", "internal/approval/answers", "internal/plain"}},
+		{"streams knows only the vocabulary", []string{"streams"}, nil, []string{"events", "internal/retry", "internal/plain"}},
+		{"recovery only reads streams", []string{"recovery"}, []string{"github.com/nats-io"}, []string{"events", "streams", "internal/retry"}},
 		{"actors reach NATS only through streams", []string{"actors"}, []string{"github.com/nats-io", "client", "internal/edges", "chat"}, nil},
 		{"a client needs no owner and no server", []string{"client"}, []string{"actors", "internal/agents", "internal/edges", "internal/server", "github.com/nats-io/nats-server"}, nil},
-		{"drivers hold no policy and store nothing", []string{"internal/agents"}, []string{"streams", "recovery", "client", "actors", "internal/policy", "github.com/nats-io"}, nil},
-		{"edges use Belay only through client", []string{"internal/edges", "chat", "internal/commands"},
-			[]string{"actors", "recovery", "streams", "internal/agents", "internal/directory", "github.com/nats-io"}, nil},
+		{"drivers hold no policy and store nothing", []string{"internal/agents"}, []string{"streams", "recovery", "client", "actors", "internal/approval/policy", "github.com/nats-io"}, nil},
+		{"edges use Belay only through client", []string{"internal/edges", "chat", "internal/surface/commands"},
+			[]string{"actors", "recovery", "streams", "internal/agents", "internal/identity/directory", "github.com/nats-io"}, nil},
 		{"programs are wiring only", []string{"cmd"}, nil, []string{"internal/cli"}},
 	}
 

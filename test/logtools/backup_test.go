@@ -16,9 +16,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/testbed"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 func open(t *testing.T, c *client.Client, name string) *client.Session {

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var newFixture = flag.String("fixture", "", "write a store of this version to testdata/`NAME`.zip")

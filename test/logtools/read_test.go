@@ -13,8 +13,8 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // oneTurn is the commits of a turn with an approved tool call and a streamed reply: 25 events.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/audit"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/internal/upkeep/audit"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 const team = "[users.kim]\nrole = \"approver\"\n[users.dan]\nrole = \"driver\"\n"
@@ -34,7 +34,7 @@ func story(t *testing.T, b *harness.Belay) {
 	b.Run("--as", "dan", "run", "--session", "work", "--id", "drop", "[ask] dropdb production").Want(0, "allowed")
 	b.Run("run", "--session", "work", "--id", "cut", "--detach", "[hang]").Want(0)
 	harness.Until(t, s, "the turn", func(s *events.State) bool { return s.Turn != nil && s.Turn.Reply() != "" })
-	b.Crash()
+	b.Reboot()
 	b.Run("receipt", "work", "cut", "--wait", "60s").Want(3)
 	b.Run("discard", "work").Want(0)
 }
@@ -191,7 +191,7 @@ func TestPruneAndRetention(t *testing.T) {
 	b.Run("verify", "--against", "heads.txt").Want(0, "records: 1")
 
 	b.Configure("[retention]\nage = \"1s\"\n")
-	b.Crash()
+	b.Reboot()
 	harness.Eventually(t, "the configured age to apply", func() bool { return b.Run("show", "recent").Status != 0 })
 	b.Run("show", "waiting").Want(0, "lost")
 }

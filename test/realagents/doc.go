@@ -1,5 +1,5 @@
-// Package realagents sets up Claude Code, Codex, Gemini CLI and OpenCode to run
-// against a scripted model. It needs the interop build tag, and Linux.
+// Package realagents sets up the presets' real programs to run against a
+// scripted model. It needs the interop build tag, and Linux.
 //
 // BELAY_TEST_AGENTS names the npm prefix that they are installed in, and a test
 // of an agent that is not there is skipped. Node 22 and bwrap must be on PATH.

@@ -17,9 +17,9 @@ import (
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/acp"
 	"github.com/belay/belay/internal/agents/agenttest"
-	"github.com/belay/belay/test/harness"
-	"github.com/belay/belay/test/mockmodel"
+	"github.com/belay/belay/test/fake/mockmodel"
 	"github.com/belay/belay/test/realagents"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // session is one conversation, since a real agent takes seconds to start.
@@ -32,29 +32,44 @@ type session struct {
 	agent     agents.Agent
 }
 
-func TestDriver(t *testing.T) {
+// withEach runs a test with each agent that can be the default.
+func withEach(t *testing.T, test func(*session)) {
 	for _, preset := range acp.Presets() {
-		t.Run(preset.Name, func(t *testing.T) {
-			if !realagents.Isolate(t) {
-				return
-			}
-			s := &session{T: t, preset: preset, workspace: t.TempDir()}
-			s.model = mockmodel.New(mockmodel.Options{Workspace: s.workspace})
-			server := httptest.NewServer(s.model)
-			t.Cleanup(server.Close)
-			env := realagents.Setup(t, preset.Name, server.URL).Env
-			os.Clearenv() // This process runs no other test.
-			for name, value := range env {
-				t.Setenv(name, value)
-			}
-			s.host = agenttest.NewHost(t)
-
-			s.start("")
-			for _, step := range []func(){s.text, s.denied, s.allowed, s.edit, s.question, s.stop, s.resume, s.options, s.compress, s.prime, s.login} {
-				step()
-			}
-		})
+		if !preset.OnRequest {
+			with(t, preset.Name, test)
+		}
 	}
+}
+
+// with runs a test with an agent, which is set up and not yet started.
+func with(t *testing.T, name string, test func(*session)) {
+	t.Run(name, func(t *testing.T) {
+		if !realagents.Isolate(t) {
+			return
+		}
+		preset, _ := acp.LookupPreset(name)
+		s := &session{T: t, preset: preset, workspace: t.TempDir()}
+		s.model = mockmodel.New(mockmodel.Options{Workspace: s.workspace})
+		server := httptest.NewServer(s.model)
+		t.Cleanup(server.Close)
+		env := realagents.Setup(t, name, server.URL).Env
+		os.Clearenv() // This process runs no other test.
+		for name, value := range env {
+			t.Setenv(name, value)
+		}
+		s.host = agenttest.NewHost(t)
+		test(s)
+	})
+}
+
+func TestDriver(t *testing.T) {
+	withEach(t, func(s *session) {
+		s.start("")
+		// Priming comes before compression, whose summary would stand in for the turns.
+		for _, step := range []func(){s.text, s.denied, s.allowed, s.edit, s.question, s.stop, s.resume, s.options, s.prime, s.compress, s.login} {
+			step()
+		}
+	})
 }
 
 func (s *session) start(handle string) {

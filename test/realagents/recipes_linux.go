@@ -44,13 +44,40 @@ stream_max_retries = 0
 	"gemini": {
 		program: ".bin/gemini", needs: []string{"node"},
 		env: `GOOGLE_GEMINI_BASE_URL={url} GEMINI_API_KEY=dummy GEMINI_MODEL=gemini-2.5-flash
-			GEMINI_CLI_TRUST_WORKSPACE=true GEMINI_TELEMETRY_ENABLED=false`,
+			GEMINI_TELEMETRY_ENABLED=false`,
 		files: map[string]string{".gemini/settings.json": `{
 	"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 	"privacy": {"usageStatisticsEnabled": false},
 	"telemetry": {"enabled": false},
 	"security": {"auth": {"selectedType": "gemini-api-key"}}
 }`},
+	},
+	"copilot": {
+		program: ".bin/copilot", needs: []string{"node"},
+		env: "COPILOT_PROVIDER_BASE_URL={url}/v1 COPILOT_MODEL=m COPILOT_OFFLINE=true COPILOT_AUTO_UPDATE=false",
+	},
+	"qwen": {
+		program: ".bin/qwen", needs: []string{"node"},
+		env: "OPENAI_BASE_URL={url}/v1 OPENAI_API_KEY=dummy OPENAI_MODEL=m",
+		// Its suggestions and its memory would take the scripted model's replies.
+		files: map[string]string{".qwen/settings.json": `{
+	"general": {"enableAutoUpdate": false},
+	"privacy": {"usageStatisticsEnabled": false},
+	"telemetry": {"enabled": false},
+	"ui": {"enableFollowupSuggestions": false},
+	"memory": {"enableManagedAutoMemory": false}
+}`},
+	},
+	"cline": {
+		program: ".bin/cline",
+		env:     "CLINE_PROVIDER=openai-compatible CLINE_API_KEY=dummy CLINE_NO_AUTO_UPDATE=1",
+		files: map[string]string{
+			".cline/data/settings/global-settings.json": `{"telemetryOptOut": true, "autoUpdateEnabled": false}`,
+			".cline/data/settings/providers.json": `{"version": 1, "providers": {"openai-compatible": {
+	"updatedAt": "2026-01-01T00:00:00.000Z",
+	"settings": {"provider": "openai-compatible", "apiKey": "dummy", "model": "m", "baseUrl": "{url}/v1"}
+}}}`,
+		},
 	},
 	"opencode": {
 		// The entry in .bin works only if npm ran the package's scripts.

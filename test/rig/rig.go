@@ -15,9 +15,9 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/acp"
-	"github.com/belay/belay/internal/embedded"
+	"github.com/belay/belay/internal/server/embedded"
 	"github.com/belay/belay/streams"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // Rig is a provisioned store. Everything on it stops when the test ends.

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // With no configuration and no agent, by keyboard alone until the approval.

@@ -18,8 +18,8 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/realagents"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // browser starts Chromium and returns its first tab. It returns nil if the test
@@ -144,14 +144,15 @@ func (b *tab) count(selector string, n int) {
 }
 
 // press clicks an element with the mouse, once it is on top and has come to rest. If the page moves
-// before the click arrives, the page swallows that click and press aims again. The further clicks,
-// each the nth in a row, go to the same spot whatever is there by then.
+// before the click arrives, the page swallows or refuses that click and press aims again. The further
+// clicks, each the nth in a row, go to the same spot whatever is there by then.
 func (b *tab) press(selector string, clicks ...int) {
 	b.t.Helper()
 	var at [2]float64
 	harness.Eventually(b.t, "a click to land on "+selector, func() bool {
 		b.until(fmt.Sprintf(`(() => {
 			const e = (window.aim = all(%s)[0]), was = String(window.spot);
+			window.toasts = all(".toasts p");
 			e?.scrollIntoView({block: "nearest"});
 			const r = e?.getBoundingClientRect();
 			window.spot = r && [r.x + r.width / 2, r.y + r.height / 2];
@@ -159,7 +160,8 @@ func (b *tab) press(selector string, clicks ...int) {
 		})()`, quote(selector)))
 		at = eval[[2]float64](b, "spot")
 		b.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(1)))
-		missed, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`Boolean(window.aim)`)) // fails if the click has left the page
+		const refused = `all(".toasts p").some((p) => !toasts.includes(p) && p.textContent.includes("nothing was done"))`
+		missed, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`Boolean(window.aim) || `+refused)) // fails if the click has left the page
 		return !missed
 	})
 	for _, n := range clicks {

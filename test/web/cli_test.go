@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // certificate writes the one that Go's test servers use, which names 127.0.0.1.

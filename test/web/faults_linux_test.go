@@ -14,8 +14,8 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/web"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // The edge is a real process. The namespace is the test's own, so its port is free.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestAFolderChosenAfterAFailureIsUsed(t *testing.T) {

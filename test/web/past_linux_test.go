@@ -12,8 +12,8 @@ import (
 
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/audit"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/internal/upkeep/audit"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestTimelineAndAudit(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/edges/web/webtest"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // play answers each prompt with a script: events to emit, and

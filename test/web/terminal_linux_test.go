@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // terminal is a `belay` command in a tmux of its own, which says what a person would see.
@@ -89,6 +89,15 @@ func TestTerminalChat(t *testing.T) {
 	m.say("yes")
 	m.shows("rm -rf build (completed) allowed by admin")
 
+	// Nor does an answer become a prompt because its card closed as it was typed.
+	m.say("[ask] make clean")
+	m.shows("│ $ make clean")
+	m.tmux("send-keys", "-l", "deny: wa")
+	b.Run("approve", "fresh").Want(0)
+	m.shows("make clean (completed)")
+	m.say("it")
+	m.shows("did nothing: it was already allowed")
+
 	b.Run("run", "--session", "fresh", "\x1b]0;owned\x07\x1b[2J and &#27;]0;owned&#7; the end").Want(0)
 	m.shows("the end")
 	if title := m.tmux("display", "-p", "#{pane_title}"); strings.Contains(title, "owned") || !strings.Contains(m.text(), "rm -rf build") {
@@ -101,7 +110,7 @@ func TestTerminalChat(t *testing.T) {
 	m.shows("cancelled: stopped by admin")
 	m.say("[hang] again")
 	harness.Until(t, s, "the turn", func(s *events.State) bool { return s.Running() && s.Turn.Reply() != "" })
-	b.Crash()
+	b.Reboot()
 	m.shows("/discard")
 	m.say("/discard")
 	m.shows("discarded by admin")

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/edges/webhook/webhooktest"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

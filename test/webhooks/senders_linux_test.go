@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/edges/webhook/webhooktest"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/realagents"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // Each test has a network namespace to itself, so the port is free.
@@ -141,6 +141,7 @@ scheme = "github"
 secret = "hook-secret"
 dedupe = "body"
 events = ["issues.opened", "issue_comment.created"]
+filters = { any = [{ field = "comment", missing = true }, { field = "comment.user.login", in = ["dev"] }] }
 session_keys = [["repository.id", "issue.number"]]
 prompt = "{event_type}: {issue.title} {comment.body}"
 github = { token = %q, api_url = "http://%s/api/v1" }`, token, senderAddress))

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/answers"
+	"github.com/belay/belay/internal/approval/answers"
 )
 
 const (
@@ -23,7 +23,7 @@ func (m *Machine) answer(c events.Command, _ Facts) *events.Error {
 	if _, open := m.State.Gate(a.Gate); !open {
 		return m.tooLate(a.Gate)
 	}
-	gate := m.turn.gates[a.Gate].whole
+	gate := m.turn.gates[a.Gate]
 	if refusal := m.mayAnswer(c, gate); refusal != nil {
 		return refusal
 	}
@@ -43,6 +43,7 @@ func (m *Machine) answer(c events.Command, _ Facts) *events.Error {
 	if grant != nil && grant.Scope == events.ScopeDir {
 		m.do(ShareGrant{*grant})
 	}
+	m.endPlanning(gate, a.Verdict)
 	m.deliver(r)
 	return nil
 }
@@ -53,7 +54,8 @@ func (m *Machine) tooLate(gate string) *events.Error {
 		return events.ErrGateClosed.With("gate %q is not open: it was withdrawn, or belongs to an earlier turn", events.Cut(gate, 96))
 	}
 	winner := m.State.Settled[i]
-	winner.Responses, winner.Reason = nil, events.Cut(winner.Reason, 256)
+	winner.Responses = nil
+	winner.Reason = events.Cut(winner.Reason, 256)
 	refusal := events.ErrGateSettled.With("gate %s was already %s", gate, winner)
 	refusal.Winner = &winner
 	return refusal
@@ -66,7 +68,8 @@ func (m *Machine) mayAnswer(c events.Command, gate events.Gate) *events.Error {
 	if refusal := needs(c, events.Approver, "answering a "+string(gate.Kind)+" gate"); refusal != nil {
 		return refusal
 	}
-	if m.rules.Policy.SeparateApprover && c.Answer.Verdict == events.Allow && slices.Contains(m.prompters(), c.By.User) {
+	ownWords := slices.Contains(prompters(*m.State.Turn), c.By.User)
+	if m.rules.Policy.SeparateApprover && c.Answer.Verdict == events.Allow && ownWords {
 		return events.ErrForbidden.With("%s prompted this turn, so someone else must approve it", c.By.User)
 	}
 	return nil

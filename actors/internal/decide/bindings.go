@@ -31,7 +31,7 @@ func (m *Machine) addBinding(b events.Binding) {
 }
 
 func (m *Machine) manages(p events.Principal) bool {
-	return p.Role == events.Admin || p.User == m.State.Spec.Creator.User
+	return p.Role == events.Admin || p.Identity() == m.State.Spec.Creator.Identity()
 }
 
 func (m *Machine) bind(c events.Command, _ Facts) *events.Error {
@@ -58,7 +58,7 @@ func (m *Machine) unbind(c events.Command, _ Facts) *events.Error {
 	}
 	b := m.State.Bindings[i]
 	speaksThere := b.Place != "" && b.Place == c.By.Place && c.By.Role.AtLeast(events.Driver)
-	if !m.manages(c.By) && b.By.User != c.By.User && !speaksThere {
+	if !m.manages(c.By) && b.By.Identity() != c.By.Identity() && !speaksThere {
 		return events.ErrForbidden.With("only the session's creator, an admin or someone in that thread may detach it")
 	}
 	m.removeBinding(b, events.Cut(c.Reason, 512), c.By)
@@ -72,15 +72,6 @@ func (m *Machine) unbind(c events.Command, _ Facts) *events.Error {
 
 func (m *Machine) removeBinding(b events.Binding, reason string, by events.Principal) {
 	m.emit(events.BindingRemoved{Binding: b.ID, Reason: reason, By: by})
-}
-
-// unbindUnshared ends the bindings of users who may no longer see the session.
-func (m *Machine) unbindUnshared(by events.Principal) {
-	for _, b := range slices.Clone(m.State.Bindings) {
-		if b.Address != "" && !m.State.Summary().OpenTo(b.By) {
-			m.removeBinding(b, "the session is no longer shared with "+b.By.User, by)
-		}
-	}
 }
 
 func (m *Machine) announce(c events.Command, _ Facts) *events.Error {

@@ -1,19 +1,25 @@
 package decide
 
 import (
+	"slices"
 	"time"
 
 	"github.com/belay/belay/events"
 )
 
-// Claim begins the epoch. created is needed if the session has no log yet.
-// A turn that was running belonged to the last holder: nobody can know how far
-// it got, so it is marked lost and never run again.
-func (m *Machine) Claim(now time.Time, created *events.SessionCreated) {
+// Create begins a session's first epoch.
+func (m *Machine) Create(now time.Time, created events.SessionCreated) {
 	m.begin(now)
-	if created != nil {
-		m.emit(*created)
-	}
+	m.emit(created)
+	m.emit(events.SessionClaimed{Holder: m.holder})
+}
+
+// Claim begins an epoch. frames is the last commit's, and gates are the open
+// ones, whole. A turn that was running goes on under this holder, unless the
+// next input is Lose.
+func (m *Machine) Claim(now time.Time, frames FrameCursor, gates []events.Gate) {
+	m.begin(now)
+	m.frames = frames
 	m.emit(events.SessionClaimed{Holder: m.holder, From: m.State.Holder})
 	for _, g := range m.State.Grants {
 		// The last holder may have died between storing one and sharing it.
@@ -21,33 +27,41 @@ func (m *Machine) Claim(now time.Time, created *events.SessionCreated) {
 			m.do(ShareGrant{g})
 		}
 	}
-	if m.State.Running() {
-		m.emit(events.TurnLost{Generation: m.State.Turn.Generation})
-		m.withdrawGates("the turn's owner was lost")
+	if !m.State.Running() {
+		return
 	}
-	if m.State.Lost {
-		m.resolveLost()
+
+	m.turn = newLiveTurn(m.now)
+	m.turn.output = m.TurnSize()
+	for _, gate := range gates {
+		m.turn.gates[gate.ID] = gate
+	}
+	for _, part := range m.State.Turn.Parts {
+		if part.Tool != nil && part.Tool.Open() {
+			m.turn.tools[part.ID] = true
+		}
 	}
 }
 
-// resolveLost applies an unattended session's policy.
-func (m *Machine) resolveLost() {
-	lost := m.State.Turn
-	switch policy := m.State.Spec.OnLost; {
-	case policy == events.OnLostContinue && !lost.Admission.Automatic:
-		// The id is new each time, so no sender's input can have taken it.
-		c := events.Command{Kind: events.KindContinue, InputID: "continue:" + m.State.Head, By: lost.Admission.By, ReplyTo: lost.Admission.ReplyTo}
-		c.Hash = c.ContentHash()
-		a := admissionOf(m.State.ID, c, continuation(*lost))
-		a.Automatic = true
-		m.discard(nil, "the owner was lost; a new turn continues this one")
-		m.emit(events.InputQueued{Admission: a})
-	case policy != "":
-		m.discard(nil, "the owner was lost, and the session goes on without the turn")
-	default:
-		m.closeTools()
-	}
+// CanResume reports whether an agent with no memory but the log could carry the
+// running turn on. Nobody can know what a tool call that was running has done.
+func (m *Machine) CanResume() bool {
+	return m.State.Running() && !slices.ContainsFunc(m.State.Turn.Parts, func(p events.Part) bool {
+		return p.Tool != nil && p.Tool.Status == events.ToolRunning
+	})
 }
+
+// Resume gives the running turn to a new runner. It needs CanResume.
+func (m *Machine) Resume(now time.Time, runner string) {
+	m.begin(now)
+	m.dropRunner("the agent's process had ended")
+	m.frames = FrameCursor{Runner: runner}
+	m.turn.resumed = true
+	m.turn.heard = m.now
+}
+
+// Resumed reports whether the running turn was begun by a runner other than the present one.
+func (m *Machine) Resumed() bool { return m.turn.resumed }
 
 // Abandon leaves a tombstone for a session that cannot be created. Every
 // command sent to it is refused with cause, and its name becomes free.
@@ -64,7 +78,14 @@ func (m *Machine) Copy(now time.Time, turn events.Turn) {
 	m.emit(events.TurnCopied{Turn: turn})
 }
 
-// Release ends the epoch. No turn may be running.
+// HandOver ends the epoch, and leaves the running turn for the next holder. With
+// olderOwners, it keeps those that would mark the turn lost from being that holder.
+func (m *Machine) HandOver(now time.Time, olderOwners bool) {
+	m.needsAdopter = olderOwners
+	m.Release(now)
+}
+
+// Release ends the epoch.
 func (m *Machine) Release(now time.Time) {
 	m.begin(now)
 	m.emit(events.SessionReleased{})

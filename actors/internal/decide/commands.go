@@ -17,8 +17,18 @@ type Facts struct {
 	Workspace    string
 	WorkspaceErr error
 	// Context holds the latest turns of the agent's context, newest first: as
-	// many as an undo asks for, or one whole turn for a retry.
+	// many as an undo asks for, or one whole turn for a retry. For a fork at a turn, it is that turn.
 	Context []events.Turn
+	// Turn is about the lost turn, for a discard or a continue.
+	Turn TurnFacts
+	// AgentErr is why the pool cannot run a change's agent, if it cannot.
+	AgentErr error
+	// Prompt is the command's, whole, if that is abridged and begins with instructions.
+	Prompt *events.Prompt
+	// Record is for an import, a hand-over, its end or a deletion.
+	Record RecordFacts
+	// Files is for a rewind of the files, a commit or a merge.
+	Files FileFacts
 }
 
 // handler decides a command. It emits nothing if it refuses.
@@ -34,14 +44,18 @@ var handlers = map[events.Kind]handler{
 	events.KindSteer:     {events.Driver, (*Machine).submit},
 	events.KindCompress:  {events.Driver, (*Machine).submit},
 	events.KindCancel:    {events.Driver, (*Machine).cancel},
+	events.KindAmend:     {events.Driver, (*Machine).amend},
 	events.KindAnswer:    {events.Driver, (*Machine).answer},
 	events.KindDiscard:   {events.Driver, (*Machine).leaveLost},
-	events.KindContinue:  {events.Driver, (*Machine).leaveLost},
+	events.KindContinue:  {events.Driver, (*Machine).resume},
 	events.KindConfigure: {events.Driver, (*Machine).configure},
 	events.KindRevoke:    {events.Driver, (*Machine).revoke},
 	events.KindReset:     {events.Driver, (*Machine).reset},
 	events.KindUndo:      {events.Driver, (*Machine).undo},
 	events.KindRetry:     {events.Driver, (*Machine).retry},
+	events.KindRedo:      {events.Driver, (*Machine).redo},
+	events.KindCommit:    {events.Approver, (*Machine).commitOrMerge},
+	events.KindMerge:     {events.Approver, (*Machine).commitOrMerge},
 	events.KindFork:      {events.Driver, (*Machine).fork},
 	events.KindBind:      {events.Viewer, (*Machine).bind},
 	events.KindUnbind:    {events.Viewer, (*Machine).unbind},
@@ -49,6 +63,9 @@ var handlers = map[events.Kind]handler{
 	events.KindHold:      {events.Admin, (*Machine).holdQueue},
 	events.KindRelease:   {events.Admin, (*Machine).leaveHeld},
 	events.KindDrop:      {events.Admin, (*Machine).leaveHeld},
+	events.KindImport:    {events.Admin, (*Machine).importSession},
+	events.KindNative:    {events.Admin, (*Machine).handToTerminal},
+	events.KindReclaim:   {events.Admin, (*Machine).reclaim},
 	events.KindDelete:    {events.Admin, (*Machine).delete},
 }
 
@@ -59,11 +76,13 @@ func (m *Machine) Command(now time.Time, c events.Command, f Facts) {
 	if m.State.Deleted != nil {
 		return // the tombstone is every later command's refusal
 	}
+	m.abandonRewind()
 	c.By.Role = f.Role
 	receipt := c.Receipt(m.State.ID)
 	first, seen := m.State.Receipt(receipt.Admission)
 	if !seen && f.Evicted != nil {
-		first, seen = *f.Evicted, true
+		first = *f.Evicted
+		seen = true
 	}
 	if seen {
 		m.emit(events.InputRepeated{Admission: receipt.Admission, Conflict: first.Hash != c.Hash, By: c.By})
@@ -114,6 +133,7 @@ func needs(c events.Command, role events.Role, what string) *events.Error {
 // settle ends a command that had no turn.
 func (m *Machine) settle(r events.Receipt, by events.Principal, to *events.ReplyTo) {
 	m.releaseText()
-	r.Epoch, r.Seq = m.epoch, m.State.Seq+1
+	r.Epoch = m.epoch
+	r.Seq = m.State.Seq + 1
 	m.emit(events.InputSettled{Receipt: r, By: by, ReplyTo: to})
 }

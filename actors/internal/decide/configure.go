@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,20 +27,26 @@ func (m *Machine) configure(c events.Command, f Facts) *events.Error {
 	}
 	for _, check := range []func(events.Command, Facts) *events.Error{
 		m.checkTitle, m.checkMode, m.checkWorkspace, m.checkOptions, m.checkBudget, m.checkMembers,
+		m.checkAgent, m.checkInstructions,
 	} {
 		if refusal := check(c, f); refusal != nil {
 			return refusal
 		}
 	}
 	change := *c.Change
+	if m.switches(change) {
+		m.leaveAgent(c.By)
+	} else {
+		change.Agent = ""
+	}
 	if change.Workspace != "" {
 		change.Workspace = f.Workspace
-		m.do(DropAgent{})
+		m.dropRunner(c.By.String() + " moved the session")
 	}
 	if change.MCP != nil {
 		change.MCP = new(m.allowedMCP(c))
 	}
-	m.emit(events.SessionConfigured{Change: change, By: c.By, Deferred: m.State.Running() && len(change.Options) > 0})
+	m.emit(events.SessionConfigured{Change: change, By: c.By, Deferred: m.waitsForNextTurn(change)})
 	if len(change.Unshare) > 0 {
 		m.unbindUnshared(c.By)
 	}
@@ -55,10 +62,10 @@ func (m *Machine) checkTitle(c events.Command, _ Facts) *events.Error {
 
 func (m *Machine) checkMode(c events.Command, _ Facts) *events.Error {
 	switch mode := c.Change.Mode; {
-	case mode == "" || mode == events.ModeDefault:
+	case mode == "" || mode == events.ModeDefault || mode == events.ModePlan:
 		return nil
 	case !mode.Valid():
-		return events.ErrInvalid.With("%q is not a mode; choose default, accept_edits or dont_ask", mode)
+		return events.ErrInvalid.With("%q is not a mode; choose plan, default, accept_edits or dont_ask", mode)
 	case mode == events.ModeAcceptEdits && m.State.Settings.Mode == events.ModeDontAsk: // this tightens it
 		return nil
 	}
@@ -83,7 +90,9 @@ func (m *Machine) checkWorkspace(c events.Command, f Facts) *events.Error {
 }
 
 func (m *Machine) checkOptions(c events.Command, _ Facts) *events.Error {
-	offered, count := m.State.Agent.Options, len(m.State.Settings.Options)
+	agent := cmp.Or(c.Change.Agent, m.State.Spec.Agent)
+	offered := m.State.Agent.Options
+	count := len(m.State.Settings.Options)
 	for _, id := range slices.Sorted(maps.Keys(c.Change.Options)) {
 		value := c.Change.Options[id]
 		if _, set := m.State.Settings.Options[id]; !set {
@@ -93,12 +102,12 @@ func (m *Machine) checkOptions(c events.Command, _ Facts) *events.Error {
 			return events.ErrInvalid.With("a session has up to %d options, each a name and a value of up to %d bytes", maxOptions, events.MaxKeyBytes)
 		}
 		// Until the agent has run, what it offers is unknown, and it will be the judge.
-		if m.State.Agent.Name != "" {
+		if m.State.Agent.Name != "" && !m.switches(*c.Change) {
 			if refusal := checkOffered(offered, id, value); refusal != nil {
 				return refusal
 			}
 		}
-		guarded := slices.ContainsFunc(m.rules.Guarded[m.State.Spec.Agent], func(g string) bool { return strings.EqualFold(g, value) })
+		guarded := slices.ContainsFunc(m.rules.Guarded[agent], func(g string) bool { return strings.EqualFold(g, value) })
 		if id == "model" && guarded && !c.Confirm {
 			return events.ErrUnconfirmed.With("the operator has marked the model %s as guarded; confirm to use it", value)
 		}

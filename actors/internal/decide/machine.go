@@ -1,7 +1,8 @@
 // Package decide holds every decision that a session makes. It has no I/O,
 // clock or goroutine: a [Machine] takes inputs and returns an [Output], which
-// says what to store and what to do once that is stored. A crash or a race is
-// therefore a few lines of a script in testdata.
+// says what to store and what to do once that is stored. Whatever a decision
+// needs from the world, the actor looks up first and passes in as facts. A crash
+// or a race is therefore a few lines of a script in testdata.
 //
 // The machine applies its events as it decides them, so its state runs ahead
 // of the log. If an output cannot be stored, the machine must be thrown away.
@@ -11,7 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/approval/policy"
 )
 
 // Rules are the operator's settings that decisions depend on.
@@ -25,7 +26,7 @@ type Rules struct {
 	GrantDuration           time.Duration
 	// Silence is how long an agent may say nothing, outside gates and tools.
 	Silence time.Duration
-	// Restored is when the store was last restored from a backup, or zero.
+	// Restored is when the store was last restored or repaired, or zero.
 	Restored time.Time
 }
 
@@ -33,52 +34,59 @@ type Rules struct {
 type Machine struct {
 	State *events.State
 
+	// Fixed.
 	rules  *Rules
-	room   func(bytes int) error
 	holder string
 	epoch  uint64
 
-	now   time.Time // of the input being decided
-	out   Output
-	group []events.Event // decided for the present input
-	size  int            // of out and group, in bytes
-	stamp time.Time      // of every event in out and group
-	held  heldText
-	turn  liveTurn
+	now    time.Time // of the input being decided
+	out    Output
+	group  []events.Event // decided for the present input
+	size   int            // of out and group, in bytes
+	stamp  time.Time      // of every event in out and group
+	frames FrameCursor    // as of the end of group
+	held   heldText
+	turn   liveTurn
+	// needsAdopter keeps owners that cannot adopt a turn from claiming this one.
+	needsAdopter bool
 }
 
 // Output is what a machine has decided, in the order to carry it out: store
 // the blobs, then append the commits, and only then perform the effects.
 type Output struct {
-	Blobs [][]byte
-	// Commits is the events of each commit. The events that one input led to
-	// share a commit, so a crash after any of them leaves a sound log.
-	Commits [][]events.Event
+	Blobs   [][]byte
+	Commits []Batch
 	// Evicted are the receipts that these events pushed out of the state.
 	Evicted []events.Receipt
 	Effects []Effect
+}
+
+// Batch is what one commit holds. The events that one input led to share a
+// batch, so a crash after any of them leaves a sound log.
+type Batch struct {
+	Events []events.Event
+	Frames FrameCursor
 }
 
 // Effect is one of the types below.
 type Effect interface{ effect() }
 
 type (
-	// RunTurn gives the agent a prompt.
-	RunTurn struct {
-		Turn       events.Turn
-		Options    map[string]string
-		OverBudget bool
-	}
+	// RunTurn gives the agent the prompt of the turn with this generation.
+	RunTurn struct{ Generation uint64 }
 	// StopTurn interrupts the agent.
-	StopTurn struct{}
+	StopTurn struct{ Generation uint64 }
 	// Deliver gives the agent a verdict.
-	Deliver struct{ Resolution events.Resolution }
-	// Withdraw tells the agent that a gate will get no verdict.
-	Withdraw struct{ Gate string }
+	Deliver struct {
+		Ask        AskID
+		Resolution events.Resolution
+	}
+	// Withdraw tells the agent that a request will get no verdict.
+	Withdraw struct{ Ask AskID }
 	// ShareGrant makes a directory grant known to other sessions.
 	ShareGrant struct{ Grant events.Grant }
-	// DropAgent says that the agent's own context no longer matches the session's.
-	DropAgent struct{}
+	// DropRunner ends a runner whose agent has no more part in the session.
+	DropRunner struct{ Runner string }
 	// Erase removes what a deleted session had stored.
 	Erase struct {
 		Bindings []events.Binding
@@ -91,19 +99,22 @@ func (StopTurn) effect()   {}
 func (Deliver) effect()    {}
 func (Withdraw) effect()   {}
 func (ShareGrant) effect() {}
-func (DropAgent) effect()  {}
+func (DropRunner) effect() {}
 func (Erase) effect()      {}
 
 // New returns the machine for the epoch after state's. Its first input must be
-// Claim or Abandon. room says whether the store can take more of an agent's output.
-func New(state *events.State, holder string, rules *Rules, room func(bytes int) error) *Machine {
-	return &Machine{State: state, rules: rules, room: room, holder: holder, epoch: state.Epoch + 1}
+// Create, Claim or Abandon.
+func New(state *events.State, holder string, rules *Rules) *Machine {
+	return &Machine{State: state, rules: rules, holder: holder, epoch: state.Epoch + 1}
 }
 
 // Pending is the size in bytes of the events that wait to be taken, apart from held text.
 func (m *Machine) Pending() int { return m.size }
 
-// Evicted is the receipts that those events push out of the state.
+// HasOutput reports whether anything but held text waits to be taken.
+func (m *Machine) HasOutput() bool { return m.size > 0 || len(m.out.Effects) > 0 }
+
+// Evicted is the receipts that the pending events push out of the state.
 func (m *Machine) Evicted() []events.Receipt { return m.out.Evicted }
 
 // Take returns all that has been decided since the last call, held text included.
@@ -111,16 +122,36 @@ func (m *Machine) Take() Output {
 	m.closeGroup()
 	m.releaseText()
 	out := m.out
-	m.out, m.size = Output{}, 0
+	m.out = Output{}
+	m.size = 0
 	return out
 }
 
-// Commit wraps the next of an output's commits. Seal the state with it once it is stored.
-func (m *Machine) Commit(batch []events.Event) events.Commit {
+// Commit wraps the next of an output's batches. Seal the state with it once it is stored.
+func (m *Machine) Commit(batch Batch) events.Commit {
 	return events.Commit{
-		MinWriter: max(m.State.MinWriter, events.WriterVersion), Session: m.State.ID, Holder: m.holder,
-		Prev: m.State.Head, Events: batch,
+		MinWriter: m.minWriter(),
+		Session:   m.State.ID,
+		Holder:    m.holder,
+		Prev:      m.State.Head,
+		Events:    batch.Events,
 	}
+}
+
+// minWriter is as low as it can be, so that an upgrade can be rolled back. It
+// rises only while the session has something that an older owner would get wrong.
+func (m *Machine) minWriter() int {
+	s := m.State
+	// It would run the first agent, or run one beside its terminal program.
+	otherAgent := s.FirstAgent != "" || s.Native != nil
+	// It would run a prompt with no plan first, or without the instructions.
+	otherPrompt := s.Settings.Mode == events.ModePlan || s.Settings.Instructions != ""
+	// It would leave a rewind half done.
+	rewinding := s.Rewinding != nil
+	if m.needsAdopter || otherAgent || otherPrompt || rewinding {
+		return 2
+	}
+	return 1
 }
 
 // begin starts on an input.
@@ -141,26 +172,31 @@ func (m *Machine) apply(body events.Body) {
 	}
 	e := events.NewEvent(m.State.Seq+1, m.epoch, m.stamp, body)
 	m.out.Evicted = append(m.out.Evicted, m.State.Apply(e)...)
-	m.group, m.size = append(m.group, e), m.size+e.Size()
+	m.group = append(m.group, e)
+	m.size += e.Size()
 }
 
 // commitBudget leaves room for a commit's own fields.
 const commitBudget = events.MaxCommit - 4<<10
 
-// closeGroup adds the present input's events to the last commit if they all
-// fit there, and to a new one if not.
+// closeGroup adds the present input's events to the last batch if they all fit
+// there, and to a new one if not.
 func (m *Machine) closeGroup() {
-	if len(m.group) == 0 {
-		return
+	if len(m.group) > 0 && !m.groupFits() {
+		m.out.Commits = append(m.out.Commits, Batch{})
 	}
-	last := len(m.out.Commits) - 1
-	_, tombstone := m.group[0].Body.(events.SessionDeleted)
-	if last >= 0 && !tombstone && sizeOf(m.out.Commits[last])+sizeOf(m.group) <= commitBudget {
-		m.out.Commits[last] = append(m.out.Commits[last], m.group...)
-	} else {
-		m.out.Commits = append(m.out.Commits, m.group)
+	if n := len(m.out.Commits); n > 0 {
+		last := &m.out.Commits[n-1]
+		last.Events = append(last.Events, m.group...)
+		last.Frames = m.frames
 	}
 	m.group = nil
+}
+
+func (m *Machine) groupFits() bool {
+	n := len(m.out.Commits)
+	_, tombstone := m.group[0].Body.(events.SessionDeleted)
+	return n > 0 && !tombstone && sizeOf(m.out.Commits[n-1].Events)+sizeOf(m.group) <= commitBudget
 }
 
 func sizeOf(batch []events.Event) (size int) {

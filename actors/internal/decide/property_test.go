@@ -4,7 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"slices"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -15,8 +15,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// The same cases on every run; -rapid.seed=0 explores others.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.steps": "150", "rapid.checks": "60", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.steps": "200", "rapid.checks": "60", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -24,45 +23,78 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// trial drives a world at random, and keeps its own record of what reached the agent.
+// trial drives a world at random, and keeps its own record of what passed to and from the agent.
 type trial struct {
 	*world
 	t         *rapid.T
 	prompted  map[string]int
-	running   bool
-	waiting   map[string]bool // gates that the live agent waits at
-	gates     []string        // every id ever given out
+	said      map[uint64]string // by generation
+	gates     []string          // every id ever asked under
 	delivered map[string]int
+	// demotedAfter is the last event before lee became a driver, or zero.
+	demotedAfter uint64
+	adoptions    int
 }
 
+// TestPromisesHoldUnderCrashes has the same cases on every run, and checks that they reach far enough.
 func TestPromisesHoldUnderCrashes(t *testing.T) {
-	seen := map[string]int{}
-	rapid.Check(t, func(t *rapid.T) {
-		r := &trial{world: newWorld(t), t: t, prompted: map[string]int{}, delivered: map[string]int{}, gates: []string{"g1-1"}}
-		r.onLost = rapid.SampledFrom([]events.OnLost{"", "", events.OnLostDiscard, events.OnLostContinue}).Draw(t, "on lost")
-		r.rules.MaxQueue, r.rules.Policy.SeparateApprover = 4, rapid.IntRange(0, 3).Draw(t, "separate") == 0
-		r.crash()
-		t.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) { r.step() }})
-		r.finish()
-		r.check()
-		for _, c := range r.log {
-			for _, e := range c.Events {
-				seen[events.TypeOf(e.Body)]++
-			}
-		}
-		seen["evicted"] += len(r.index)
-	})
-	for _, kind := range []string{"turn.lost", "gate.settled", "gate.decided", "gate.withdrawn", "input.repeated", "session.rewound", "turn.steered", "evicted"} {
+	seed := flag.Lookup("rapid.seed").Value
+	defer func(chosen string) { _ = seed.Set(chosen) }(seed.String())
+	_ = seed.Set("1")
+	seen := checkPromises(t)
+	for _, kind := range []string{
+		"turn.lost", "gate.settled", "gate.decided", "gate.withdrawn", "input.repeated", "session.rewound", "turn.steered",
+		"unprompted", "background_stopped", "evicted", "adopted", "answered", "demoted", "store_full",
+	} {
 		if seen[kind] == 0 && !t.Failed() {
 			t.Errorf("no case reached %s", kind)
 		}
 	}
 }
 
+// TestPromisesHoldForNewCases draws a seed for each run. A failure prints it, for -rapid.seed.
+func TestPromisesHoldForNewCases(t *testing.T) { checkPromises(t) }
+
+func checkPromises(t *testing.T) (seen map[string]int) {
+	seen = map[string]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		r := &trial{world: newWorld(t), t: t, prompted: map[string]int{}, said: map[uint64]string{}, delivered: map[string]int{}, gates: []string{"g1-1"}}
+		r.onLost = rapid.SampledFrom([]events.OnLost{"", "", events.OnLostDiscard, events.OnLostContinue}).Draw(t, "on lost")
+		r.rules.MaxQueue, r.rules.Policy.SeparateApprover = 4, rapid.IntRange(0, 3).Draw(t, "separate") == 0
+		r.claim(false)
+		t.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) { r.step() }})
+		r.finish()
+		r.check()
+		r.count(seen)
+	})
+	return seen
+}
+
+func (r *trial) count(seen map[string]int) {
+	for _, c := range r.log {
+		for _, e := range c.Events {
+			seen[events.TypeOf(e.Body)]++
+			if settled, ok := e.Body.(events.GateSettled); ok && settled.Resolution.Verdict == events.Respond {
+				seen["answered"]++
+			}
+			if receipt, ok := e.Ending(); ok {
+				seen[receipt.Code]++
+				seen[string(receipt.Kind)]++
+			}
+			if notice, ok := e.Body.(events.Notice); ok {
+				seen[notice.Code]++
+			}
+		}
+	}
+	seen["evicted"] += len(r.index)
+	seen["adopted"] += r.adoptions
+	seen["demoted"] += int(r.demotedAfter)
+}
+
 func pick[T any](r *trial, from ...T) T { return rapid.SampledFrom(from).Draw(r.t, "pick") }
 
 func (r *trial) step() {
-	switch pick(r, "send", "send", "agent", "send", "agent", "commit", "commit", "wait", "crash") {
+	switch pick(r, "send", "agent", "send", "agent", "read", "commit", "send", "agent", "read", "commit", "wait", "crash", "trouble") {
 	case "send":
 		r.send(r.randomCommand())
 		if pick(r, true, true, false) {
@@ -70,6 +102,8 @@ func (r *trial) step() {
 		}
 	case "agent":
 		r.act()
+	case "read":
+		r.readFrames(pick(r, math.MaxInt, 1, 2))
 	case "commit":
 		r.commit()
 	case "wait":
@@ -80,13 +114,46 @@ func (r *trial) step() {
 		// Any number of the pending commits may be stored, and none acted on.
 		out := r.m.Take()
 		r.store(out, rapid.IntRange(0, len(out.Commits)).Draw(r.t, "stored"))
-		r.crash()
+		r.claim(pick(r, true, true, false))
+		r.attach()
+	case "trouble":
+		r.trouble()
 	}
 }
 
-func (r *trial) crash() {
-	r.running, r.waiting = false, map[string]bool{}
-	r.claim()
+func (r *trial) trouble() {
+	switch pick(r, "room", "full", "room", "demote", "shutdown", "runner") {
+	case "room":
+		r.full = false
+	case "full":
+		r.full = true
+	case "demote":
+		if r.flush(); r.demotedAfter == 0 {
+			r.demoted["lee"], r.demotedAfter = events.Driver, r.m.State.Seq
+		}
+	case "shutdown":
+		r.m.Shutdown(r.now)
+	case "runner":
+		r.flush()
+		r.loseRunner()
+	}
+}
+
+// attach does what the actor does when a runner answers: once the claim is
+// stored, it repeats the orders that may have been lost.
+func (r *trial) attach() {
+	r.flush()
+	if r.runner == nil || !r.m.State.Running() {
+		return
+	}
+	r.adoptions++
+	if r.m.State.Stopping != nil {
+		r.perform(StopTurn{r.m.State.Generation})
+	} else {
+		r.perform(RunTurn{r.m.State.Generation})
+	}
+	r.readFrames(math.MaxInt)
+	r.remind()
 }
 
 func (r *trial) drain() {
@@ -99,9 +166,8 @@ func (r *trial) drain() {
 }
 
 func (r *trial) commit() {
-	if r.m.CanStart() {
-		r.m.Start(r.now)
-	}
+	r.flush()
+	r.start()
 	r.flush()
 }
 
@@ -109,19 +175,41 @@ func (r *trial) flush() {
 	out := r.m.Take()
 	r.store(out, len(out.Commits))
 	for _, effect := range out.Effects {
-		switch e := effect.(type) {
-		case RunTurn:
-			if r.running {
-				r.t.Fatalf("turn %d began while another ran", e.Turn.Generation)
-			}
-			r.running = true
-			r.prompted[e.Turn.Admission.ID]++
-		case Deliver:
-			if !r.waiting[e.Resolution.Gate] {
-				r.t.Fatalf("a verdict for %s, which this agent did not ask", e.Resolution.Gate)
-			}
+		r.perform(effect)
+	}
+	if len(r.folded.Background) > 0 && r.frames.Runner == "" {
+		r.t.Fatalf("the log lists the tasks %v, and no runner", r.folded.Background)
+	}
+}
+
+func (r *trial) perform(effect Effect) {
+	if r.runner == nil {
+		return
+	}
+	switch e := effect.(type) {
+	case RunTurn:
+		if r.runner.running && r.runner.generation != e.Generation {
+			r.t.Fatalf("turn %d began while another ran", e.Generation)
+		}
+		if r.runner.begin(e.Generation) {
+			r.prompted[r.m.State.Turn.Admission.ID]++
+		}
+	case StopTurn:
+		if r.runner.begin(e.Generation) {
+			r.end(events.ErrStopped)
+		}
+	case Deliver:
+		if e.Resolution.Gate != r.m.gateID(e.Ask) {
+			r.t.Fatalf("the verdict on %s was sent to the request %+v", e.Resolution.Gate, e.Ask)
+		}
+		if r.runner.waiting[e.Ask] {
 			r.delivered[e.Resolution.Gate]++
 		}
+		delete(r.runner.waiting, e.Ask)
+	case Withdraw:
+		delete(r.runner.waiting, e.Ask)
+	case DropRunner:
+		r.runner = nil
 	}
 }
 
@@ -143,8 +231,18 @@ func (r *trial) randomCommand() events.Command {
 		c.Prompt, c.Yes = &events.Prompt{Text: pick(r, "hi", "hi", strings.Repeat("\x01", 12000))}, pick(r, false, false, true)
 	case events.KindAnswer:
 		c.Answer = &events.Answer{
-			Gate: pick(r, r.gates[len(r.gates)-1], pick(r, r.gates...)), Verdict: pick(r, events.Allow, events.Deny, events.Skip),
-			Grant: pick(r, "", "", events.ScopeAll, events.ScopeTool),
+			Gate: pick(r, r.gates[len(r.gates)-1], pick(r, r.gates...)), Verdict: pick(r, events.Allow, events.Respond, events.Deny, events.Skip),
+		}
+		if open := r.m.State.Gates; len(open) > 0 && open[0].Kind == events.GateQuestion && pick(r, true, false) {
+			c.Answer.Gate, c.Answer.Verdict = open[0].ID, events.Respond
+		}
+		switch c.Answer.Verdict {
+		case events.Respond:
+			c.Answer.Responses = []events.Response{pick(r, events.Response{Text: "staging"}, events.Response{Choices: []string{"dev"}})}
+		case events.Deny:
+			c.Answer.Reason = pick(r, "", "use the other one")
+		default:
+			c.Answer.Grant = pick(r, "", "", events.ScopeAll, events.ScopeTool)
 		}
 	case events.KindCancel:
 		if pick(r, true, false) {
@@ -157,31 +255,48 @@ func (r *trial) randomCommand() events.Command {
 }
 
 func (r *trial) act() {
-	if !r.running {
+	if r.runner == nil {
 		return
 	}
-	switch pick(r, "ask", "end", "say", "ask", "tool", "got", "withdraw", "steer") {
+	if !r.runner.running {
+		r.runner.wantsTurn = r.runner.generation > 0
+		return
+	}
+	someAsk := AskID{Generation: r.runner.generation, Name: pick(r, "1", "2", "3")}
+	switch pick(r, "ask", "say", "end", "say", "ask", "flood", "tool", "got", "withdraw", "steer", "tasks") {
+	case "tasks":
+		r.emit(events.BackgroundChanged{Tasks: pick(r, []events.Task{{ID: "a", Title: "build"}}, nil)})
 	case "say":
-		r.m.Output(r.now, events.Chunk{Kind: events.PartText, Text: pick(r, "a", "日本", "\xff", "b", "c", strings.Repeat("\x00", 100<<10))})
+		r.say(pick(r, "a", "日本", "b", "c"))
+	case "flood":
+		for range 4 { // as escapes, these take more than one commit
+			r.say(strings.Repeat("\x00", maxChunk))
+		}
 	case "tool":
-		r.m.Output(r.now, events.ToolUpdated{Tool: events.Tool{
+		r.emit(events.ToolUpdated{Tool: events.Tool{
 			ID: pick(r, "a", "b"), Status: pick(r, events.ToolRunning, events.ToolCompleted), Output: pick(r, "", "ok", strings.Repeat("x", 70<<10)),
 		}})
 	case "ask":
-		if id := r.ask(pick(r, &events.Tool{Kind: "execute", Command: "ls"}, &events.Tool{Kind: "edit", Paths: []string{"/w/f"}}, nil)); id != "" {
-			r.waiting[id], r.gates = true, append(r.gates, id)
-		}
+		command := events.Gate{Tool: &events.Tool{Kind: "execute", Command: "ls"}}
+		edit := events.Gate{Tool: &events.Tool{Kind: "edit", Paths: []string{"/w/f"}}}
+		r.gates = append(r.gates, r.m.gateID(r.ask(pick(r, command, question, edit))))
 	case "got":
-		r.m.Delivered(r.now, pick(r, r.gates...))
+		r.frame(func() { r.m.Delivered(r.now, someAsk) })
 	case "withdraw":
-		r.m.Withdrawn(r.now, pick(r, r.gates...), "gone")
+		r.frame(func() { r.m.Withdrawn(r.now, someAsk, "gone") })
 	case "steer":
-		r.m.Steering(r.now)
+		r.m.Steering(r.now, 0)
 	case "end":
-		r.flush()
-		r.m.End(r.now, pick(r, nil, nil, errors.New("broke")))
-		r.running, r.waiting = false, map[string]bool{}
+		r.end(pick(r, nil, nil, errors.New("broke")))
 	}
+	if pick(r, true, false) {
+		r.readFrames(math.MaxInt)
+	}
+}
+
+func (r *trial) say(text string) {
+	r.said[r.runner.generation] += text
+	r.emit(events.Chunk{Kind: events.PartText, Text: text})
 }
 
 // finish runs the session until nothing is left to do.
@@ -191,108 +306,10 @@ func (r *trial) finish() {
 		if r.m.State.Lost {
 			r.send(events.Command{Kind: events.KindDiscard, InputID: fmt.Sprint(len(r.inbox)), By: principal("kim"), Generation: r.m.State.Generation})
 		}
-		r.m.End(r.now, nil)
-		r.running = false
+		if r.runner != nil && r.runner.running {
+			r.end(nil)
+		}
+		r.readFrames(math.MaxInt)
 	}
 	r.flush()
-}
-
-// check reads the log as an auditor would, without the fold.
-func (r *trial) check() {
-	endings, starts, verdicts := map[string][]events.Receipt{}, map[string]int{}, map[string]int{}
-	open, prompter, holders := map[string]events.Gate{}, map[string]string{}, map[uint64]string{}
-	var turn string
-	for _, c := range r.log {
-		epoch := c.First().Epoch
-		if holder, ok := holders[epoch]; ok && holder != c.Holder {
-			r.t.Fatalf("epoch %d has two writers", epoch)
-		}
-		holders[epoch] = c.Holder
-		for _, e := range c.Events {
-			if receipt, ok := e.Ending(); ok {
-				endings[receipt.Admission] = append(endings[receipt.Admission], receipt)
-				if receipt.Seq != e.Seq {
-					r.t.Fatalf("the receipt in event %d names event %d", e.Seq, receipt.Seq)
-				}
-			}
-			switch b := e.Body.(type) {
-			case events.InputQueued:
-				prompter[b.Admission.ID] = b.Admission.By.User
-			case events.TurnStarted:
-				if starts[b.Admission]++; len(open) > 0 {
-					r.t.Fatalf("gates %v outlived their turn", open)
-				}
-				turn = b.Admission
-			case events.TurnEnded:
-				if err := LoadBlobs(b.Turn, r.load); err != nil {
-					r.t.Fatal(err)
-				}
-			case events.GateOpened:
-				open[b.Gate.ID] = b.Gate
-			case events.GateWithdrawn:
-				delete(open, b.Gate)
-			case events.GateDecided:
-				verdicts[b.Gate.ID]++
-			case events.GateSettled:
-				r.checkVerdict(b.Resolution, open, prompter[turn])
-				verdicts[b.Resolution.Gate]++
-				delete(open, b.Resolution.Gate)
-			}
-		}
-	}
-
-	first := map[string]bool{}
-	for _, c := range r.inbox {
-		id := events.AdmissionID("s", c.InputID)
-		if len(endings[id]) != 1 || !first[id] && endings[id][0].Hash != c.Hash {
-			r.t.Fatalf("input %s (hash %s) has the endings %+v", c.InputID, c.Hash, endings[id])
-		}
-		first[id] = true
-	}
-	for id, n := range starts {
-		if n != 1 || r.prompted[id] > 1 {
-			r.t.Fatalf("admission %s was started %d times and reached the agent %d times", id, n, r.prompted[id])
-		}
-	}
-	for id := range r.prompted {
-		if starts[id] == 0 {
-			r.t.Fatalf("admission %s reached the agent and is not in the log", id)
-		}
-	}
-	for gate, n := range r.delivered {
-		if n != 1 || verdicts[gate] != 1 {
-			r.t.Fatalf("gate %s has %d verdicts in the log and %d at the agent", gate, verdicts[gate], n)
-		}
-	}
-}
-
-func (r *trial) checkVerdict(v events.Resolution, open map[string]events.Gate, prompter string) {
-	gate, ok := open[v.Gate]
-	if !ok {
-		r.t.Fatalf("a verdict for %s, which is not open", v.Gate)
-	}
-	if v.Expired {
-		if v.Verdict == events.Allow || v.At.Before(gate.Expires) {
-			r.t.Fatalf("a wrong expiry: %+v", v)
-		}
-		return
-	}
-	entitled := []string{"kim", "lee"}
-	if gate.Kind == events.GateQuestion {
-		entitled = append(entitled, "dan")
-	}
-	given := slices.ContainsFunc(r.inbox, func(c events.Command) bool {
-		return c.Answer != nil && c.Answer.Gate == v.Gate && c.Answer.Verdict == v.Verdict && c.By == *v.By
-	})
-	own := r.rules.Policy.SeparateApprover && v.Verdict == events.Allow && v.By.User == prompter
-	if !given || own || !slices.Contains(entitled, v.By.User) {
-		r.t.Fatalf("%s settled %s with no right to", v.By, v.Gate)
-	}
-}
-
-func (r *trial) load(b events.Blob) ([]byte, error) {
-	if data, ok := r.blobs[b]; ok {
-		return data, nil
-	}
-	return nil, errors.New("the log names a blob that was not stored first")
 }

@@ -1,8 +1,6 @@
 package decide
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,14 +8,21 @@ import (
 	"github.com/belay/belay/events"
 )
 
-func admissionOf(session string, c events.Command, prompt events.Prompt) events.Admission {
+// admission abridges the prompt if need be.
+func (m *Machine) admission(c events.Command, prompt events.Prompt) events.Admission {
 	return events.Admission{
-		ID: events.AdmissionID(session, c.InputID), InputID: c.InputID, Hash: c.Hash, Kind: c.Kind, By: c.By,
-		Prompt: prompt, Yes: c.Yes, ReplyTo: c.ReplyTo,
+		ID:      events.AdmissionID(m.State.ID, c.InputID),
+		InputID: c.InputID,
+		Hash:    c.Hash,
+		Kind:    c.Kind,
+		By:      c.By,
+		Prompt:  abridge(m, prompt),
+		Yes:     c.Yes,
+		ReplyTo: c.ReplyTo,
 	}
 }
 
-func (m *Machine) submit(c events.Command, _ Facts) *events.Error {
+func (m *Machine) submit(c events.Command, f Facts) *events.Error {
 	var prompt events.Prompt
 	if c.Prompt != nil {
 		prompt = *c.Prompt
@@ -32,7 +37,7 @@ func (m *Machine) submit(c events.Command, _ Facts) *events.Error {
 	if refusal := m.checkYes(c); refusal != nil {
 		return refusal
 	}
-	m.enqueue(c, abridge(m, prompt))
+	m.enqueue(m.admission(c, m.takeInstructions(c, prompt, f)))
 	return nil
 }
 
@@ -46,48 +51,48 @@ func (m *Machine) checkYes(c events.Command) *events.Error {
 	return needs(c, events.Approver, "--yes")
 }
 
-func (m *Machine) enqueue(c events.Command, prompt events.Prompt) {
+func (m *Machine) enqueue(a events.Admission) {
 	if m.State.Settings.Archived {
-		m.emit(events.SessionConfigured{Change: events.Change{Archived: new(false)}, By: c.By})
+		m.emit(events.SessionConfigured{Change: events.Change{Archived: new(false)}, By: a.By})
 	}
-	m.emit(events.InputQueued{Admission: admissionOf(m.State.ID, c, prompt)})
+	m.emit(events.InputQueued{Admission: a})
 }
 
 // CanStart reports whether the head of the queue is free to start.
-func (m *Machine) CanStart() bool { return m.State.Turn == nil && len(m.State.Queue) > 0 }
+func (m *Machine) CanStart() bool {
+	return m.State.Turn == nil && len(m.State.Queue) > 0 && m.State.Native == nil
+}
 
-// Start begins the next turn. It needs CanStart.
+// Start begins the next turn, on the session's runner. It needs CanStart.
 func (m *Machine) Start(now time.Time) {
 	m.begin(now)
+	m.start(m.State.Queue[0].ID)
+}
+
+func (m *Machine) start(admission string) {
+	generation := m.State.Generation + 1
+	notices := m.State.Notices
+	m.emit(events.TurnStarted{Generation: generation, Admission: admission})
+	for _, notice := range notices {
+		m.emit(notice) // nobody was following when the session was created
+	}
+	m.turn = newLiveTurn(m.now)
+	m.do(RunTurn{generation})
+}
+
+// Fail starts the next turn and ends it at once, for want of a runner. It needs CanStart.
+func (m *Machine) Fail(now time.Time, cause error) {
+	m.begin(now)
 	m.emit(events.TurnStarted{Generation: m.State.Generation + 1, Admission: m.State.Queue[0].ID})
-	m.turn = liveTurn{heard: m.now}
-	m.do(RunTurn{Turn: *m.State.Turn, Options: m.State.Settings.Options, OverBudget: m.State.OverBudget()})
+	m.endTurn(events.Failed, events.ErrAgentFailed.Wrap(cause), nil, TurnFacts{})
 }
 
 // Wait says why the next turn cannot begin yet.
 func (m *Machine) Wait(now time.Time, reason string) {
-	if m.begin(now); m.State.Waiting != reason {
+	m.begin(now)
+	if m.State.Waiting != reason {
 		m.emit(events.InputWaiting{Reason: reason})
 	}
-}
-
-// Steering moves the steer commands that are queued into the running turn.
-func (m *Machine) Steering(now time.Time) (prompts []events.Prompt) {
-	if m.begin(now); !m.State.Running() || m.State.Stopping != nil {
-		return nil
-	}
-	for _, a := range slices.Clone(m.State.Queue) {
-		// Someone else's words must not run under the prompter's --yes.
-		running := m.State.Turn.Admission
-		if a.Kind == events.KindSteer && (!running.Yes || a.Yes || a.By.User == running.By.User) {
-			receipt, _ := m.State.Receipt(a.ID)
-			m.emit(events.TurnSteered{Admission: a.ID})
-			m.settle(receipt.End(events.Completed, nil), a.By, a.ReplyTo)
-			m.closeGroup()
-			prompts = append(prompts, a.Prompt)
-		}
-	}
-	return prompts
 }
 
 func (m *Machine) cancel(c events.Command, f Facts) *events.Error {
@@ -99,12 +104,16 @@ func (m *Machine) cancel(c events.Command, f Facts) *events.Error {
 			return events.ErrNotFound.With("that input is not queued or running")
 		case target.Status == events.Terminal:
 			return events.ErrStale.With("that input has already ended: %s", target.Outcome)
+		case c.Target == m.State.Offered:
+			return errOffered
 		case target.Status == events.Queued:
 			waiting := slices.Concat(m.State.Queue, m.State.Held)
 			i := slices.IndexFunc(waiting, func(a events.Admission) bool { return a.ID == c.Target })
 			m.settle(target.End(events.Cancelled, stopped), c.By, waiting[i].ReplyTo)
 			return nil
 		}
+	} else if m.cancelTasks(c) {
+		return nil
 	} else if turn == nil || turn.Generation != c.Generation {
 		return events.ErrStale.With("turn %d is not running", c.Generation)
 	}
@@ -115,39 +124,34 @@ func (m *Machine) cancel(c events.Command, f Facts) *events.Error {
 	return nil
 }
 
-func (m *Machine) lostTurn() *events.Error {
-	return events.ErrLostTurn.With("turn %d was lost with its owner; discard it or continue it first", m.State.Turn.Generation)
-}
-
-// leaveLost is both discard and continue.
-func (m *Machine) leaveLost(c events.Command, _ Facts) *events.Error {
-	if !m.State.Lost || m.State.Turn.Generation != c.Generation {
-		return events.ErrStale.With("turn %d is not a lost turn", c.Generation)
+// amend ends a queued admission, and queues its replacement first. An older release
+// folds the two events to the same text, only at the back of the queue.
+func (m *Machine) amend(c events.Command, _ Facts) *events.Error {
+	i := slices.IndexFunc(m.State.Queue, func(a events.Admission) bool { return a.ID == c.Target })
+	if i < 0 {
+		return events.ErrStale.With("its prompt has left the queue, as it was first written")
 	}
-	if c.Kind == events.KindDiscard {
-		m.discard(&c.By, fmt.Sprintf("the owner was lost; discarded by %s", c.By))
+	old := m.State.Queue[i]
+	switch {
+	case old.ID == m.State.Offered:
+		return errOffered
+	case old.By.Identity() != c.By.Identity():
+		return events.ErrForbidden.With("only %s, who sent the prompt, may change it", old.By.User)
+	case old.Kind != events.KindSubmit && old.Kind != events.KindSteer:
+		return events.ErrInvalid.With("that input is a %s, and has no text of its sender's", old.Kind)
+	}
+	receipt, _ := m.State.Receipt(old.ID)
+	if c.Prompt == nil {
+		m.settle(receipt.End(events.Cancelled, events.ErrStopped.With("taken back by %s", c.By)), c.By, old.ReplyTo)
 		return nil
 	}
 	if refusal := m.checkYes(c); refusal != nil {
 		return refusal
 	}
-	prompt := continuation(*m.State.Turn)
-	c.ReplyTo = cmp.Or(c.ReplyTo, m.State.Turn.Admission.ReplyTo) // whoever asked still wants the answer
-	m.discard(&c.By, fmt.Sprintf("the owner was lost; continued in a new turn by %s", c.By))
-	m.enqueue(c, prompt)
+	replacement := m.admission(c, *c.Prompt)
+	replacement.Kind = old.Kind
+	replacement.Replaces = old.ID
+	m.enqueue(replacement)
+	m.settle(receipt.End(events.Cancelled, events.ErrStopped.With("replaced by an edit from %s", c.By)), c.By, old.ReplyTo)
 	return nil
-}
-
-func (m *Machine) discard(by *events.Principal, reason string) {
-	m.endTurn(events.Discarded, events.ErrLostTurn.With("%s", reason), by)
-}
-
-// continuation quotes the lost request, since the agent may never have got it.
-func continuation(lost events.Turn) events.Prompt {
-	if lost.Admission.Kind == events.KindContinue {
-		return lost.Admission.Prompt
-	}
-	return events.Prompt{Text: "Your last turn was cut off when the process running it stopped. Some of its work may be done, " +
-		"and a command may have been left half finished. Check the present state before you repeat anything, then carry on.\n\n" +
-		"The request was:\n" + events.Cut(lost.Admission.Prompt.Text, 8<<10)}
 }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/belay/belay/events"
@@ -9,12 +10,14 @@ import (
 // MaxUndo is the most turns that one undo takes out.
 const MaxUndo = 100
 
-// quiet refuses unless no turn is running, lost or queued.
+// quiet refuses unless no turn is running, lost or queued, here or in the agent's own program.
 func (m *Machine) quiet() *events.Error {
 	switch {
+	case m.State.Native != nil:
+		return events.ErrBusy.With("%s; leave that, or take the session back first", m.NativeWait())
 	case m.State.Lost:
 		return m.lostTurn()
-	case m.State.HasWork():
+	case m.State.Busy():
 		return events.ErrBusy.With("the session has a turn running or queued; wait for it, or stop it first")
 	}
 	return nil
@@ -35,20 +38,28 @@ func (m *Machine) mayRewind(c events.Command) *events.Error {
 	return m.current(c)
 }
 
-func (m *Machine) rewind(by events.Principal, tip uint64, removed []events.Turn) {
-	rewound := events.SessionRewound{Tip: tip, By: by}
+// rewind takes turns out of the context, given newest first. With none it empties the context.
+func (m *Machine) rewind(by events.Principal, removed []events.Turn, files *events.Rewind) {
+	rewound := events.SessionRewound{By: by, Files: files}
+	if len(removed) > 0 {
+		rewound.Tip = removed[len(removed)-1].Parent
+		rewound.From = m.State.Tip
+	}
+	if files == nil {
+		rewound.Kept = keptBy(removed)
+	}
 	for _, turn := range slices.Backward(removed) {
 		rewound.Removed = append(rewound.Removed, events.Cut(turn.Admission.Prompt.Text, 200))
 	}
+	m.dropRunner(by.String() + " rewound the conversation")
 	m.emit(rewound)
-	m.do(DropAgent{})
 }
 
 func (m *Machine) reset(c events.Command, _ Facts) *events.Error {
 	if refusal := m.mayRewind(c); refusal != nil {
 		return refusal
 	}
-	m.rewind(c.By, 0, nil)
+	m.rewind(c.By, nil, nil)
 	return nil
 }
 
@@ -62,7 +73,10 @@ func (m *Machine) undo(c events.Command, f Facts) *events.Error {
 	case len(f.Context) < c.Count:
 		return events.ErrInvalid.With("cannot undo %d: the agent's context has %d turns", c.Count, len(f.Context))
 	}
-	m.rewind(c.By, f.Context[c.Count-1].Parent, f.Context[:c.Count])
+	if refusal := m.checkFiles(c, f, f.Context[:c.Count]); refusal != nil {
+		return refusal
+	}
+	m.rewind(c.By, f.Context[:c.Count], f.Files.Rewind)
 	return nil
 }
 
@@ -73,29 +87,38 @@ func (m *Machine) retry(c events.Command, f Facts) *events.Error {
 	if len(f.Context) == 0 || f.Context[0].Admission.Kind == events.KindCompress {
 		return events.ErrInvalid.With("there is no prompt to retry")
 	}
+	if f.Context[0].Admission.Kind == events.KindUnprompted {
+		return events.ErrInvalid.With("the agent began the last turn by itself, so it has no prompt to retry; undo it first")
+	}
 	if refusal := m.checkYes(c); refusal != nil {
 		return refusal
 	}
+	if refusal := m.checkFiles(c, f, f.Context[:1]); refusal != nil {
+		return refusal
+	}
 	last := f.Context[0]
-	m.rewind(c.By, last.Parent, f.Context[:1])
-	m.enqueue(c, last.Admission.Prompt)
+	m.rewind(c.By, f.Context[:1], f.Files.Rewind)
+	m.enqueue(m.admissionAfter(last, c, last.Admission.Prompt))
 	return nil
 }
 
 // fork may come during a turn: the child gets the turns that have ended.
-func (m *Machine) fork(c events.Command, _ Facts) *events.Error {
+func (m *Machine) fork(c events.Command, f Facts) *events.Error {
 	if err := events.CheckKey("fork's id", c.Target); err != nil {
 		return events.ErrInvalid.Wrap(err)
 	}
 	if refusal := m.current(c); refusal != nil {
 		return refusal
 	}
-	m.emit(events.SessionForked{Child: c.Target, Tip: m.State.Tip, By: c.By})
+	if c.Turn != 0 && len(f.Context) == 0 {
+		return events.ErrNotFound.With("the session has no turn %d that has ended", c.Turn)
+	}
+	m.emit(events.SessionForked{Child: c.Target, Tip: cmp.Or(c.Turn, m.State.Tip), By: c.By, Files: c.Turn != 0})
 	return nil
 }
 
-func (m *Machine) delete(c events.Command, _ Facts) *events.Error {
-	if m.State.HasWork() {
+func (m *Machine) delete(c events.Command, f Facts) *events.Error {
+	if m.State.Busy() || m.State.Native != nil {
 		return m.quiet()
 	}
 	if refusal := m.current(c); refusal != nil {
@@ -104,13 +127,14 @@ func (m *Machine) delete(c events.Command, _ Facts) *events.Error {
 	m.releaseText()
 	m.closeGroup() // a tombstone is alone in its commit
 	receipt := c.Receipt(m.State.ID).End(events.Completed, nil)
-	receipt.Epoch, receipt.Seq = m.epoch, m.State.Seq+1
+	receipt.Epoch = m.epoch
+	receipt.Seq = m.State.Seq + 1
 	m.do(Erase{Bindings: m.State.Bindings, Worktree: m.State.Worktree})
 	cause := events.ErrDeleted.With("the session was deleted by %s", c.By)
 	if c.Reason != "" {
 		cause.Message += ": " + events.Cut(c.Reason, 512)
 	}
-	m.emit(events.SessionDeleted{Pool: m.State.Spec.Pool, Cause: *cause, By: c.By, Receipt: &receipt})
+	m.emit(events.SessionDeleted{Pool: m.State.Spec.Pool, Cause: *cause, By: c.By, Receipt: &receipt, Kept: f.Record.Kept})
 	return nil
 }
 
@@ -125,6 +149,9 @@ func LoadBlobs(t events.Turn, load func(events.Blob) ([]byte, error)) error {
 		} else if p.Steer != nil {
 			files = append(files, p.Steer.Prompt.Attachments...)
 		}
+	}
+	if t.Changes != nil && t.Changes.Diff != nil {
+		files = append(files, events.Attachment{Blob: *t.Changes.Diff})
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
 		_, err = load(files[i].Blob)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,7 +16,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/approval/policy"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected lines of the scripts")
@@ -23,10 +24,13 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scrip
 // TestScripts runs testdata/*.txt. A line that is not indented is an input, and
 // the indented lines after it are what must be stored and then done.
 //
-//	claim                      a new owner takes over, or creates the session
+//	claim                      a new owner creates the session, or takes it over and finds its runner dead
+//	adopt                      a new owner takes over, and finds the runner alive
+//	shutdown                   the owner is stopping its agents
 //	USER KIND ID ARG...        a command; see command
 //	agent WHAT ARG...          something from the agent; see agent
 //	wait DURATION              time passes
+//	sleep DURATION             time passes while the machine is asleep
 //	set RULE [VALUE]           the operator's settings
 //	lose INPUT                 the owner decides the input, and dies before it stores anything
 func TestScripts(t *testing.T) {
@@ -73,22 +77,32 @@ func (w *world) run(words []string) (lines []string) {
 		w.set(words[1], words[2:])
 		return nil
 	case "claim":
-		w.claim()
+		w.claim(false)
+	case "adopt":
+		w.claim(true)
+		w.readFrames(math.MaxInt)
+		w.remind()
+	case "shutdown":
+		w.m.Shutdown(w.now)
+	case "sleep":
+		d, _ := time.ParseDuration(words[1])
+		w.now = w.now.Add(d)
+		w.m.Excuse(w.now)
+		w.m.Tick(w.now)
 	case "wait":
 		d, _ := time.ParseDuration(words[1])
 		w.now = w.now.Add(d)
 		w.m.Tick(w.now)
 	case "agent":
 		w.agent(words[1], words[2:])
+		w.readFrames(math.MaxInt)
 	default:
 		w.send(w.command(words[0], events.Kind(words[1]), words[2], words[3:]))
 	}
 	for w.read < len(w.inbox) {
 		w.readOne()
 	}
-	if w.m.CanStart() {
-		w.m.Start(w.now)
-	}
+	w.start()
 	if lose {
 		w.m = nil
 		return nil
@@ -99,12 +113,12 @@ func (w *world) run(words []string) (lines []string) {
 		if i > 0 {
 			lines = append(lines, "--")
 		}
-		for _, e := range commit {
+		for _, e := range commit.Events {
 			lines = append(lines, events.TypeOf(e.Body)+" "+w.describe(e))
 		}
 	}
 	for _, e := range out.Effects {
-		lines = append(lines, "then "+describeEffect(e))
+		lines = append(lines, "then "+w.perform(e))
 	}
 	return lines
 }
@@ -123,6 +137,10 @@ func (w *world) set(rule string, args []string) {
 		w.rules.Policy.Rules = append(w.rules.Policy.Rules, policy.Rule{Name: args[0], Action: args[1], Command: strings.Join(args[2:], " ")})
 	case "restored":
 		w.rules.Restored = w.now
+	case "role":
+		w.demoted[args[0]] = events.Role(args[1])
+	case "resumable":
+		w.resumable = true
 	case "full":
 		w.full = args[0] == "true"
 	default:
@@ -160,6 +178,8 @@ func (w *world) command(user string, kind events.Kind, id string, args []string)
 			answer.Reason = value
 		case "choice":
 			answer.Responses = []events.Response{{Choices: []string{value}}}
+		case "write":
+			answer.Responses = []events.Response{{Text: value}}
 		case "mode":
 			change.Mode = events.Mode(value)
 		case "model":
@@ -189,6 +209,10 @@ func (w *world) command(user string, kind events.Kind, id string, args []string)
 	switch kind {
 	case events.KindSubmit, events.KindSteer, events.KindAnnounce:
 		c.Prompt = &events.Prompt{Text: strings.Join(words, " ")}
+	case events.KindAmend:
+		if len(words) > 0 {
+			c.Prompt = &events.Prompt{Text: strings.Join(words, " ")}
+		}
 	case events.KindAnswer:
 		answer.Gate, answer.Verdict, c.Answer = words[0], events.Verdict(words[1]), &answer
 	case events.KindConfigure:
@@ -201,34 +225,62 @@ func (w *world) agent(what string, args []string) {
 	text := strings.Join(args, " ")
 	switch what {
 	case "says":
-		w.m.Output(w.now, events.Chunk{Kind: events.PartText, Text: text})
+		w.emit(events.Chunk{Kind: events.PartText, Text: text})
 	case "tool":
-		w.m.Output(w.now, events.ToolUpdated{Tool: events.Tool{ID: args[0], Status: events.ToolStatus(args[1])}})
+		w.emit(events.ToolUpdated{Tool: events.Tool{ID: args[0], Status: events.ToolStatus(args[1])}})
 	case "uses":
 		n, _ := strconv.ParseInt(text, 10, 64)
-		w.m.Output(w.now, events.UsageAdded{Usage: events.Usage{OutputTokens: n}})
+		w.emit(events.UsageAdded{Usage: events.Usage{OutputTokens: n}})
 	case "offers":
-		w.m.Output(w.now, events.AgentDescribed{Name: "a", Options: []events.Option{{ID: "model", Choices: []events.Choice{{ID: args[0]}, {ID: args[1]}}}}})
+		w.emit(events.AgentDescribed{Name: "a", Options: []events.Option{{ID: "model", Choices: []events.Choice{{ID: args[0]}, {ID: args[1]}}}}})
 	case "runs":
-		w.ask(&events.Tool{Name: "Bash", Kind: "execute", Command: text})
+		w.ask(events.Gate{Tool: &events.Tool{Name: "Bash", Kind: "execute", Command: text}})
 	case "edits":
-		w.ask(&events.Tool{Name: "Edit", Kind: "edit", Paths: args})
+		w.ask(events.Gate{Tool: &events.Tool{Name: "Edit", Kind: "edit", Paths: args}})
 	case "plans":
-		w.ask(&events.Tool{Name: "ExitPlanMode"})
+		w.ask(events.Gate{Tool: &events.Tool{Name: "ExitPlanMode"}})
+	case "proposes":
+		w.ask(events.Gate{Tool: &events.Tool{Name: "ExitPlanMode", Kind: "switch_mode", Plan: text}})
+	case "enters", "leaves":
+		w.emit(events.PlanningChanged{Planning: what == "enters"})
+	case "fetches":
+		w.m.OfferSteer(w.now)
+	case "takes":
+		w.emit(events.TurnSteered{Admission: events.AdmissionID("s", text)})
+	case "declines":
+		w.emit(events.SteerDeclined{Admission: events.AdmissionID("s", text)})
 	case "asks":
-		w.ask(nil)
+		w.ask(question)
 	case "affords":
-		w.m.AskBudget(w.now)
+		w.ask(events.Gate{Kind: events.GateBudget})
+	case "wakes":
+		w.runner.wantsTurn = true
+	case "keeps":
+		var tasks []events.Task
+		for _, title := range args {
+			tasks = append(tasks, events.Task{ID: title, Title: title})
+		}
+		w.emit(events.BackgroundChanged{Tasks: tasks})
+	case "renumbers":
+		clear(w.runner.asks)
 	case "steers":
-		w.m.Steering(w.now)
+		w.m.Steering(w.now, 0)
 	case "got":
-		w.m.Delivered(w.now, text)
+		ask := w.m.askOf(text)
+		w.frame(func() { w.m.Delivered(w.now, ask) })
 	case "withdraws":
-		w.m.Withdrawn(w.now, text, "the agent moved on")
+		ask := w.m.askOf(text)
+		w.frame(func() { w.m.Withdrawn(w.now, ask, "the agent moved on") })
 	case "ends":
-		w.m.End(w.now, nil)
+		w.end(nil)
+	case "exhausts":
+		limit := events.ErrUsageLimit.With("spent")
+		if wait, err := time.ParseDuration(text); err == nil {
+			limit.RetryAt = w.now.Add(wait)
+		}
+		w.end(limit)
 	case "fails":
-		w.m.End(w.now, errors.New(text))
+		w.end(errors.New(text))
 	default:
 		w.t.Fatalf("an agent cannot %q", what)
 	}
@@ -251,12 +303,28 @@ func (w *world) describe(e events.Event) string {
 		return fmt.Sprint("epoch ", e.Epoch)
 	case events.SessionConfigured:
 		return asJSON(b.Change) + map[bool]string{true: " deferred"}[b.Deferred]
+	case events.PlanningChanged:
+		return fmt.Sprint(b.Planning)
+	case events.SteerOffered:
+		return name(b.Admission)
+	case events.SteerDeclined:
+		return name(b.Admission)
 	case events.SessionRewound:
 		return fmt.Sprintf("to turn %d, removing %q", b.Tip, b.Removed)
 	case events.SessionForked:
 		return fmt.Sprint("at turn ", b.Tip)
 	case events.InputQueued:
+		if a := b.Admission; a.Kind == events.KindUnprompted {
+			return fmt.Sprintf("unprompted, for %s, with the words of %v, replying to %v", a.By.User, a.Authors, a.ReplyTo)
+		}
 		return name(b.Admission.ID)
+	case events.BackgroundChanged:
+		return fmt.Sprint(b.Tasks)
+	case events.QueuePaused:
+		if b.Until.IsZero() {
+			return "no longer"
+		}
+		return fmt.Sprint("for ", b.Until.Sub(w.now))
 	case events.InputSettled:
 		return ending(b.Receipt)
 	case events.InputRepeated:
@@ -294,27 +362,34 @@ func (w *world) describe(e events.Event) string {
 	return ""
 }
 
-func describeEffect(e Effect) string {
+// perform passes an effect to the runner, and describes it.
+func (w *world) perform(e Effect) string {
+	state := w.m.State
 	switch e := e.(type) {
 	case RunTurn:
-		prompt := e.Turn.Admission.Prompt.Text
-		text := fmt.Sprintf("run %q after turn %d", prompt[strings.LastIndexByte(prompt, '\n')+1:], e.Turn.Parent)
-		if e.Turn.Admission.Kind == events.KindContinue {
+		w.runner.begin(e.Generation)
+		prompt := state.Turn.Admission.Prompt.Text
+		text := fmt.Sprintf("run %q after turn %d", prompt[strings.LastIndexByte(prompt, '\n')+1:], state.Turn.Parent)
+		if state.Turn.Admission.Kind == events.KindContinue {
 			text += ", saying that it was cut off"
 		}
-		if model := e.Options["model"]; model != "" {
+		if model := state.Settings.Options["model"]; model != "" {
 			text += ", on " + model
 		}
-		return text + map[bool]string{true: ", over budget"}[e.OverBudget]
+		return text + map[bool]string{true: ", over budget"}[state.OverBudget()]
 	case Deliver:
+		delete(w.runner.waiting, e.Ask)
 		return fmt.Sprint("deliver ", e.Resolution.Gate, " ", e.Resolution.Verdict, " ", e.Resolution.Reason)
 	case Withdraw:
-		return "withdraw " + e.Gate
+		if w.runner != nil {
+			delete(w.runner.waiting, e.Ask)
+		}
+		return "withdraw " + w.m.gateID(e.Ask)
 	case ShareGrant:
 		return "share grant " + e.Grant.ID
 	case StopTurn:
 		return "stop the agent"
-	case DropAgent:
+	case DropRunner:
 		return "drop the agent"
 	}
 	return "erase"

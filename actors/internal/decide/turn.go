@@ -7,20 +7,57 @@ import (
 	"github.com/belay/belay/events"
 )
 
-// liveTurn is what the machine knows of the running turn beyond the state. It
-// need not survive a crash, because the turn does not.
+// liveTurn is what the machine knows of the running turn beyond the state. A
+// new holder makes it again from the state and the blobs.
 type liveTurn struct {
-	heard  time.Time // the agent's last sign of life
-	output int       // bytes so far
-	muted  bool      // its output is being dropped, and the turn will fail for it
-	tools  map[string]bool
-	gates  map[string]*liveGate
+	heard   time.Time // the agent's last sign of life
+	output  int       // bytes so far
+	resumed bool
+	tools   map[string]bool        // the calls that are open
+	gates   map[string]events.Gate // the open gates, whole, to check answers against
 }
 
-// Stop ends the running turn for a reason of the owner's own.
-func (m *Machine) Stop(now time.Time, cause *events.Error) {
+func newLiveTurn(now time.Time) liveTurn {
+	return liveTurn{heard: now, tools: map[string]bool{}, gates: map[string]events.Gate{}}
+}
+
+// TurnFacts are what the actor has looked up for a turn that may end now.
+type TurnFacts struct {
+	// NoRoom says that the store cannot take [Machine.TurnSize] more bytes.
+	NoRoom bool
+	// Prompt is the turn's, whole. It is needed only if the turn may be lost.
+	Prompt events.Prompt
+}
+
+// TurnSize is about how many bytes the present turn takes in condensed form.
+func (m *Machine) TurnSize() int {
+	const perPart = 256
+	size := m.held.bytes
+	if m.State.Turn == nil {
+		return size
+	}
+	for _, p := range m.State.Turn.Parts {
+		size += perPart + len(p.Text)
+		if p.Tool == nil {
+			continue
+		}
+		size += len(p.Tool.Command) + len(p.Tool.Input) + len(p.Tool.Output) + len(p.Tool.Plan)
+		for _, d := range p.Tool.Diffs {
+			size += len(d.Old) + len(d.New)
+		}
+	}
+	return size + len(m.State.Turn.Admission.Prompt.Text)
+}
+
+// running reports whether a generation is that of the running turn.
+func (m *Machine) running(generation uint64) bool {
+	return m.State.Running() && m.State.Turn.Generation == generation
+}
+
+// Shutdown stops the running turn because the owner is stopping its agents.
+func (m *Machine) Shutdown(now time.Time) {
 	m.begin(now)
-	m.stop(events.Cancelled, cause, nil)
+	m.stop(events.Cancelled, events.ErrShutdown, nil)
 }
 
 // stop asks the agent to stop. The turn ends when End says that it has.
@@ -29,52 +66,73 @@ func (m *Machine) stop(outcome events.Outcome, cause *events.Error, by *events.P
 		return
 	}
 	m.emit(events.TurnStopping{Outcome: outcome, Cause: *cause, By: by})
-	m.do(StopTurn{})
+	m.do(StopTurn{m.State.Turn.Generation})
 	m.withdrawGates("the turn was stopped")
 }
 
-// End settles the running turn with what the agent's Run returned.
-func (m *Machine) End(now time.Time, err error) {
-	if m.begin(now); !m.State.Running() {
+// stoppingFor reports whether the running turn is being stopped for a cause.
+func (m *Machine) stoppingFor(cause *events.Error) bool {
+	return m.State.Stopping != nil && m.State.Stopping.Cause.Code == cause.Code
+}
+
+// End settles a turn with the error that its agent ended with, if any.
+func (m *Machine) End(now time.Time, generation uint64, err error, f TurnFacts) {
+	m.begin(now)
+	if !m.running(generation) {
 		return
 	}
 	m.withdrawGates("the turn ended")
 	m.supersedeVerdicts()
-	switch stopping := m.State.Stopping; {
-	case stopping != nil && (err != nil || m.turn.muted):
-		m.endTurn(stopping.Outcome, &stopping.Cause, nil)
+	m.closeOffer()
+	stopping := m.State.Stopping
+	switch {
+	case err != nil && m.stoppingFor(events.ErrShutdown):
+		// Nobody wanted it ended, and the next prompt must not run on half-done work.
+		m.lose("Belay was stopped before this turn had finished.", f)
+	case err != nil && stopping != nil, m.droppingOutput():
+		m.endTurn(stopping.Outcome, &stopping.Cause, nil, f)
 	case err == nil:
-		m.endTurn(events.Completed, nil, nil)
+		m.endTurn(events.Completed, nil, nil, f)
 	case errors.Is(err, events.ErrDenied), errors.Is(err, events.ErrOverBudget):
-		m.endTurn(events.Cancelled, events.ErrDenied.Wrap(err), nil)
+		m.endTurn(events.Cancelled, events.ErrDenied.Wrap(err), nil, f)
 	case errors.Is(err, events.ErrUnsupported):
-		m.endTurn(events.Refused, events.ErrUnsupported.Wrap(err), nil)
+		m.endTurn(events.Refused, events.ErrUnsupported.Wrap(err), nil, f)
+	case errors.Is(err, events.ErrUsageLimit):
+		limit := events.ErrUsageLimit.Wrap(err)
+		m.endTurn(events.Failed, limit, nil, f)
+		m.pause(limit.RetryAt)
 	default:
-		m.endTurn(events.Failed, events.ErrAgentFailed.Wrap(err), nil)
+		m.endTurn(events.Failed, events.ErrAgentFailed.Wrap(err), nil, f)
 	}
 }
 
-func (m *Machine) endTurn(outcome events.Outcome, cause *events.Error, by *events.Principal) {
+func (m *Machine) endTurn(outcome events.Outcome, cause *events.Error, by *events.Principal, f TurnFacts) {
 	m.releaseText()
 	m.closeTools()
 	receipt, _ := m.State.Receipt(m.State.Turn.Admission.ID)
 	receipt = receipt.End(outcome, cause)
 	receipt.Seq = m.State.Seq + 1
+	receipt.Denied = m.State.Turn.Denied()
 
 	turn := m.State.Turn.Clone()
-	turn.Ended, turn.Outcome, turn.Reason = m.now, outcome, receipt.Reason
-	turn, whole := events.Abridge(turn)
-	if whole != nil && m.room(len(whole)) != nil {
-		// An ending must always fit. Every piece is in the log already.
-		turn.Whole = nil
-		turn.Parts = append(turn.Parts, events.Part{
-			Kind: events.PartNotice, ID: events.ErrStoreFull.Code,
+	turn.Ended = m.now
+	turn.Outcome = outcome
+	turn.Reason = receipt.Reason
+	short, whole := events.Abridge(turn)
+	if whole != nil && f.NoRoom {
+		// An ending must always fit. Every piece is in the log already, and the
+		// prompt, which a retry would run, fitted in an event before.
+		short.Whole = nil
+		short.Admission = turn.Admission
+		short.Parts = append(short.Parts, events.Part{
+			Kind: events.PartNotice,
+			ID:   events.ErrStoreFull.Code,
 			Text: "The store was full, so this turn is cut short here. Replay the session to read all of it.",
 		})
 	} else if whole != nil {
 		m.out.Blobs = append(m.out.Blobs, whole)
 	}
-	m.emit(events.TurnEnded{Receipt: receipt, Turn: turn, By: by})
+	m.emit(events.TurnEnded{Receipt: receipt, Turn: short, By: by})
 	m.turn = liveTurn{}
 }
 
@@ -87,6 +145,14 @@ func (m *Machine) closeTools() {
 			m.emit(events.ToolUpdated{Tool: tool})
 			m.closeGroup() // there may be more of them than one commit holds
 		}
+	}
+}
+
+// Excuse says that the agent could not have been heard before a time: the
+// machine was asleep, or its runner out of reach. Its silence counts from there.
+func (m *Machine) Excuse(until time.Time) {
+	if until.After(m.turn.heard) {
+		m.turn.heard = until.UTC().Truncate(time.Millisecond)
 	}
 }
 
@@ -109,7 +175,8 @@ func (m *Machine) Deadline() time.Time {
 func (m *Machine) Tick(now time.Time) {
 	m.begin(now)
 	m.expireGates()
-	if due := m.Deadline(); len(m.State.Gates) == 0 && !due.IsZero() && !m.now.Before(due) {
+	due := m.Deadline()
+	if len(m.State.Gates) == 0 && !due.IsZero() && !m.now.Before(due) {
 		m.stop(events.Failed, events.ErrAgentSilent.With("the agent said nothing for %s", m.rules.Silence), nil)
 	}
 }

@@ -34,7 +34,11 @@ type agent struct {
 	listed       chan struct{} // closed once the agent has listed its commands
 	settingMode  sync.Mutex    // held while the mode is put right
 	replayLength atomic.Int64  // updates dropped as replay
-	turn         atomic.Pointer[turn]
+	// limitResets is when a spent allowance comes back, in Unix seconds, if the agent has said.
+	limitResets atomic.Int64
+	atWork      sync.Map // has the session id of each sub-agent that is running
+	// turn is nil between turns. It changes only under the order lock.
+	turn atomic.Pointer[turn]
 
 	// Set by the reader while the agent starts, then fixed.
 	about     initializeResult
@@ -60,6 +64,18 @@ type agent struct {
 	meter     meter
 	title     string
 	message   string // the id for text that has none
+	// countsTokens says that this process has reported tokens for some prompt.
+	countsTokens bool
+	// prompted says that this process has been sent a prompt. busy says that it has
+	// reported itself at work, which not every agent does.
+	prompted, busy bool
+	// turnBegun is closed, if the reader waits for it, when a turn begins.
+	turnBegun  chan struct{}
+	background background
+	planning   planning
+	plans      plans
+	compaction *compaction
+	subagents  map[string]*subagent // by session id
 }
 
 var errClosed = errors.New("the agent was closed")
@@ -72,7 +88,7 @@ func spawn(config Config, launch agents.Launch) (*agent, error) {
 	a := &agent{
 		config: config, launch: launch, process: process, secrets: secretsOf(config.Program, launch.MCP),
 		logged: make(chan struct{}), drifted: make(chan struct{}, 1), listed: make(chan struct{}),
-		applied: map[string]choice{}, tools: map[string]*toolCall{},
+		applied: map[string]choice{}, tools: map[string]*toolCall{}, subagents: map[string]*subagent{},
 	}
 	a.life, a.end = context.WithCancelCause(context.Background())
 	a.conn = jsonrpc.New(process.Stdout, process.Stdin, jsonrpc.Options{Handle: a.receive, Junk: a.junk, MaxLine: config.MaxLine})
@@ -83,6 +99,7 @@ func spawn(config Config, launch agents.Launch) (*agent, error) {
 	go func() {
 		// The output ends when the process does, even if a descendant held it open.
 		a.end(a.conn.Serve())
+		a.reportLostTasks()
 		_, _ = io.Copy(io.Discard, process.Stdout) // Reading to the end releases the pipe.
 	}()
 	return a, nil
@@ -126,11 +143,16 @@ func (a *agent) notice(code, format string, args ...any) {
 // receive runs on the reader.
 func (a *agent) receive(r *jsonrpc.Request) error {
 	switch {
+	case a.config.receive != nil:
+		return a.config.receive(r)
 	case r.Method == "session/update":
 		a.update(r.Params)
 		if r.ID == nil {
 			return nil
 		}
+	case r.Method == "_claude/sdkMessage" && r.ID == nil:
+		a.claudeMessage(r.Params)
+		return nil
 	case r.Method == "$/cancel_request" && r.ID == nil:
 		a.cancelRequest(r)
 		return nil

@@ -3,7 +3,8 @@
 //
 // The connection's reader translates the agent's messages one at a time, so the
 // host sees them in the agent's order, and a host that blocks holds the agent
-// back. A plain turn is one request and one response.
+// back. A plain turn is one request and one response. Work that the agent begins
+// with no prompt open gets a turn too: see unprompted.go.
 //
 // The wire types are written here and not taken from the ACP SDK, whose types
 // lose fields that real agents depend on, such as Gemini's list of models.
@@ -12,8 +13,10 @@ package acp
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/jsonrpc"
 )
 
 // Config describes one kind of agent. [Preset.Config] makes one for a known agent.
@@ -27,8 +30,19 @@ type Config struct {
 	Mode string
 	// Login tells a person how to log the agent in.
 	Login string
+	// EndWait is how long to listen after the agent has ended a turn, for one whose
+	// last words may come after that.
+	EndWait time.Duration
+	// Terminal is the command that opens a session in the agent's terminal program.
+	// "{session}" in it stands for the id, and the word "{command}" for Program's command.
+	Terminal []string
 	// MaxLine is the longest message to accept, in bytes. Zero means 64 MiB.
 	MaxLine int
+
+	// quietAfter, if set, replaces the constant of that name in a test.
+	quietAfter time.Duration
+	// receive, if set, takes all that the agent sends unasked.
+	receive func(*jsonrpc.Request) error
 }
 
 // New returns a driver that keeps one process for each session.

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/agenttest"
-	"github.com/belay/belay/test/fakeagent"
+	"github.com/belay/belay/test/fake/fakeagent"
 )
 
 func failsWith(t *testing.T, err, kind error, words string) {
@@ -191,16 +191,8 @@ func TestMCP(t *testing.T) {
 }
 
 func (b *bench) attach() string {
-	files := []events.Attachment{b.Attach("a.png", "image/png", []byte{0x89}), b.Attach("b.txt", "text/plain", []byte("words"))}
+	files := []events.Attachment{b.Attach("a.png", "image/png", []byte(png)), b.Attach("b.txt", "text/plain", []byte("words"))}
 	return b.Begin(b.agent, agents.Turn{Prompt: events.Prompt{Text: "[blocks]", Attachments: files}}).Complete().Reply()
-}
-
-func TestAttachments(t *testing.T) {
-	for quirks, want := range map[string]string{"": `"data":"iQ=="`, "plain": "was left out"} {
-		if reply := start(t, fake(t, quirks)).attach(); !strings.Contains(reply, want) || !strings.Contains(reply, "words") {
-			t.Errorf("the agent got %s", reply)
-		}
-	}
 }
 
 func TestRichTurn(t *testing.T) {

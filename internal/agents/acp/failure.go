@@ -26,26 +26,64 @@ const (
 	reasonBytes = 1 << 10
 )
 
-// Agents report a missing or refused login as an internal error too.
-var loginWords = regexp.MustCompile(`(?i)authenticat|unauthori[sz]ed|not logged in|/login|api[ _-]?key|no providers?\b`)
+// refusalData has the fields in which agents say more about an error response.
+type refusalData struct {
+	Details, Message string
+	// These name the kind of failure: for Claude Code, Codex and OpenCode.
+	ErrorKind      string
+	CodexErrorInfo any
+	ErrorName      string
+}
 
+// loginWords are for an error whose code and fields say nothing. They are whole
+// phrases, since any error may mention a key or authentication in passing.
+var loginWords = regexp.MustCompile(`(?i)\b(invalid|incorrect|missing) (x-)?api[ -]key\b|\bapi key (is )?(missing|invalid|not valid)|` +
+	`\bnot logged in\b|\brun /login\b|\bno providers? (found|configured|available)`)
+
+// needsLogin goes by codes and fields first, and by words only where there are none.
 func needsLogin(err error) bool {
 	refusal, ok := errors.AsType[*jsonrpc.Error](err)
 	if !ok {
 		return false
 	}
-	return refusal.Code == codeAuthRequired || refusal.Code == 401 || loginWords.MatchString(detail(refusal))
+	var data refusalData
+	decodeLeniently(refusal.Data, &data)
+	switch {
+	case refusal.Code == codeAuthRequired, refusal.Code == 401, data.ErrorName == "ProviderAuthError":
+		return true
+	case data.ErrorKind != "":
+		return data.ErrorKind == "authentication_failed" || data.ErrorKind == "oauth_org_not_allowed"
+	case data.CodexErrorInfo != nil:
+		return data.CodexErrorInfo == "unauthorized"
+	case refusal.Code > 401:
+		return false // Gemini CLI passes on the HTTP status. Google answers a bad key with 400.
+	}
+	return loginWords.MatchString(detail(refusal))
 }
 
 // detail is an error response in words. Often its message is only "Internal error".
 func detail(refusal *jsonrpc.Error) string {
-	var data struct{ Details, Message string }
+	var data refusalData
 	decodeLeniently(refusal.Data, &data)
-	more := cmp.Or(data.Details, data.Message, string(refusal.Data))
-	if more == "null" || more == "{}" || strings.Contains(refusal.Message, more) {
-		return refusal.Message
+	message := unwrapMessage(strings.TrimPrefix(refusal.Message, "Internal error: "))
+	more := cmp.Or(data.Details, data.Message)
+	if more == "" && data.ErrorKind == "" && data.ErrorName == "" {
+		more = string(refusal.Data)
 	}
-	return refusal.Message + ": " + more
+	switch {
+	case more == "null" || more == "{}" || strings.Contains(message, more):
+		return message
+	case message == "Internal error":
+		return more
+	}
+	return message + ": " + more
+}
+
+// unwrapMessage takes the sentence from a model server's error body, which agents may pass on whole.
+func unwrapMessage(text string) string {
+	var body struct{ Error struct{ Message string } }
+	decodeLeniently([]byte(text), &body)
+	return cmp.Or(body.Error.Message, text)
 }
 
 // explain turns a failure into what people read.
@@ -65,6 +103,8 @@ func (a *agent) explain(ctx context.Context, err error) error {
 	case needsLogin(err):
 		advice := cmp.Or(a.config.Login, "Log in with the agent's own program, as the user that runs Belay.")
 		return events.ErrAgentLogin.With("%s is not logged in (%s). %s", name, text, advice)
+	case isUsageLimit(err):
+		return a.usageLimit(text)
 	case errors.Is(err, jsonrpc.ErrLineTooLong):
 		return events.ErrAgentFailed.With("%s sent a message that is too long: %s", name, text)
 	case errors.Is(err, io.EOF), errors.Is(err, jsonrpc.ErrNotSent):
@@ -89,10 +129,7 @@ func (a *agent) obituary(ctx context.Context) string {
 	case <-ctx.Done():
 	}
 	// Hide first: a cut could leave half of a secret.
-	last := strings.TrimSpace(a.secrets.hide(a.log.String()))
-	if len(last) > reasonBytes {
-		last = "…" + last[len(last)-reasonBytes:]
-	}
+	last := lastBytes(strings.TrimSpace(a.secrets.hide(a.log.String())), reasonBytes)
 	if last == "" {
 		return how
 	}

@@ -176,11 +176,11 @@ func (a *agent) askQuestions(r *jsonrpc.Request) error {
 		request.Questions = []events.Question{field{Type: "boolean", name: "Go ahead?"}.question()}
 	}
 	a.order.Lock()
-	a.attached()
+	t := a.turnToAskIn()
 	a.order.Unlock()
 
 	decline := object{"action": "decline"}
-	a.ask(r, request, object{"action": "cancel"}, func(_ *turn, verdict events.Resolution) (object, bool) {
+	a.ask(t, r, request, object{"action": "cancel"}, func(verdict events.Resolution) (object, bool) {
 		agreed := len(verdict.Responses) > 0 && slices.Equal(verdict.Responses[0].Choices, []string{"true"})
 		if verdict.Verdict != events.Respond || confirm && !agreed {
 			return decline, true

@@ -22,24 +22,44 @@ type question struct {
 
 var errTakenBack = errors.New("the agent withdrew its request")
 
-// ask opens a gate for r. The agent gets what answer makes of the verdict, or
-// else unanswered. Exactly one goroutine answers each request, and it calls the
-// gate's Withdraw or Delivered before the turn can end.
-func (a *agent) ask(r *jsonrpc.Request, request agents.Request, unanswered object, answer func(*turn, events.Resolution) (reply object, faithful bool)) {
-	t := a.turn.Load()
+// turnToAskIn runs under the order lock. It returns the turn that has admitted
+// one more gate, or nil if there is nobody to ask.
+func (a *agent) turnToAskIn() *turn {
+	t := a.needTurn()
+	a.attached()
 	if t == nil || !t.admit() {
-		// Nobody is there to ask between turns. The reader must not wait for a write.
+		return nil
+	}
+	return t
+}
+
+// answerer makes the agent's reply from a verdict. faithful says that the reply carries it.
+type answerer func(events.Resolution) (reply object, faithful bool)
+
+// ask opens a gate for r, in a turn from turnToAskIn. The agent gets what answer
+// makes of the verdict, or else unanswered. Exactly one goroutine answers each
+// request, and it calls the gate's Withdraw or Delivered before the turn can end.
+func (a *agent) ask(t *turn, r *jsonrpc.Request, request agents.Request, unanswered object, answer answerer) {
+	if t == nil {
+		// The reader must not wait for a write.
 		go a.reply(r, unanswered)
 		return
 	}
 	ctx, cancel := context.WithCancelCause(t.ctx)
 	q := &question{gate: a.launch.Host.Ask(request), cancel: cancel}
 	t.track(r.ID, q)
+	isPlan := request.Tool != nil && request.Tool.Plan != ""
+	if isPlan {
+		t.showsPlan.Store(true)
+	}
 	go func() {
-		defer t.waiters.Done()
+		defer a.gateClosed(t)
 		defer cancel(nil)
 		verdict, err := q.gate.Wait(ctx)
 		t.track(r.ID, nil)
+		if isPlan && verdict.Verdict == events.Allow {
+			t.showsPlan.Store(false)
+		}
 		if errors.Is(err, agents.ErrWithdrawn) && ctx.Err() == nil {
 			t.mu.Lock()
 			t.withdrawn = true
@@ -57,7 +77,7 @@ func (a *agent) ask(r *jsonrpc.Request, request agents.Request, unanswered objec
 			go a.reply(r, unanswered)
 			return
 		}
-		if reply, faithful := answer(t, verdict); a.reply(r, reply) && faithful {
+		if reply, faithful := answer(verdict); a.reply(r, reply) && faithful {
 			q.gate.Delivered()
 		}
 	}()
@@ -76,7 +96,14 @@ func (t *turn) admit() bool {
 		return false
 	}
 	t.waiters.Add(1)
+	t.asking++
 	return true
+}
+
+func (t *turn) isAsking() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.asking > 0
 }
 
 func (t *turn) track(id json.RawMessage, q *question) {
@@ -101,7 +128,7 @@ func (a *agent) cancelRequest(r *jsonrpc.Request) {
 	}
 }
 
-type permissionOption struct{ OptionID, Kind string }
+type permissionOption struct{ OptionID, Kind, Name string }
 
 var permissionCancelled = object{"outcome": object{"outcome": "cancelled"}}
 
@@ -116,8 +143,9 @@ func pick(options []permissionOption, kind string) (object, bool) {
 
 func (a *agent) askPermission(r *jsonrpc.Request) error {
 	var p struct {
-		ToolCall toolUpdate
-		Options  []permissionOption
+		SessionID string
+		ToolCall  toolUpdate
+		Options   []permissionOption
 	}
 	// Strictly, so that nobody approves a call of which a part was lost.
 	if err := r.Decode(&p); err != nil {
@@ -127,15 +155,24 @@ func (a *agent) askPermission(r *jsonrpc.Request) error {
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "the request names no tool call")
 	}
 	a.order.Lock()
-	a.attached()
+	t := a.turnToAskIn()
+	a.subagents[p.SessionID].own(&p.ToolCall)
+	a.reclaimCall(p.ToolCall.ToolCallID)
 	p.ToolCall.Status = events.ToolPending
 	known := a.upsertTool(p.ToolCall, false)
-	tool, message := known.Tool, known.note
+	request := a.requestFor(known)
+	tool := *request.Tool
 	a.order.Unlock()
+	if lastsTheTurn(p.Options) {
+		request.Message = strings.TrimSpace(request.Message + "\nIf you allow this, it holds for the rest of the turn, with no further question.")
+	}
 
-	a.ask(r, agents.Request{Tool: &tool, Message: message}, permissionCancelled, func(t *turn, verdict events.Resolution) (object, bool) {
+	a.ask(t, r, request, permissionCancelled, func(verdict events.Resolution) (object, bool) {
 		allow, possible := pick(p.Options, "allow_once")
 		if verdict.Verdict == events.Allow && possible {
+			if tool.Plan != "" && tool.Parent == "" {
+				a.planApproved()
+			}
 			a.setToolStatus(tool.ID, events.ToolRunning)
 			return allow, true
 		}
@@ -153,6 +190,17 @@ func (a *agent) askPermission(r *jsonrpc.Request) error {
 	return nil
 }
 
+// requestFor runs under the order lock.
+func (a *agent) requestFor(c *toolCall) agents.Request {
+	tool := c.Tool
+	tool.Plan = planToApprove(c)
+	if tool.Plan == "" {
+		return agents.Request{Tool: &tool, Message: c.note}
+	}
+	a.plans.shown = append(a.plans.shown, tool.Plan)
+	return agents.Request{Tool: &tool} // The note is the plan again.
+}
+
 type denial struct {
 	tool    events.Tool
 	verdict events.Resolution
@@ -166,9 +214,13 @@ func followUp(denials []denial) (text string, byPerson bool) {
 		if d.verdict.Verdict != events.Deny || d.verdict.Reason == "" || d.verdict.Expired {
 			continue
 		}
+		byPerson = byPerson || d.verdict.By != nil
+		if d.tool.Plan != "" {
+			lines = append(lines, sentBack(d.verdict))
+			continue
+		}
 		what := events.Cut(cmp.Or(d.tool.Command, d.tool.Title, d.tool.Key()), 200)
 		lines = append(lines, fmt.Sprintf("Permission for %q was denied, with this reason: %s", what, d.verdict.Reason))
-		byPerson = byPerson || d.verdict.By != nil
 	}
 	return strings.Join(lines, "\n"), byPerson
 }

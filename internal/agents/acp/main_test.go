@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/agenttest"
-	"github.com/belay/belay/test/fakeagent"
+	"github.com/belay/belay/test/fake/fakeagent"
 )
 
 // TestMain lets the test program be its own agents.

@@ -17,16 +17,17 @@ import (
 // modeWait is how long a running agent may stay out of the mode that asks.
 const modeWait = 10 * time.Second
 
-// keepMode puts the agent in the mode that asks, unless it is there.
+// keepMode puts the agent in the mode that asks, or in plan mode, unless it is there.
 func (a *agent) keepMode(ctx context.Context) error {
-	want := a.config.Mode
-	if want == "" {
+	if a.config.Mode == "" {
 		return nil
 	}
 	a.settingMode.Lock()
 	defer a.settingMode.Unlock()
 	a.order.Lock()
-	mode, configID := a.settings.mode, a.settings.modeOption
+	want := a.wantedMode()
+	mode := a.settings.mode
+	configID := a.settings.modeOption
 	a.order.Unlock()
 	if mode == want {
 		return nil
@@ -43,6 +44,7 @@ func (a *agent) keepMode(ctx context.Context) error {
 		a.settings.mode = want
 		a.settings.read(r)
 		mode = a.settings.mode
+		a.planning.seen = mode == planMode
 		a.describe()
 	}); err == nil && mode != want {
 		err = fmt.Errorf("it stayed in %q", mode)
@@ -54,7 +56,7 @@ func (a *agent) keepMode(ctx context.Context) error {
 }
 
 // guardMode undoes each change of mode that the agent makes by itself, in a turn
-// or out of one, and kills an agent that will not go back.
+// or out of one, except into plan mode. It kills an agent that will not go back.
 func (a *agent) guardMode() {
 	for {
 		select {
@@ -74,7 +76,8 @@ func (a *agent) guardMode() {
 
 // settingsChanged runs under the order lock.
 func (a *agent) settingsChanged() {
-	if a.config.Mode != "" && a.settings.mode != a.config.Mode {
+	a.notePlanning()
+	if a.config.Mode != "" && a.settings.mode != a.wantedMode() {
 		select {
 		case a.drifted <- struct{}{}:
 		default:
@@ -86,7 +89,7 @@ func (a *agent) settingsChanged() {
 // describe runs under the order lock. The commands come a moment after the
 // session opens, so the first description waits for them or for a turn.
 func (a *agent) describe() {
-	if a.sessionID == "" || a.commands == nil && a.described == nil && a.turn.Load() == nil {
+	if a.sessionID == "" || a.commands == nil && a.described == nil && !a.working() {
 		return
 	}
 	info := a.about.AgentInfo

@@ -1,64 +1,47 @@
 package acp
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
-	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/proc"
 )
 
 // Preset is what Belay knows of an agent, so that it needs no configuration.
 type Preset struct {
 	Name string
+	// OnRequest says that the agent is not made the default just because its command
+	// is on PATH. Unrelated programs are called copilot and goose, for example.
+	OnRequest bool
 
 	command []string
-	// pkg is the npm package that has the command.
+	// pkg is the npm package that has the command, if there is one.
 	pkg string
 	// adapted says that the command is an adapter for the program called Name.
 	adapted bool
 	mode    string
 	// env makes the agent ask, and overrides the owner's.
 	env map[string]string
-	// pass has patterns for the owner's variables that are the agent's own.
-	pass  string
-	login string
-}
-
-const googleCloud = " GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION"
-
-// openCodeAsks covers the tools that act. "*_*" is every MCP tool; it also
-// matches the two plan tools, which OpenCode denies unless it is told otherwise.
-const openCodeAsks = `{"bash":"ask","edit":"ask","webfetch":"ask","websearch":"ask","task":"ask","*_*":"ask","plan_enter":"deny","plan_exit":"deny"}`
-
-// Presets returns the known agents, in the order to choose a default from.
-func Presets() []Preset {
-	return []Preset{{
-		Name: "claude", command: []string{"claude-agent-acp"}, pkg: "@agentclientprotocol/claude-agent-acp", adapted: true,
-		mode: "default",
-		pass: "ANTHROPIC_* CLAUDE_CONFIG_DIR CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CODE_USE_* CLAUDE_CODE_DISABLE_* CLAUDE_CODE_MAX_* " +
-			"CLAUDE_CODE_EXECUTABLE CLOUD_ML_REGION DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER",
-		login: "Run `claude` and then `/login` as the user that runs Belay, or set ANTHROPIC_API_KEY.",
-	}, {
-		Name: "codex", command: []string{"codex-acp"}, pkg: "@agentclientprotocol/codex-acp", adapted: true,
-		mode: "read-only", env: map[string]string{"INITIAL_AGENT_MODE": "read-only"},
-		pass:  "OPENAI_* CODEX_HOME CODEX_API_KEY CODEX_PATH AZURE_OPENAI_API_KEY",
-		login: "Run `codex login` as the user that runs Belay.",
-	}, {
-		Name: "gemini", command: []string{"gemini", "--acp"}, pkg: "@google/gemini-cli",
-		mode:  "default",
-		pass:  "GEMINI_* GOOGLE_API_KEY GOOGLE_GEMINI_BASE_URL GOOGLE_GENAI_* GOOGLE_VERTEX_BASE_URL" + googleCloud,
-		login: "Run `gemini` and sign in as the user that runs Belay, or set GEMINI_API_KEY.",
-	}, {
-		Name: "opencode", command: []string{"opencode", "acp"}, pkg: "opencode-ai",
-		env:   map[string]string{"OPENCODE_PERMISSION": openCodeAsks},
-		pass:  "OPENCODE_* ANTHROPIC_API_KEY OPENAI_API_KEY GEMINI_API_KEY GOOGLE_GENERATIVE_AI_API_KEY OPENROUTER_API_KEY",
-		login: "Run `opencode auth login` as the user that runs Belay.",
-	}}
+	// pass has patterns for the owner's variables that are the agent's own. passIf
+	// has more, by the variable that switches the agent to a cloud.
+	pass   string
+	passIf map[string]string
+	login  string
+	// terminal is as in [Config].
+	terminal []string
+	// endWait is for an agent whose last text may follow the end of its turn.
+	endWait time.Duration
+	// caveat is what doctor adds, unless the variable caveatUnless is true.
+	caveat       string
+	caveatUnless string
 }
 
 // LookupPreset returns the preset with that name.
@@ -72,19 +55,44 @@ func LookupPreset(name string) (Preset, bool) {
 
 // Config returns the preset's configuration, with the agent's own variables as
 // this process has them. The caller may change any of it.
-func (p Preset) Config() Config {
-	// Nobody is at the owner's machine to use a login page.
-	env := map[string]string{"NO_BROWSER": "true"}
-	for _, variable := range os.Environ() {
-		name, value, _ := strings.Cut(variable, "=")
-		for pattern := range strings.FieldsSeq(p.pass) {
-			if own, _ := path.Match(pattern, name); own {
-				env[name] = value
-			}
+func (p Preset) Config() Config { return p.ConfigWith(nil, nil) }
+
+// ConfigWith is [Preset.Config] for an agent that is also given env, which outranks
+// all else. The variables named in withheld are not taken from this process.
+func (p Preset) ConfigWith(env map[string]string, withheld []string) Config {
+	patterns := strings.Fields(p.pass)
+	for variable, more := range p.passIf {
+		if isTrue(cmp.Or(env[variable], os.Getenv(variable))) {
+			patterns = append(patterns, strings.Fields(more)...)
 		}
 	}
-	maps.Copy(env, p.env)
-	return Config{Name: p.Name, Program: agents.Program{Command: slices.Clone(p.command), Env: env}, Mode: p.mode, Login: p.login}
+	all := proc.Variables(patterns...)
+	login := p.login
+	for _, name := range withheld {
+		if _, set := all[name]; set {
+			delete(all, name)
+			login += fmt.Sprintf(" %s is one of Belay's own secrets, so it goes to the agent only if pass_env names it.", name)
+		}
+	}
+	// Nobody is at the owner's machine to use a login page.
+	all["NO_BROWSER"] = "true"
+	maps.Copy(all, p.env)
+	maps.Copy(all, env)
+	program := agents.Program{Command: slices.Clone(p.command), Env: all}
+	return Config{Name: p.Name, Program: program, Mode: p.mode, Login: login, Terminal: p.terminal, EndWait: p.endWait}
+}
+
+// Caveat is what people should know before they rely on the agent with env, or empty.
+func (p Preset) Caveat(env map[string]string) string {
+	if isTrue(env[p.caveatUnless]) {
+		return ""
+	}
+	return p.caveat
+}
+
+func isTrue(value string) bool {
+	on, _ := strconv.ParseBool(value)
+	return on || strings.EqualFold(value, "yes") || strings.EqualFold(value, "on")
 }
 
 // Installed reports whether the preset's command is on PATH.

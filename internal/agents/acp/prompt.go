@@ -1,17 +1,12 @@
 package acp
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/base64"
+	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
@@ -31,7 +26,7 @@ func textBlock(text string) object { return object{"type": "text", "text": text}
 // disarm keeps text from reading as a command. ACP has no flag for that, and
 // agents look at the first character that shows.
 func disarm(text string) string {
-	shown := strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
+	shown := strings.TrimLeftFunc(text, unseen)
 	if strings.IndexAny(shown, "/$!") == 0 {
 		return "Message: " + text
 	}
@@ -41,6 +36,9 @@ func disarm(text string) string {
 // compose returns the prompt's blocks, with the person's text last. There are
 // none if the turn needs nothing of the agent.
 func (a *agent) compose(ctx context.Context, t agents.Turn) ([]object, error) {
+	if err := errors.Join(a.refuseUnsafeCommand(t.Prompt), a.turnAllowAllOff(ctx)); err != nil {
+		return nil, err
+	}
 	text, command := t.Prompt.Text, false
 	if t.Prompt.Literal {
 		text = disarm(text)
@@ -70,6 +68,7 @@ func (a *agent) compose(ctx context.Context, t agents.Turn) ([]object, error) {
 			return nil, nil
 		case !command:
 			blocks = append(blocks, textBlock(retold))
+			blocks = append(blocks, a.earlierAttachments(ctx, history)...)
 		}
 		// An agent sees a command only at the start of a prompt, so the
 		// transcript waits for the next one.
@@ -77,16 +76,15 @@ func (a *agent) compose(ctx context.Context, t agents.Turn) ([]object, error) {
 			a.expectAttach(retold != "")
 		}
 	}
-	for _, attachment := range t.Prompt.Attachments {
-		block, err := a.attachment(ctx, attachment)
-		if err != nil {
-			return nil, err
-		}
-		blocks = append(blocks, block)
+	files, err := a.attachments(ctx, t.Prompt.Attachments)
+	if err != nil {
+		return nil, err
 	}
+	blocks = append(blocks, files...)
 	if text != "" || len(t.Prompt.Attachments) == 0 {
 		blocks = append(blocks, textBlock(text))
 	}
+	a.defuse(blocks)
 	return blocks, nil
 }
 
@@ -118,33 +116,4 @@ func (a *agent) findCommand(ctx context.Context, names ...string) string {
 		}
 	}
 	return ""
-}
-
-// attachment is the best form of a file that the agent takes. Failing any, both
-// the agent and the people watching are told that it was left out.
-func (a *agent) attachment(ctx context.Context, file events.Attachment) (object, error) {
-	name := cmp.Or(file.Name, "attachment")
-	data, err := a.launch.Host.Load(ctx, file.Blob)
-	if err != nil {
-		return nil, fmt.Errorf("reading the attachment %q: %w", name, err)
-	}
-	can := a.about.AgentCapabilities.PromptCapabilities
-	kind, _, _ := strings.Cut(file.MediaType, "/")
-	isText := utf8.Valid(data) && !bytes.ContainsRune(data, 0)
-	resource := object{"uri": "attachment:///" + url.PathEscape(name), "mimeType": file.MediaType}
-	switch {
-	case kind == "image" && can.Image && file.MediaType != "image/svg+xml", kind == "audio" && can.Audio:
-		return object{"type": kind, "mimeType": file.MediaType, "data": base64.StdEncoding.EncodeToString(data)}, nil
-	case isText && can.EmbeddedContext:
-		resource["text"] = string(data)
-	case isText:
-		return textBlock(fmt.Sprintf("The attachment %q holds:\n%s", name, data)), nil
-	case can.EmbeddedContext:
-		resource["blob"] = base64.StdEncoding.EncodeToString(data)
-	default:
-		note := fmt.Sprintf("The attachment %q (%s, %d bytes) was left out, because %s cannot take such files.", name, file.MediaType, len(data), a.config.Name)
-		a.notice("attachment_skipped", "%s", note)
-		return textBlock(note), nil
-	}
-	return object{"type": "resource", "resource": resource}, nil
 }

@@ -28,10 +28,13 @@ type initializeResult struct {
 	AgentInfo         struct{ Name, Title, Version string }
 	AgentCapabilities struct {
 		LoadSession         bool
-		SessionCapabilities struct{ Resume *struct{} }
+		SessionCapabilities struct{ Resume, List, Delete, SystemPrompt *struct{} }
 		PromptCapabilities  struct{ Image, Audio, EmbeddedContext bool }
 		MCPCapabilities     struct{ HTTP, SSE bool }
 	}
+	Meta struct {
+		Steering, SessionRead struct{ Supported bool }
+	} `json:"_meta"`
 }
 
 // handle is what a later process needs to take up the agent's session. Handles
@@ -40,6 +43,8 @@ type handle struct {
 	ID string `json:"id"`
 	// Made is the Unix minute, for an agent with minuteFiles.
 	Made int64 `json:"made,omitempty"`
+	// Instructed is a digest of the instructions in the session's system prompt.
+	Instructed string `json:"instructed,omitempty"`
 	// Counted is the agent's running totals, as far as they have been reported.
 	Counted events.Usage `json:"counted,omitzero"`
 }
@@ -68,27 +73,46 @@ func (a *agent) open(ctx context.Context) error {
 		return err
 	}
 	servers := a.mcpServers()
-	resumed, err := a.resume(ctx, servers)
-	if err == nil && !resumed {
-		a.fresh = true
-		err = a.create(ctx, servers)
+	err := a.resumeOrCreate(ctx, servers)
+	if needsLogin(err) && a.logInWithKey(ctx) {
+		err = a.resumeOrCreate(ctx, servers)
 	}
 	if err != nil {
 		return err
 	}
+	a.checkTrust(ctx)
 	return a.keepMode(ctx)
+}
+
+func (a *agent) resumeOrCreate(ctx context.Context, servers []object) error {
+	resumed, err := a.resume(ctx, servers)
+	a.fresh = !resumed
+	if err != nil || resumed {
+		return err
+	}
+	return a.create(ctx, servers)
+}
+
+func (a *agent) capabilities() object {
+	can := object{
+		"fs":          object{"readTextFile": false, "writeTextFile": false},
+		"terminal":    false,
+		"elicitation": object{"form": object{}},
+		"session":     object{"notices": object{}, "compaction": object{}},
+		"plan":        object{},
+	}
+	// Without this, a retold session has each sub-agent as a tool call, which is what a replay reads.
+	if a.config.receive == nil {
+		can["subagents"] = object{}
+	}
+	return can
 }
 
 func (a *agent) initialize(ctx context.Context) error {
 	err := call(ctx, a, "initialize", object{
-		"protocolVersion": protocolVersion,
-		"clientInfo":      object{"name": "belay", "version": version.String()},
-		"clientCapabilities": object{
-			"fs":          object{"readTextFile": false, "writeTextFile": false},
-			"terminal":    false,
-			"elicitation": object{"form": object{}},
-			"session":     object{"notices": object{}},
-		},
+		"protocolVersion":    protocolVersion,
+		"clientInfo":         object{"name": "belay", "version": version.String()},
+		"clientCapabilities": a.capabilities(),
 	}, func(r initializeResult) { a.about, a.quirks = r, quirksOf(r.AgentInfo.Name) })
 	if err == nil && a.about.ProtocolVersion != protocolVersion {
 		return fmt.Errorf("it speaks version %d of ACP, and Belay speaks version %d", a.about.ProtocolVersion, protocolVersion)
@@ -97,8 +121,8 @@ func (a *agent) initialize(ctx context.Context) error {
 }
 
 func (a *agent) create(ctx context.Context, servers []object) error {
-	err := call(ctx, a, "session/new", object{"cwd": a.launch.Workspace, "mcpServers": servers}, func(r sessionResult) {
-		h := handle{ID: r.SessionID}
+	err := call(ctx, a, "session/new", a.sessionParams(servers), func(r sessionResult) {
+		h := handle{ID: r.SessionID, Instructed: a.instructionsDigest()}
 		if a.quirks.minuteFiles {
 			h.Made = thisMinute()
 		}
@@ -132,6 +156,9 @@ func (a *agent) resume(ctx context.Context, servers []object) (bool, error) {
 	case h.ID == "", h.Made == thisMinute():
 		// Priming with under a minute of conversation beats waiting out the minute.
 		return false, nil
+	case h.Instructed != a.instructionsDigest():
+		// Claude Code and Codex keep the system prompt that a session began with, whatever a resume says.
+		return false, nil
 	case can.SessionCapabilities.Resume != nil:
 	case can.LoadSession:
 		method = "session/load"
@@ -141,7 +168,8 @@ func (a *agent) resume(ctx context.Context, servers []object) (bool, error) {
 
 	a.setReplaying(true)
 	defer a.setReplaying(false)
-	params := object{"sessionId": h.ID, "cwd": a.launch.Workspace, "mcpServers": servers}
+	params := a.sessionParams(servers)
+	params["sessionId"] = h.ID
 	err := call(ctx, a, method, params, func(r sessionResult) {
 		a.adopt(h, r)
 		a.known = true

@@ -12,8 +12,11 @@ import (
 type sessionResult struct {
 	SessionID     string
 	ConfigOptions []configOption
-	Modes         *struct{ CurrentModeID string }
-	Models        *struct {
+	Modes         *struct {
+		CurrentModeID  string
+		AvailableModes []struct{ ID string }
+	}
+	Models *struct {
 		CurrentModelID  string
 		AvailableModels []struct{ ModelID, Name, Description string }
 	}
@@ -43,6 +46,8 @@ func (o configOption) loosens() bool {
 // three ways to say so: config options, modes and models.
 type settings struct {
 	mode string
+	// modes are the ids of those on offer.
+	modes []string
 	// modeOption is the config option that sets the mode, if there is one.
 	modeOption string
 	options    []option
@@ -60,6 +65,10 @@ type option struct {
 func (s *settings) read(r sessionResult) {
 	if r.Modes != nil {
 		s.mode = r.Modes.CurrentModeID
+		s.modes = nil
+		for _, m := range r.Modes.AvailableModes {
+			s.modes = append(s.modes, m.ID)
+		}
 	}
 	if r.Models != nil {
 		s.model = &option{Option: events.Option{ID: "model", Name: "Model", Current: r.Models.CurrentModelID}}
@@ -77,7 +86,12 @@ func (s *settings) read(r sessionResult) {
 	}
 	for i, o := range r.ConfigOptions {
 		if o.isMode() && s.modeOption == "" {
-			s.mode, s.modeOption = o.CurrentValue, o.ID
+			s.mode = o.CurrentValue
+			s.modeOption = o.ID
+			s.modes = nil
+			for _, c := range choices(o.Options) {
+				s.modes = append(s.modes, c.ID)
+			}
 		}
 		if o.loosens() || o.Type != "select" {
 			continue

@@ -22,22 +22,54 @@ type toolUpdate struct {
 		Path, OldText, NewText string
 	}
 	Meta struct {
-		ClaudeCode struct{ ToolName string }
+		ClaudeCode struct {
+			ToolName     string
+			ToolResponse json.RawMessage
+		}
+		// ToolName is Qwen Code's.
+		ToolName string
 		// Codex streams a command's output in one of these.
 		Output      struct{ Data string } `json:"terminal_output"`
 		OutputDelta struct{ Data string } `json:"terminal_output_delta"`
 	} `json:"_meta"`
+
+	// by is the sub-agent that makes the call, or nil.
+	by *subagent
 }
+
+func (u toolUpdate) streamed() string { return u.Meta.Output.Data + u.Meta.OutputDelta.Data }
 
 type toolCall struct {
 	events.Tool
 	// note is what the agent said of the call before it ran.
 	note string
+	// streamed is the end of what it has printed in the background.
+	streamed string
+}
+
+// updateTool takes a notification about a call, under the order lock.
+func (a *agent) updateTool(u toolUpdate, announced bool) {
+	if announced {
+		a.reclaimCall(u.ToolCallID)
+	}
+	if a.updateTask(u) {
+		return
+	}
+	// A late word on a call that is over is no reason for a turn.
+	if c := a.tools[u.ToolCallID]; c == nil || announced || a.turn.Load() != nil {
+		a.needTurn()
+	}
+	a.attached()
+	c := a.upsertTool(u, announced)
+	a.noteTimer(c.Name, u.Meta.ClaudeCode.ToolResponse)
 }
 
 // upsertTool runs under the order lock. Any message may be the first of a call:
 // Gemini asks permission for calls that it never announced.
 func (a *agent) upsertTool(u toolUpdate, announced bool) *toolCall {
+	if a.tools[u.ToolCallID] == nil {
+		a.showSubagent(u.by)
+	}
 	c := a.tools[u.ToolCallID]
 	var before events.Tool
 	if c != nil {
@@ -51,14 +83,23 @@ func (a *agent) upsertTool(u toolUpdate, announced bool) *toolCall {
 			c.Name = u.Title
 		}
 	}
+	if name, _, ok := strings.Cut(u.Title, ": "); ok && a.quirks.nameBeforeColon {
+		u.Name = name
+		if name == "apply_patch" {
+			u.Kind = "edit"
+		}
+	}
 	c.merge(u)
 	if a.quirks.titleIsCommand && c.Kind == "execute" && c.Input == "" {
 		c.Command = c.Title
 	}
+	if a.quirks.commandList && c.Kind == "execute" {
+		c.Command = commandsIn(c.Input)
+	}
 	if !reflect.DeepEqual(before, c.Tool) {
 		a.emit(events.ToolUpdated{Tool: c.Tool})
 	}
-	if text := u.Meta.Output.Data + u.Meta.OutputDelta.Data; text != "" {
+	if text := u.streamed(); text != "" {
 		a.emit(events.Chunk{Kind: events.PartTool, ID: c.ID, Text: text})
 	}
 	return c
@@ -76,8 +117,12 @@ func (a *agent) setToolStatus(id string, status events.ToolStatus) {
 
 // merge never changes a slice in place, because the host keeps those it was given.
 func (c *toolCall) merge(u toolUpdate) {
-	c.Name = cmp.Or(u.Name, u.Meta.ClaudeCode.ToolName, c.Name)
+	c.Name = cmp.Or(u.Name, u.Meta.ClaudeCode.ToolName, u.Meta.ToolName, c.Name)
 	c.Title, c.Kind = cmp.Or(u.Title, c.Title), cmp.Or(u.Kind, c.Kind)
+	if u.by != nil {
+		c.Parent = u.by.callID()
+		c.Subagent = u.by.title
+	}
 	switch u.Status {
 	case events.ToolPending, events.ToolRunning, events.ToolCompleted, events.ToolFailed:
 		c.Status = u.Status
@@ -93,6 +138,7 @@ func (c *toolCall) merge(u toolUpdate) {
 		var input any
 		decodeLeniently([]byte(c.Input), &input)
 		c.findPaths("", input)
+		c.Plan = cmp.Or(planIn(c.Tool), c.Plan)
 		if c.Kind == "execute" {
 			c.Command = cmp.Or(commandIn(input), c.Command)
 		}

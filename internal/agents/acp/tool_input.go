@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 var (
@@ -76,4 +78,32 @@ func commandIn(input any) string {
 		}
 	}
 	return strings.Join(words, " ")
+}
+
+// commandsIn returns a list of commands as one script, or nothing. Each runs in a
+// shell of its own, so none may be able to swallow the next, as an open quote would.
+func commandsIn(input string) string {
+	var args struct{ Commands []any }
+	decodeLeniently([]byte(input), &args)
+	var lines []string
+	for _, item := range args.Commands {
+		line, isText := item.(string)
+		if !isText {
+			line = commandIn(item)
+		}
+		if line == "" || len(args.Commands) > 1 && !endsWithItsLine(line) {
+			return ""
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// endsWithItsLine reports whether a shell would take the line after command as a new statement.
+func endsWithItsLine(command string) bool {
+	script, err := syntax.NewParser().Parse(strings.NewReader(command+"\n:"), "")
+	if err != nil || len(script.Stmts) == 0 {
+		return false
+	}
+	return int(script.Stmts[len(script.Stmts)-1].Pos().Offset()) == len(command)+1
 }

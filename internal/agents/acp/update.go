@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/jsonrpc"
 )
 
 // update has the fields of every kind of session update, but for a tool call's.
@@ -16,7 +16,6 @@ type update struct {
 
 	Content   block  `json:"content"`
 	MessageID string `json:"messageId"`
-	Entries   []struct{ Content, Status, Priority string }
 
 	Title, Description string
 	CurrentModeID      string
@@ -31,6 +30,13 @@ type update struct {
 		Amount   float64
 		Currency string
 	}
+
+	Meta struct {
+		Codex     struct{ ThreadStatus struct{ Type string } }
+		RateLimit *rateLimit `json:"_claude/rateLimit"`
+		// Usage is what Qwen Code's last request to the model used.
+		Usage *tokens
+	} `json:"_meta"`
 }
 
 // block is a piece of content.
@@ -55,16 +61,22 @@ func (b block) words() string {
 	return "[" + b.Type + " not shown]"
 }
 
+func (b block) isEmpty() bool { return b.words() == "" }
+
 // update translates one notification. It ignores kinds that it does not know.
 func (a *agent) update(params json.RawMessage) {
-	p, _ := jsonrpc.Unmarshal[struct { // a field of the wrong type is left out
+	var p struct {
 		SessionID string `json:"sessionId"`
 		Update    update `json:"update"`
-	}](params)
+	}
+	decodeLeniently(params, &p)
 	u := p.Update
 
 	a.order.Lock()
 	defer a.order.Unlock()
+	if a.updateSubagent(p.SessionID, u, params) {
+		return
+	}
 	if a.sessionID != "" && p.SessionID != a.sessionID || a.updateSettings(u) {
 		return
 	}
@@ -74,24 +86,36 @@ func (a *agent) update(params json.RawMessage) {
 	}
 	switch u.SessionUpdate {
 	case "agent_message_chunk":
-		a.chunk(events.PartText, u)
+		if u.Meta.Usage != nil {
+			a.reportUsage(u.Meta.Usage.usage())
+		}
+		if u.Content.isEmpty() {
+			return
+		}
+		a.needTurn()
+		if isError := a.noteText(u); !isError {
+			a.chunk(events.PartText, u)
+		}
 	case "agent_thought_chunk":
-		a.chunk(events.PartThought, u)
+		if !u.Content.isEmpty() {
+			a.needTurn()
+			a.chunk(events.PartThought, u)
+		}
 	case "tool_call", "tool_call_update":
 		var p struct{ Update toolUpdate }
-		if decodeLeniently(params, &p); p.Update.ToolCallID != "" {
-			a.attached()
-			a.upsertTool(p.Update, u.SessionUpdate == "tool_call")
+		decodeLeniently(params, &p)
+		if p.Update.ToolCallID != "" {
+			a.updateTool(p.Update, u.SessionUpdate == "tool_call")
 		}
-	case "plan":
-		steps := make([]events.PlanStep, len(u.Entries))
-		for i, e := range u.Entries {
-			steps[i] = events.PlanStep{Text: e.Content, Status: e.Status, Priority: e.Priority}
-		}
-		a.emit(events.PlanUpdated{Steps: steps})
+	case "plan", "plan_update", "plan_removed":
+		a.updatePlan(u.SessionUpdate, params)
+	case "compaction_update", "compaction_summary_chunk":
+		a.updateCompaction(u.SessionUpdate, params)
 	case "usage_update":
+		a.noteRateLimit(u.Meta.RateLimit)
 		a.countCost(u)
 	case "session_info_update":
+		a.noteStatus(u.Meta.Codex.ThreadStatus.Type)
 		// An agent that was primed may name the session after the transcript.
 		if u.Title != "" && u.Title != a.title && (!a.primed || !quotesTranscript(u.Title)) {
 			a.title = u.Title
@@ -116,9 +140,11 @@ func (a *agent) updateSettings(u update) bool {
 		if a.commands == nil {
 			defer close(a.listed)
 		}
-		a.commands = make([]events.AgentCommand, len(u.AvailableCommands))
-		for i, c := range u.AvailableCommands {
-			a.commands[i] = events.AgentCommand{Name: c.Name, Description: c.Description, Hint: c.Input.Hint}
+		a.commands = []events.AgentCommand{}
+		for _, c := range u.AvailableCommands {
+			if !slices.Contains(a.quirks.unsafeCommands, c.Name) {
+				a.commands = append(a.commands, events.AgentCommand{Name: c.Name, Description: c.Description, Hint: c.Input.Hint})
+			}
 		}
 	default:
 		return false
@@ -153,9 +179,15 @@ func (a *agent) image(b block) {
 // the prompt. Reported earlier, a crash could leave a handle to a session that
 // resumes well and never had the transcript. It runs under the order lock.
 func (a *agent) attached() {
-	if a.attach != nil && a.turn.Load() != nil {
+	if a.attach != nil && a.working() {
 		a.attach.Handle = a.handle.String()
 		a.emit(*a.attach)
 		a.attach, a.known = nil, true
 	}
+}
+
+// working reports whether a turn is running that the agent knows of.
+func (a *agent) working() bool {
+	t := a.turn.Load()
+	return t != nil && t.working
 }

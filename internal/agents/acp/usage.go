@@ -66,6 +66,9 @@ func (m *meter) cost(total float64) float64 {
 // report: Claude sends two for each request to the model.
 func (a *agent) countCost(u update) {
 	a.meter.used, a.meter.size = u.Used, u.Size
+	if t := a.turn.Load(); t != nil && t.trail.unprompted && a.quirks.contextIsLastRequest {
+		a.reportUsage(events.Usage{InputTokens: u.Used})
+	}
 	if u.Cost != nil {
 		if added := a.meter.cost(u.Cost.Amount); added > 0 {
 			a.reportUsage(events.Usage{Cost: added, Currency: u.Cost.Currency})

@@ -14,7 +14,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
-	"github.com/belay/belay/test/acpschema"
+	"github.com/belay/belay/test/rig/acpschema"
 )
 
 func must[T any](v T, err error) T {

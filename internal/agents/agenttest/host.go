@@ -27,22 +27,23 @@ var errClosed = errors.New("the session has gone")
 type Host struct {
 	t testing.TB
 
-	mu       sync.Mutex
-	changed  chan struct{} // closed and replaced at each change
-	closed   bool
-	state    events.State
-	bodies   []events.Body
-	last     events.Turn
-	history  []events.Turn
-	gates    []*Gate
-	taken    int // gates that NextGate has returned
-	allowAll bool
-	blobs    map[events.Blob][]byte
-	steering []events.Prompt
-	afford   error
-	syncErr  error
-	block    func(events.Body) bool
-	blocked  int // calls of Emit that wait
+	mu        sync.Mutex
+	changed   chan struct{} // closed and replaced at each change
+	closed    bool
+	state     events.State
+	bodies    []events.Body
+	last      events.Turn
+	history   []events.Turn
+	gates     []*Gate
+	taken     int // gates that NextGate has returned
+	allowAll  bool
+	blobs     map[events.Blob][]byte
+	steering  []events.Prompt
+	afford    error
+	syncErr   error
+	block     func(events.Body) bool
+	blocked   int // calls of Emit that wait
+	wantsTurn bool
 }
 
 var _ agents.Host = (*Host)(nil)
@@ -154,8 +155,9 @@ func (h *Host) fault(body events.Body) string {
 		if _, ok := h.blobs[b.Image.Blob]; !ok {
 			return "whose image was not saved"
 		}
-	case events.PlanUpdated, events.UsageAdded, events.TitleSuggested, events.ContextCompressed,
-		events.AgentAttached, events.AgentDescribed, events.Notice:
+	case events.TextReplaced, events.PlanUpdated, events.UsageAdded, events.TitleSuggested, events.ContextCompressed,
+		events.AgentAttached, events.AgentDescribed, events.BackgroundChanged, events.Notice,
+		events.PlanningChanged, events.TurnSteered, events.SteerDeclined:
 	default:
 		return "that only the actor may write"
 	}

@@ -37,6 +37,7 @@ func (h *Host) Start(driver agents.Driver, launch agents.Launch) agents.Agent {
 type Running struct {
 	host   *Host
 	cancel context.CancelFunc
+	yield  chan struct{}
 
 	// The host's mu guards these.
 	ended bool
@@ -49,6 +50,26 @@ func (h *Host) Prompt(agent agents.Agent, text string) *Running {
 	h.t.Helper()
 	return h.Begin(agent, agents.Turn{Kind: events.KindSubmit, Prompt: events.Prompt{Text: text}})
 }
+
+// RequestTurn implements [agents.Host].
+func (h *Host) RequestTurn() (withdraw func()) {
+	defer h.lock()()
+	h.wantsTurn = true
+	return func() {
+		defer h.lock()()
+		h.wantsTurn = false
+	}
+}
+
+// Follow waits until the agent asks for a turn, and begins an unprompted one.
+func (h *Host) Follow(agent agents.Agent) *Running {
+	h.t.Helper()
+	h.await("a request for a turn", func() bool { return h.wantsTurn && h.state.Turn == nil })
+	return h.Begin(agent, agents.Turn{Kind: events.KindUnprompted})
+}
+
+// Yield says that a prompt waits behind the turn.
+func (r *Running) Yield() { close(r.yield) }
 
 // Begin gives turn the next generation and runs it in the background.
 func (h *Host) Begin(agent agents.Agent, turn agents.Turn) *Running {
@@ -64,7 +85,8 @@ func (h *Host) Begin(agent agents.Agent, turn agents.Turn) *Running {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	h.t.Cleanup(cancel)
-	r := &Running{host: h, cancel: cancel}
+	r := &Running{host: h, cancel: cancel, yield: make(chan struct{})}
+	turn.Yield = r.yield
 	go func() {
 		defer cancel()
 		r.end(agent.Run(ctx, turn))

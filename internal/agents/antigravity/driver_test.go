@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/agenttest"
-	"github.com/belay/belay/test/fakeagy"
+	"github.com/belay/belay/test/fake/fakeagy"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/test/fakeagy"
+	"github.com/belay/belay/test/fake/fakeagy"
 )
 
 // showInTmux puts a screen in a real pane. typed returns the keys it was sent.

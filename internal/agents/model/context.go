@@ -2,35 +2,21 @@ package model
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents/model/llm"
-)
-
-// memo is what the log must also hold for a request to be rebuilt from it.
-// Stored memos are read for ever, so these names never change.
-type memo struct {
-	Is        string `json:"is"`
-	Model     string `json:"model,omitempty"`
-	Signature string `json:"signature,omitempty"`
-}
-
-const (
-	memoSigned   = "signed"   // the thought before it may go back to Model, with Signature
-	memoRound    = "round"    // the calls before it were one reply
-	memoVoid     = "void"     // the reply under way was abandoned
-	memoRejected = "rejected" // the server would not take the turn's unanswered input
-	memoElided   = "elided"   // the results before the latest round are no longer sent
+	"github.com/belay/belay/internal/agents/model/tools"
 )
 
 // What the model is told in Belay's own words.
 const (
 	summaryLead = "[A summary of the conversation before this point]\n"
 	elided      = "[This result was removed to make room. Make the call again if you need it.]"
+	withheld    = "[The model's server would not take this result. The call was made. Do not repeat it unchanged.]"
 	unknown     = "The outcome of this call is unknown: the turn was cut off, so it may have run wholly, partly or not at all. " +
 		"Check before you repeat it."
 )
@@ -41,34 +27,15 @@ var endings = map[events.Outcome]string{
 	events.Discarded: "[That turn was cut off before it finished.]",
 }
 
-func (t *turn) turns() []events.Turn {
-	if t.state.Turn.Summary != "" {
-		return []events.Turn{*t.state.Turn}
-	}
-	return append(slices.Clip(t.history), *t.state.Turn)
-}
-
-func (t *turn) request(ctx context.Context) (llm.Request, error) {
-	var err error
-	c := conversation{model: t.model, file: func(a events.Attachment) llm.Block {
-		block, failure := t.file(ctx, a)
-		err = cmp.Or(err, failure)
-		return block
-	}}
-	for _, turn := range t.turns() {
-		c.turn(turn)
-	}
-	request := llm.Request{
-		Model: t.model, System: t.System, Messages: c.messages, Tools: t.box.List(), MaxTokens: t.MaxTokens, Reasoning: t.reasoning,
-	}
-	return request, cmp.Or(err, t.err)
-}
-
-// conversation makes valid messages of any turns, however they ended.
+// conversation makes valid messages of any turns, however they ended and
+// whichever agent took them.
 type conversation struct {
-	model    string
-	file     func(events.Attachment) llm.Block
+	model, server string
+	noThoughts    bool
+
 	messages []llm.Message
+	files    map[string]events.Attachment // by the ID of the block that stands for each
+	callIDs  map[string]bool
 
 	// Of the turn being read: input that has had no reply, and the reply under way.
 	input, reply, results []llm.Block
@@ -82,21 +49,29 @@ func (c *conversation) add(assistant bool, blocks ...llm.Block) {
 	}
 }
 
-// endReply drops a reply that was only thoughts.
+// endReply drops thoughts that led to nothing, which servers refuse.
 func (c *conversation) endReply() {
-	if slices.ContainsFunc(c.reply, func(b llm.Block) bool { return b.Kind != llm.Thought }) {
+	for len(c.reply) > 0 && isThought(c.reply[len(c.reply)-1]) {
+		c.reply = c.reply[:len(c.reply)-1]
+	}
+	if len(c.reply) > 0 {
 		c.add(false, c.input...)
 		c.add(true, c.reply...)
 		c.add(false, c.results...)
 		c.input = nil
 	}
-	c.reply, c.results = nil, nil
+	c.reply = nil
+	c.results = nil
 }
+
+func isThought(b llm.Block) bool { return b.Kind == llm.Thought }
 
 func (c *conversation) prompt(p events.Prompt) {
 	c.endReply()
 	for _, a := range p.Attachments {
-		c.input = append(c.input, c.file(a))
+		key := digest(a)
+		c.files[key] = a
+		c.input = append(c.input, llm.Block{Kind: unread, ID: key})
 	}
 	if strings.TrimSpace(p.Text) != "" {
 		c.input = append(c.input, llm.Block{Text: p.Text})
@@ -113,10 +88,11 @@ func (c *conversation) turn(turn events.Turn) {
 		return
 	}
 	c.prompt(turn.Admission.Prompt)
-	ending, thought := endings[turn.Outcome], ""
+	ending := endings[turn.Outcome]
+	thought := ""
 	for _, part := range turn.Parts {
-		var m memo
 		switch {
+		case part.Replaced:
 		case part.Kind == events.PartThought:
 			thought += part.Text
 		case part.Kind == events.PartText && strings.TrimSpace(part.Text) != "":
@@ -128,8 +104,10 @@ func (c *conversation) turn(turn events.Turn) {
 			c.call(*part.Tool, part.Text)
 		case part.Steer != nil:
 			c.prompt(part.Steer.Prompt)
-		case part.Kind == events.PartMemo && json.Unmarshal([]byte(part.Text), &m) == nil:
-			if c.note(m, thought); m.Is == memoRejected {
+		case part.Kind == events.PartMemo:
+			m := memoOf(part)
+			c.note(m, thought)
+			if m.Is == memoRejected {
 				ending = ""
 			}
 			thought = ""
@@ -137,7 +115,8 @@ func (c *conversation) turn(turn events.Turn) {
 	}
 	c.endReply()
 	c.add(false, c.input...)
-	if c.input = nil; ending != "" {
+	c.input = nil
+	if ending != "" {
 		c.add(false, llm.Block{Text: ending})
 	}
 }
@@ -145,15 +124,21 @@ func (c *conversation) turn(turn events.Turn) {
 func (c *conversation) note(m memo, thought string) {
 	switch m.Is {
 	case memoSigned:
-		if m.Model == c.model {
+		if m.Model == c.model && !c.noThoughts {
 			c.reply = append(c.reply, llm.Block{Kind: llm.Thought, Text: thought, Signature: m.Signature})
 		}
 	case memoRound:
 		c.endReply()
 	case memoVoid:
 		c.reply = nil
+		c.results = nil
 	case memoRejected:
-		c.input, c.reply = nil, nil
+		c.input = nil
+		c.reply = nil
+	case memoAdapted:
+		if m.Model == c.model && m.Server == c.server {
+			c.adapt(m.Change)
+		}
 	case memoElided:
 		for _, message := range c.messages[:max(len(c.messages)-1, 0)] {
 			for i, b := range message.Blocks {
@@ -165,19 +150,47 @@ func (c *conversation) note(m memo, thought string) {
 	}
 }
 
+// adapt applies a change to what has been read so far.
+func (c *conversation) adapt(kind change) {
+	hideImages := func(blocks []llm.Block) {
+		for i, b := range blocks {
+			blocks[i].Failed = b.Failed || b.Kind == unread
+		}
+	}
+	for i, message := range c.messages {
+		switch kind {
+		case dropThoughts:
+			c.messages[i].Blocks = slices.DeleteFunc(message.Blocks, isThought)
+		case dropOldImages, dropImages:
+			hideImages(message.Blocks)
+		}
+	}
+	if kind == dropImages {
+		hideImages(c.input)
+	}
+}
+
 // call relies on this driver giving an output to every call that it ends. One
-// that has none was closed by the actor, which could not know what it did.
+// that failed with none was closed by the actor, which could not know what it did.
 func (c *conversation) call(tool events.Tool, streamed string) {
 	var args map[string]json.RawMessage
 	if json.Unmarshal([]byte(tool.Input), &args) != nil || args == nil {
 		tool.Input = "{}"
 	}
-	result := llm.Block{Kind: llm.Result, ID: tool.ID, Text: tool.Output, Failed: tool.Status != events.ToolCompleted}
-	if tool.Output == "" {
-		if result.Text = unknown; streamed != "" {
-			result.Text += "\nIts output until then:\n" + streamed
-		}
+	for !validID.MatchString(tool.ID) || c.callIDs[tool.ID] { // Other agents' ids may be anything.
+		tool.ID = digest(fmt.Sprint(tool.ID, len(c.callIDs)))[:9]
 	}
-	c.reply = append(c.reply, llm.Block{Kind: llm.Call, ID: tool.ID, Name: tool.Name, Text: tool.Input})
+	c.callIDs[tool.ID] = true
+	result := llm.Block{Kind: llm.Result, ID: tool.ID, Text: tool.Output, Failed: tool.Status != events.ToolCompleted}
+	switch {
+	case tool.Output != "":
+	case !result.Failed:
+		result.Text = cmp.Or(strings.TrimSpace(streamed), "(no output)")
+	case streamed != "":
+		result.Text = unknown + "\nIts output until then:\n" + streamed
+	default:
+		result.Text = unknown
+	}
+	c.reply = append(c.reply, llm.Block{Kind: llm.Call, ID: tool.ID, Name: tools.SafeName(tool.Name), Text: tool.Input})
 	c.results = append(c.results, result)
 }

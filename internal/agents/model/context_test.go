@@ -10,20 +10,30 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents/agenttest"
-	"github.com/belay/belay/test/mockmodel"
+	"github.com/belay/belay/test/fake/mockmodel"
 )
 
 func messages(r mockmodel.Request) (list []string) {
-	var body struct{ Messages []json.RawMessage }
+	var body struct{ Messages, Input []json.RawMessage }
 	_ = json.Unmarshal(r.Body, &body) // The server has parsed it.
-	for _, m := range body.Messages {
+	for _, m := range append(body.Messages, body.Input...) {
 		list = append(list, string(m))
 	}
 	return list
 }
 
+func TestInstructionsFollowTheSystemPrompt(t *testing.T) {
+	inEveryFormat(t, func(r *rig) {
+		r.System = "Be brief."
+		r.launch.Instructions = "Answer in French."
+		r.script()
+		r.prompt("hello").Complete()
+		r.want("the messages", r.last().Messages, "[{system Be brief.\n\nAnswer in French.} {user hello}]")
+	})
+}
+
 func TestEachRequestExtendsTheLastByteForByte(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.System = "Be brief."
 		r.AllowAll()
 		r.script(
@@ -51,7 +61,7 @@ func TestEachRequestExtendsTheLastByteForByte(t *testing.T) {
 
 // A turn can be lost after any event. The strict server judges what is left.
 func TestEveryPrefixOfATurnIsAValidHistory(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.AllowAll()
 		r.script(
 			reply{Think: []string{"Lost "}, Abrupt: true},
@@ -74,7 +84,9 @@ func TestEveryPrefixOfATurnIsAValidHistory(t *testing.T) {
 			lost.Outcome = events.Discarded
 			r.SetHistory(lost)
 			turn := r.begin(events.KindContinue, "You were cut off.").Complete()
-			r.want(fmt.Sprint("unknown outcomes and parts after ", n), []int{strings.Count(r.last().Text(), unknown), len(turn.Parts)}, []int{open, 1})
+			shown := slices.DeleteFunc(turn.Parts, func(p events.Part) bool { return p.Kind == events.PartMemo })
+			r.want(fmt.Sprint("unknown outcomes and parts after ", n),
+				[]int{strings.Count(r.last().Text(), unknown), len(shown)}, []int{open, 1})
 			r.has(r.last().Body, "!Lost ")
 		}
 		r.want("gates", len(r.Gates()), 3)
@@ -82,18 +94,22 @@ func TestEveryPrefixOfATurnIsAValidHistory(t *testing.T) {
 }
 
 func TestAttachments(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
+		r.Tools = []string{"read"}
 		r.script()
-		r.prompt("", r.Attach("shot.jpg", "image/jpeg", []byte("\x89PNG\r\n\x1a\npixels")),
+		shot := r.attachImage("shot.jpg", blank(3, 2))
+		shot.MediaType = "image/jpeg"
+		r.prompt("", shot,
 			r.Attach("notes.txt", "text/plain", []byte("\xff\xfeo\x00k\x00!\x00")), r.Attach("a.zip", "application/zip", []byte("PK\x00"))).Complete()
 		r.prompt("and now?").Complete()
-		r.has(r.last().Body, "image/png", "iVBORw0KGgpwaXhlbHM=", "ok!", "cannot be shown")
+		r.has(r.last().Body, "image/png", "ok!", "cannot be shown")
+		r.want("images", r.images(), "[png 3x2]")
 		r.want("notices", r.notices(), "[attachments_ignored]")
 	})
 }
 
 func TestRejectedInputLeavesTheContext(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.script(reply{Status: http.StatusBadRequest, Text: []string{"no images here"}}, reply{Status: http.StatusNotFound})
 		_, err := r.prompt("poison").Wait()
 		r.has(err, "400 Bad Request: no images here")
@@ -104,7 +120,7 @@ func TestRejectedInputLeavesTheContext(t *testing.T) {
 }
 
 func TestUsageCostAndModels(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.Models = map[string]Model{"large": {ContextSize: 9000, InputPrice: 1000, OutputPrice: 5000}}
 		r.options = map[string]string{"model": "large"}
 		r.want("usage", r.prompt("hi").Complete().Usage,
@@ -119,7 +135,7 @@ func TestUsageCostAndModels(t *testing.T) {
 }
 
 func TestCompressByCommand(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.begin(events.KindCompress, "").Complete()
 		r.want("notices", r.notices(), "[nothing_to_compress]")
 		r.script(mockmodel.Say("Noted."), mockmodel.Say(" "), mockmodel.Say("They like ", "plums."))
@@ -135,7 +151,7 @@ func TestCompressByCommand(t *testing.T) {
 }
 
 func TestCompressesNearTheLimitInPiecesThatFit(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.script()
 		for i := range 6 {
 			r.prompt(fmt.Sprint("fact", i, strings.Repeat(" padding", 400))).Complete()
@@ -155,7 +171,7 @@ func TestCompressesNearTheLimitInPiecesThatFit(t *testing.T) {
 }
 
 func TestMakesRoomWhenTheServerSaysThereIsNone(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		full := reply{Status: http.StatusBadRequest, Text: []string{"prompt is too long: 9 tokens > 8 maximum"}}
 		r.AllowAll()
 		r.script(mockmodel.Say("Hi."), calls(shell("seq 100 200")), calls(shell("seq 300 400")), full, mockmodel.Say("Summary"), full)

@@ -17,8 +17,8 @@ import (
 	"github.com/belay/belay/internal/agents/model/llm"
 	"github.com/belay/belay/internal/agents/model/llm/anthropic"
 	"github.com/belay/belay/internal/agents/model/llm/openai"
-	"github.com/belay/belay/test/drivers/fakemcp"
-	"github.com/belay/belay/test/mockmodel"
+	"github.com/belay/belay/test/fake/fakemcp"
+	"github.com/belay/belay/test/fake/mockmodel"
 )
 
 func TestMain(m *testing.M) {
@@ -50,28 +50,40 @@ type rig struct {
 	waits   []time.Duration // before retries, which take no real time
 }
 
-func inBothFormats(t *testing.T, test func(*rig)) {
-	for _, api := range []mockmodel.API{mockmodel.Chat, mockmodel.Anthropic} {
-		t.Run(string(api), func(t *testing.T) {
-			r := &rig{T: t, Host: agenttest.NewHost(t), api: api, server: mockmodel.New(mockmodel.Options{ScriptToolless: true})}
-			server := httptest.NewServer(r.server)
-			t.Cleanup(server.Close)
-			r.url, r.launch.Workspace = server.URL, t.TempDir()
-			r.driver = New(Config{
-				Client: r.client(key), Secret: key, Model: "small", Tools: []string{"read", "search", "edit", "shell", "ask"},
-			}).(*driver)
-			r.sleep = func(_ context.Context, d time.Duration) error {
-				r.waits = append(r.waits, d)
-				return nil
-			}
-			test(r)
-		})
+func inEveryFormat(t *testing.T, test func(*rig)) {
+	for api, vendor := range map[mockmodel.API]mockmodel.Vendor{
+		mockmodel.Chat:      {},
+		mockmodel.Anthropic: mockmodel.Claude,
+		mockmodel.Responses: mockmodel.GPT,
+	} {
+		t.Run(string(api), func(t *testing.T) { test(newRig(t, api, vendor)) })
 	}
+}
+
+// newRig has the vendor's rules hold for the model "small", which the agent starts with.
+func newRig(t *testing.T, api mockmodel.API, vendor mockmodel.Vendor) *rig {
+	r := &rig{T: t, Host: agenttest.NewHost(t), api: api, server: mockmodel.New(mockmodel.Options{ScriptToolless: true})}
+	r.server.Imitate("small", vendor)
+	server := httptest.NewServer(r.server)
+	t.Cleanup(server.Close)
+	r.url = server.URL
+	r.launch.Workspace = t.TempDir()
+	r.driver = New(Config{
+		Client: r.client(key), Secret: key, Model: "small", Tools: []string{"read", "search", "edit", "shell", "ask"},
+	}).(*driver)
+	r.sleep = func(_ context.Context, d time.Duration) error {
+		r.waits = append(r.waits, d)
+		return nil
+	}
+	return r
 }
 
 func (r *rig) client(key string) llm.Client {
 	if r.api == mockmodel.Chat {
 		return openai.New(llm.Server{URL: r.url + "/v1", Key: key})
+	}
+	if r.api == mockmodel.Responses {
+		return openai.NewResponses(llm.Server{URL: r.url + "/v1", Key: key})
 	}
 	return anthropic.New(llm.Server{URL: r.url, Key: key})
 }
@@ -135,8 +147,18 @@ func (r *rig) notices() (codes []string) {
 	return codes
 }
 
+// told is the text of every notice.
+func (r *rig) told() string { return fmt.Sprint(agenttest.Emitted[events.Notice](r.Host)) }
+
+func (r *rig) wantRefusals(n int) {
+	r.Helper()
+	if got := r.server.Refusals(); len(got) != n {
+		r.Errorf("want %d refusals, got %q", n, got)
+	}
+}
+
 func TestConformance(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		agenttest.Run(r.T, agenttest.Subject{
 			Driver:     r.driver,
 			Stream:     agenttest.Probe{Prompt: "[mock:default]", Want: "Hello from the mock."},

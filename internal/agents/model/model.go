@@ -1,8 +1,13 @@
-// Package model is an agent loop that runs inside the owner, on a model's API.
+// Package model is an agent loop on a model's API.
 //
 // The log is its only memory. Each request is built by one function from the
 // session's turns, the running one included, so any owner sends the model the
-// same history. Between turns an agent holds no history, process or connection.
+// same history, and can carry on a turn that another began. Between turns an
+// agent holds no history, process or connection.
+//
+// Servers differ in what they accept, and say so only by refusing. A refused
+// request is changed and sent again (adapt.go, remedies.go). The change that the
+// server accepts is logged as a memo, and so shapes later requests on any owner.
 package model
 
 import (
@@ -26,6 +31,8 @@ import (
 type Config struct {
 	Name   string
 	Client llm.Client
+	// Server tells one server from another in the log, so it must hold no secret.
+	Server string
 	// Secret is kept out of the reasons for failures, in case a server repeats it.
 	Secret string
 	Model  string
@@ -39,6 +46,8 @@ type Config struct {
 	// Tools names the built-in tools, and "editor_mcp" for a client's servers.
 	Tools []string
 	MCP   []events.MCPServer
+	// MCPTools has, for some of those servers, the only tools to offer.
+	MCPTools map[string][]string
 	// Program runs the shell tool. Its wrapper also runs MCP servers.
 	Program agents.Program
 }
@@ -51,15 +60,14 @@ type Model struct {
 
 type driver struct {
 	Config
-	// backoff is the wait before a first retry, and doubles for each other.
-	backoff time.Duration
-	sleep   func(context.Context, time.Duration) error
+	sleep    func(context.Context, time.Duration) error
+	pictures pictures
 }
 
 // New returns a driver.
 func New(c Config) agents.Driver {
 	c.ContextSize, c.MaxRounds = cmp.Or(c.ContextSize, 128_000), cmp.Or(c.MaxRounds, 100)
-	return &driver{Config: c, backoff: time.Second, sleep: retry.Sleep}
+	return &driver{Config: c, sleep: retry.Sleep}
 }
 
 func (*driver) Resident() bool { return false }
@@ -120,7 +128,7 @@ func (a *agent) Run(ctx context.Context, asked agents.Turn) error {
 	return err
 }
 
-var efforts = []string{"off", "low", "medium", "high"}
+var efforts = []string{"off", "none", "minimal", "low", "medium", "high", "xhigh", "max"}
 
 // choose applies people's options, and describes the agent as it then is.
 func (t *turn) choose(options map[string]string) (err error) {

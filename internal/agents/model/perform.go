@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/belay/belay/events"
@@ -18,7 +19,7 @@ var validID = regexp.MustCompile(`^[\w-]{1,40}$`)
 
 // perform logs a reply's calls, and then makes them in order. Each gets a
 // result, even if the turn ends first.
-func (t *turn) perform(ctx context.Context, reply llm.Reply) (err error) {
+func (t *turn) perform(ctx context.Context, reply llm.Reply) error {
 	if len(reply.Calls) == 0 {
 		return nil
 	}
@@ -37,15 +38,20 @@ func (t *turn) perform(ctx context.Context, reply llm.Reply) (err error) {
 		taken[b.ID] = true
 		calls[i] = t.box.Prepare(b)
 		t.emit(events.ToolUpdated{Tool: calls[i].Tool})
+		if reply.Truncated {
+			calls[i].Err = errTruncated
+		}
 	}
 	t.remember(memo{Is: memoRound})
+	return t.makeCalls(ctx, calls)
+}
 
+func (t *turn) makeCalls(ctx context.Context, calls []tools.Call) (err error) {
 	for _, call := range calls {
-		switch err = cmp.Or(err, t.err, context.Cause(ctx)); {
+		err = cmp.Or(err, t.err, context.Cause(ctx))
+		switch {
 		case err != nil:
 			t.conclude(call.Tool, "", errNotRun)
-		case reply.Truncated:
-			t.conclude(call.Tool, "", errors.New("not run, because the reply was cut off at the limit on tokens; make smaller calls"))
 		case call.Err != nil:
 			t.conclude(call.Tool, "", call.Err)
 		default:
@@ -55,7 +61,25 @@ func (t *turn) perform(ctx context.Context, reply llm.Reply) (err error) {
 	return err
 }
 
-var errNotRun = errors.New("not run, because the turn ended first")
+var (
+	errNotRun    = errors.New("not run, because the turn ended first")
+	errTruncated = errors.New("not run, because the reply was cut off at the limit on tokens; make smaller calls")
+)
+
+// askKey is a call's place among the turn's calls, which any agent that resumes
+// the turn works out alike.
+func (t *turn) askKey(tool events.Tool) string {
+	place := 0
+	for _, part := range t.state.Turn.Parts {
+		if part.Tool != nil {
+			place++
+		}
+		if part.Tool != nil && part.ID == tool.ID {
+			break
+		}
+	}
+	return strconv.Itoa(place)
+}
 
 // attempt puts a call to the session and, if it is allowed, makes it. It
 // returns only errors that end the turn.
@@ -65,6 +89,7 @@ func (t *turn) attempt(ctx context.Context, call tools.Call) error {
 	if call.Questions != nil {
 		request = agents.Request{Questions: call.Questions}
 	}
+	request.Key = t.askKey(tool)
 	gate := t.host.Ask(request)
 	verdict, err := gate.Wait(ctx)
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {

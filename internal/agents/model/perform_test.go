@@ -15,11 +15,11 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents/agenttest"
-	"github.com/belay/belay/test/drivers/fakemcp"
+	"github.com/belay/belay/test/fake/fakemcp"
 )
 
 func TestToolsAreOffByDefault(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.Tools, r.launch.MCP = nil, []events.MCPServer{{Name: "editor", Transport: "stdio", Command: []string{"touch", "made"}}}
 		r.script(calls(shell("touch made")))
 		r.prompt("go").Complete()
@@ -28,7 +28,7 @@ func TestToolsAreOffByDefault(t *testing.T) {
 }
 
 func TestEveryToolPassesAGate(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.script(calls(
 			call{Name: "edit", Args: object{"path": "a.txt", "old": "", "new": "needle"}},
 			call{Name: "read", Args: object{"path": "a.txt"}},
@@ -50,7 +50,7 @@ func TestEveryToolPassesAGate(t *testing.T) {
 }
 
 func TestATurnThatEndsEarlyRunsNoFurtherCall(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.script(calls(shell("touch made"), shell("touch made")))
 		running := r.prompt("expire")
 		r.NextGate().Expire()
@@ -72,7 +72,7 @@ func TestATurnThatEndsEarlyRunsNoFurtherCall(t *testing.T) {
 }
 
 func TestBudgetAndMaxRoundsEndALoop(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.MaxRounds = 3
 		r.script(slices.Repeat([]reply{calls(call{Name: "none"})}, 100)...)
 		_, err := r.prompt("loop").Wait()
@@ -86,7 +86,7 @@ func TestBudgetAndMaxRoundsEndALoop(t *testing.T) {
 }
 
 func TestACallIsStoredBeforeItRuns(t *testing.T) {
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.script(calls(shell("touch made")))
 		running := r.prompt("go")
 		gate := r.NextGate()
@@ -100,7 +100,7 @@ func TestACallIsStoredBeforeItRuns(t *testing.T) {
 
 func TestAnMCPServerProcess(t *testing.T) {
 	self, _ := os.Executable()
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.MCP = []events.MCPServer{
 			{Name: "kit", Transport: "stdio", Command: []string{self}, Env: map[string]string{"FAKEMCP_GREETING": "Ahoy"}},
 			{Name: "absent", Transport: "stdio", Command: []string{"/no/such/program"}},
@@ -138,7 +138,7 @@ func TestAnEditorsRemoteMCPServers(t *testing.T) {
 		handlers[req.URL.Path].ServeHTTP(w, req)
 	}))
 	defer server.Close() // It waits, so a connection that outlives its turn hangs the test.
-	inBothFormats(t, func(r *rig) {
+	inEveryFormat(t, func(r *rig) {
 		r.Tools = []string{"editor_mcp"}
 		for _, name := range []string{"http", "sse", "hush"} {
 			r.launch.MCP = append(r.launch.MCP, events.MCPServer{

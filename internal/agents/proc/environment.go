@@ -1,7 +1,9 @@
 package proc
 
 import (
+	"maps"
 	"os"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -43,4 +45,29 @@ func environment(own map[string]string) map[string]string {
 		set(name, value)
 	}
 	return env
+}
+
+// Variables returns this process's variables that match a pattern, in which "*" stands for any text.
+func Variables(patterns ...string) map[string]string {
+	found := map[string]string{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		for _, pattern := range patterns {
+			if matches, _ := path.Match(pattern, name); matches {
+				found[name] = value
+			}
+		}
+	}
+	return found
+}
+
+// Stripped returns the names of this process's variables that match a pattern, and
+// that an agent with own does not get.
+func Stripped(own map[string]string, patterns ...string) []string {
+	given := environment(own)
+	names := slices.Sorted(maps.Keys(Variables(patterns...)))
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, kept := given[name]
+		return kept
+	})
 }

@@ -41,7 +41,7 @@ func keep() (status int) {
 		files = append(files, os.NewFile(uintptr(fd), "pipe"))
 	}
 	orders, reports, stdio := files[0], gob.NewEncoder(files[1]), files[2:]
-	_ = os.WriteFile("/proc/self/comm", []byte(keeperName), 0) // Else top shows "exe".
+	Background(keeperName)
 
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)

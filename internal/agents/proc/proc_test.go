@@ -133,28 +133,35 @@ func TestProgramIsFoundOnItsOwnPath(t *testing.T) {
 }
 
 func TestGroupKill(t *testing.T) {
-	r, w, err := pipes(1)
-	if err != nil {
-		t.Fatal(err)
+	for name, end := range map[string]func(group){
+		"by its runner":         group.end,
+		"by its runner's death": func(g group) { g.lifeline.Close() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, w, err := pipes(1)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer closeAll(r...)
+			c, err := resolve(sh, t.TempDir(), []string{"trap '' TERM; sleep 600 & echo; wait"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Parallel()
+			g, err := launchGroup(c, []*os.File{r[0], w[0], w[0]})
+			closeAll(w...)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, err := r[0].Read(make([]byte, 1)); err != nil {
+				t.Fatal(err)
+			}
+			go end(g.(group))
+			if err := g.wait(); err == nil || err.Error() != "signal: killed" {
+				t.Errorf("ended with %v", err)
+			}
+			// Only the death of every holder ends the pipe.
+			expect(t, r[0], "")
+		})
 	}
-	defer closeAll(r...)
-	c, err := resolve(sh, t.TempDir(), []string{"trap '' TERM; sleep 600 & echo; wait"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Parallel()
-	g, err := launchGroup(c, []*os.File{r[0], w[0], w[0]})
-	closeAll(w...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := r[0].Read(make([]byte, 1)); err != nil {
-		t.Fatal(err)
-	}
-	go g.end()
-	if err := g.wait(); err == nil || err.Error() != "signal: killed" {
-		t.Errorf("ended with %v", err)
-	}
-	// Only the death of every holder ends the pipe.
-	expect(t, r[0], "")
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -35,17 +36,23 @@ type driver struct{ program agents.Program }
 func (driver) Resident() bool { return false }
 
 func (d driver) Start(_ context.Context, launch agents.Launch) (agents.Agent, error) {
-	a := &agent{program: d.program, workspace: launch.Workspace, host: launch.Host}
+	a := &agent{program: d.program, launch: launch}
 	a.life, a.end = context.WithCancel(context.Background())
-	return a, nil
+	if launch.Instructions == "" {
+		return a, nil
+	}
+	ignored := events.Notice{Code: "instructions_ignored", Text: "The shell has no use for the session's instructions."}
+	return a, launch.Host.Emit(ignored)
 }
 
+// TakesInstructions keeps them from being run as a command.
+func (*agent) TakesInstructions() bool { return true }
+
 type agent struct {
-	program   agents.Program
-	workspace string
-	host      agents.Host
-	life      context.Context // ends at Close
-	end       context.CancelFunc
+	program agents.Program
+	launch  agents.Launch
+	life    context.Context // ends at Close
+	end     context.CancelFunc
 
 	// mu is held while a command starts, so that Close misses none.
 	mu      sync.Mutex
@@ -78,11 +85,9 @@ func (a *agent) Run(ctx context.Context, turn agents.Turn) error {
 	case strings.ContainsRune(text, 0):
 		return events.ErrUnsupported.With("the shell cannot run a command that holds a NUL byte")
 	}
-	if len(turn.Prompt.Attachments) > 0 {
-		notice := events.Notice{Code: "attachments_ignored", Text: "The shell takes no attachments, so they were ignored."}
-		if err := a.host.Emit(notice); err != nil {
-			return err
-		}
+	files, err := a.place(ctx, turn.Prompt.Attachments)
+	if err != nil {
+		return err
 	}
 
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -90,9 +95,9 @@ func (a *agent) Run(ctx context.Context, turn agents.Turn) error {
 	defer context.AfterFunc(a.life, func() { cancel(errClosed) })()
 
 	tool := events.Tool{ID: fmt.Sprintf("shell-%d", turn.Generation), Name: "shell", Kind: "execute", Title: text, Command: text}
-	err := a.permit(ctx, tool)
+	err = a.permit(ctx, tool)
 	if err == nil {
-		err = a.execute(ctx, tool)
+		err = a.execute(ctx, tool, files)
 	}
 	if err != nil {
 		tool.Output = err.Error()
@@ -108,7 +113,7 @@ func (a *agent) permit(ctx context.Context, tool events.Tool) error {
 	if err := a.report(tool, tool.Status); err != nil {
 		return err
 	}
-	gate := a.host.Ask(agents.Request{Tool: &tool})
+	gate := a.launch.Host.Ask(agents.Request{Tool: &tool})
 	verdict, err := gate.Wait(ctx)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -127,11 +132,11 @@ func (a *agent) permit(ctx context.Context, tool events.Tool) error {
 	return events.ErrDenied.With("the command was %s", verdict)
 }
 
-func (a *agent) execute(ctx context.Context, tool events.Tool) error {
+func (a *agent) execute(ctx context.Context, tool events.Tool, variables map[string]string) error {
 	if err := a.report(tool, events.ToolRunning); err != nil {
 		return err
 	}
-	cmd, err := a.start(ctx, tool.Command)
+	cmd, err := a.start(ctx, tool.Command, variables)
 	if err != nil {
 		return err
 	}
@@ -146,7 +151,7 @@ func (a *agent) execute(ctx context.Context, tool events.Tool) error {
 	return err
 }
 
-func (a *agent) start(ctx context.Context, text string) (cmd *command, err error) {
+func (a *agent) start(ctx context.Context, text string, variables map[string]string) (cmd *command, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
@@ -155,15 +160,18 @@ func (a *agent) start(ctx context.Context, text string) (cmd *command, err error
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	}
-	a.command, err = startCommand(a.program, a.workspace, text)
+	program := a.program
+	maps.Copy(variables, program.Env)
+	program.Env = variables
+	a.command, err = startCommand(program, a.launch.Workspace, text)
 	return a.command, err
 }
 
 func (a *agent) say(text string) error {
-	return a.host.Emit(events.Chunk{Kind: events.PartText, Text: text})
+	return a.launch.Host.Emit(events.Chunk{Kind: events.PartText, Text: text})
 }
 
 func (a *agent) report(tool events.Tool, status events.ToolStatus) error {
 	tool.Status = status
-	return a.host.Emit(events.ToolUpdated{Tool: tool})
+	return a.launch.Host.Emit(events.ToolUpdated{Tool: tool})
 }

@@ -136,12 +136,14 @@ func TestWhatCannotRunIsRefusedUnasked(t *testing.T) {
 	}
 }
 
-func TestAttachmentsGetANotice(t *testing.T) {
+func TestAttachmentsAreFilesThatVariablesName(t *testing.T) {
 	host, agent := open(t)
 	host.AllowAll()
-	prompt := events.Prompt{Text: "true", Attachments: []events.Attachment{host.Attach("a.txt", "text/plain", []byte("a"))}}
-	host.Begin(agent, agents.Turn{Prompt: prompt}).Complete()
-	if notices := agenttest.Emitted[events.Notice](host); len(notices) != 1 || notices[0].Code != "attachments_ignored" {
+	prompt := events.Prompt{Text: `cat "$ATTACHMENT_1"`, Attachments: []events.Attachment{host.Attach("a.txt", "text/plain", []byte("a"))}}
+	if reply := host.Begin(agent, agents.Turn{Prompt: prompt}).Complete().Reply(); reply != "a" {
+		t.Errorf("the command read %q", reply)
+	}
+	if notices := agenttest.Emitted[events.Notice](host); len(notices) != 1 || notices[0].Code != "attachment_placed" {
 		t.Errorf("got %v", notices)
 	}
 }

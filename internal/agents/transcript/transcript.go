@@ -60,10 +60,14 @@ func (t *record) turn(turn events.Turn) {
 	if turn.Admission.Kind == events.KindCompress || turn.Outcome == events.Refused {
 		return
 	}
-	t.add("user", promptText(turn.Admission.Prompt))
+	if turn.Admission.Kind == events.KindUnprompted {
+		t.add("note", "The assistant went on by itself here, with no new message.")
+	} else {
+		t.add("user", promptText(turn.Admission.Prompt))
+	}
 	for _, part := range turn.Parts {
 		switch {
-		case part.Kind == events.PartText:
+		case part.Kind == events.PartText && !part.Replaced:
 			t.add("assistant", part.Text)
 		case part.Tool != nil:
 			t.add("tool", toolText(*part.Tool, part.Text))
@@ -94,6 +98,8 @@ func toolText(tool events.Tool, streamed string) string {
 	status := string(tool.Status)
 	if tool.Open() {
 		status = "unfinished"
+	} else if tool.Background {
+		status = "left running in the background"
 	}
 	lines := []string{fmt.Sprintf("call %s: %s, %s", tool.ID, tool.Key(), status)}
 	field := func(name, value string) {
@@ -101,7 +107,13 @@ func toolText(tool events.Tool, streamed string) string {
 			lines = append(lines, name+": "+events.Cut(value, toolBytes))
 		}
 	}
-	field("input", cmp.Or(tool.Command, tool.Input, tool.Title))
+	field("made by the sub-agent", tool.Subagent)
+	if tool.Plan != "" {
+		// What comes after rests on all of it.
+		lines = append(lines, "plan: "+events.Cut(tool.Plan, events.MaxInline))
+	} else {
+		field("input", cmp.Or(tool.Command, tool.Input, tool.Title))
+	}
 	field("files", strings.Join(tool.Paths, ", "))
 	field("output", cmp.Or(tool.Output, streamed))
 	return strings.Join(lines, "\n")

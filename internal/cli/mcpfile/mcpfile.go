@@ -1,114 +1,133 @@
 // Package mcpfile reads a list of MCP servers, in the JSON that editors and
-// agents commonly use. Its errors quote no value, since any may be a secret.
+// agents commonly use. Its errors and warnings quote no value, since any may be a secret.
 package mcpfile
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
 )
 
-type entry struct {
-	Type     string            `json:"type"`
-	Command  string            `json:"command"`
-	Args     []string          `json:"args"`
-	Env      map[string]string `json:"env"`
-	URL      string            `json:"url"`
-	HTTPURL  string            `json:"httpUrl"`
-	Headers  map[string]string `json:"headers"`
-	Disabled bool              `json:"disabled"`
+const maxFile = 1 << 20
+
+// File is the servers of one file that are not disabled.
+type File struct {
+	// Warnings say what the file asks for that Belay does not do.
+	Warnings []string
+
+	servers []server
 }
 
-// Parse returns the servers that are not disabled, by name, with the
-// environment's variables filled in.
-func Parse(data []byte) (servers []events.MCPServer, err error) {
-	entries, err := decode(data)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if entries[name].Disabled {
-			continue
-		}
-		server, err := entries[name].server(name)
-		if err != nil {
-			return nil, fmt.Errorf("the server %q %w", name, err)
-		}
-		servers = append(servers, server)
-	}
-	return servers, nil
-}
-
-func decode(data []byte) (map[string]entry, error) {
-	text, err := plain.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	var file struct{ MCPServers, Servers map[string]entry }
-	// Editors allow comments and trailing commas. Spec blanks them, and keeps every offset.
-	text = plain.Newlines(text)
-	err = json.Unmarshal(pretty.Spec([]byte(text)), &file)
-	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("line %d is not JSON", 1+strings.Count(text[:min(int(bad.Offset), len(text))], "\n"))
-	} else if bad, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && bad.Field != "" {
-		return nil, fmt.Errorf("%s has the wrong type: args is a list of strings, env and headers map names to strings, and command and url are strings", bad.Field)
-	}
-	switch {
-	case file.MCPServers != nil:
-		return file.MCPServers, err
-	case file.Servers != nil:
-		return file.Servers, err
-	}
-	return nil, errors.New(`it must look like {"mcpServers": {"NAME": {"command": "…", "args": […]}}}`)
-}
-
-var (
-	variable = regexp.MustCompile(`\$\{(?:env:)?(\w+)(:-[^}]*)?\}`)
-	// editorValue is one that VS Code asks for, or looks up.
-	editorValue = regexp.MustCompile(`\$\{(input|command|config):\w`)
+// workspaceMark and nameMark stand for the session's folder and its last element
+// until they are known. No value can hold a NUL of its own.
+const (
+	workspaceMark = "\x00workspace\x00"
+	nameMark      = "\x00name\x00"
 )
 
-func (e entry) server(name string) (s events.MCPServer, err error) {
-	expand := func(text string) string {
-		if m := editorValue.FindStringSubmatch(text); m != nil {
-			err = fmt.Errorf("has a ${%s:…}, which only an editor can fill in; use a variable, as ${NAME}", m[1])
-		}
-		return variable.ReplaceAllStringFunc(text, func(ref string) string {
-			parts := variable.FindStringSubmatch(ref)
-			value, set := os.LookupEnv(parts[1])
-			if !set && parts[2] == "" {
-				err = fmt.Errorf("needs the variable %s, which is not set", parts[1])
-			}
-			return cmp.Or(value, strings.TrimPrefix(parts[2], ":-"))
-		})
+// Read reads a file, and fills in the environment's variables. project is the folder
+// on this machine that the person works in, from which further files are found.
+func Read(path, project string) (*File, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
 	}
-	for _, values := range []map[string]string{e.Env, e.Headers} {
+	switch start := strings.TrimSpace(text); {
+	case start == "":
+		return nil, errors.New("the file is empty")
+	case strings.HasPrefix(start, "```"):
+		return nil, errors.New("the JSON is inside a Markdown fence; remove the lines that begin with ```")
+	}
+	// Editors allow comments and trailing commas. Spec blanks them, and keeps every offset.
+	data := pretty.Spec([]byte(text))
+	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+		return nil, fmt.Errorf("line %d is not JSON", 1+strings.Count(text[:min(int(bad.Offset), len(text))], "\n"))
+	}
+	top := gjson.ParseBytes(data)
+	entries, err := findEntries(top, project)
+	if err != nil {
+		return nil, err
+	}
+	values := newValues(top, filepath.Dir(path), projectOf(path, project))
+	file := &File{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if err := file.add(name, entries[name], values); err != nil {
+			return nil, fmt.Errorf("the server %q %w", name, err)
+		}
+	}
+	return file, nil
+}
+
+// readText reads a small text file, and ends its lines with LF.
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxFile {
+		return "", errors.New("the file is over 1 MiB, which is the limit")
+	}
+	text, err := plain.Decode(data)
+	return plain.Newlines(text), err
+}
+
+var editorFolders = []string{".vscode", ".cursor", ".zed", ".roo", ".gemini", ".qwen", ".kilocode"}
+
+// projectOf is the folder that an editor would have open when it reads the file.
+func projectOf(path, fallback string) string {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return fallback
+	}
+	folder := filepath.Dir(path)
+	home, _ := os.UserHomeDir() // With no home, no file is in it.
+	if slices.Contains(editorFolders, filepath.Base(folder)) && filepath.Dir(folder) != home {
+		return filepath.Dir(folder)
+	}
+	return fallback
+}
+
+// NeedsWorkspace reports whether the argument of [File.Servers] matters.
+func (f *File) NeedsWorkspace() bool {
+	return !slices.Equal(plain.JSON(f.Servers("/a")), plain.JSON(f.Servers("/b")))
+}
+
+// Servers returns the servers, by name, for a session that works in workspace.
+func (f *File) Servers(workspace string) []events.MCPServer {
+	fill := strings.NewReplacer(workspaceMark, workspace, nameMark, filepath.Base(workspace)).Replace
+	fillAll := func(values map[string]string) map[string]string {
+		values = maps.Clone(values)
 		for key, value := range values {
-			values[key] = expand(value)
+			values[key] = fill(value)
 		}
+		return values
 	}
-	s = events.MCPServer{Name: name, Transport: "http", URL: expand(cmp.Or(e.URL, e.HTTPURL)), Headers: e.Headers}
-	switch {
-	case (e.Command == "") == (s.URL == ""):
-		return s, cmp.Or(err, errors.New("needs either a command or a url"))
-	case e.Command != "":
-		s = events.MCPServer{Name: name, Transport: "stdio", Env: e.Env}
-		for _, word := range append([]string{e.Command}, e.Args...) {
-			s.Command = append(s.Command, expand(word))
+	var servers []events.MCPServer
+	for _, s := range f.servers {
+		filled := events.MCPServer{
+			Name: s.Name, Transport: s.Transport, URL: fill(s.URL), Env: fillAll(s.Env), Headers: fillAll(s.Headers),
 		}
-	case strings.EqualFold(e.Type, "sse"):
-		s.Transport = "sse"
+		for _, word := range s.command() {
+			filled.Command = append(filled.Command, fill(word))
+		}
+		servers = append(servers, filled)
 	}
-	return s, err
+	return servers
 }

@@ -3,9 +3,11 @@ package acp
 import (
 	"fmt"
 
+	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // apply shows one update. Cards, settings and prompts are brought into line with
@@ -69,7 +71,7 @@ func (w *window) showEvent(e events.Event) {
 		w.showWithdrawn(b.Gate, b.Reason)
 	case events.VerdictReported:
 		if b.Delivery == events.Superseded && w.state.Stopping == nil {
-			w.remark("The answer came after the agent had dropped its request, and was not used.")
+			w.remark(describe.Capital(describe.Superseded(b.Gate)) + ".")
 		}
 	case events.InputWaiting:
 		w.remark("Waiting: " + b.Reason)
@@ -78,12 +80,16 @@ func (w *window) showEvent(e events.Event) {
 			w.notify("The agent began a new session of its own, and was given the conversation so far.")
 		}
 	case events.SessionRewound:
-		if !w.commanding() {
+		switch {
+		case w.commanding():
+		case b.Redo || b.Files != nil:
+			w.remark(fmt.Sprintf("%s %s.", b.By, describe.Rewound(b)))
+		default:
 			w.remark(fmt.Sprintf("%s took earlier turns out of the agent's context.", b.By))
 		}
 	case events.SessionConfigured:
 		if b.Deferred && !w.commanding() {
-			w.remark("The change of model or option applies from the next turn.")
+			w.remark("The change of model, option or plan mode applies from the next turn.")
 		}
 	}
 	if r, ok := e.Ending(); ok {
@@ -119,7 +125,11 @@ func (w *window) explainLost() {
 	}
 	w.explained = w.state.Turn.Generation
 	w.closeTools()
-	w.say(describe.Lost(w.explained, "`/discard`", "`/continue`"))
+	text := describe.Lost(w.explained, nil, "`/discard`", "`/continue`")
+	if left := describe.Leftovers(w.state.Turn.Leftovers); left != "" {
+		text += "\n" + markup.Block("", plain.Text(left))
+	}
+	w.say(text)
 }
 
 // blocked reports whether a lost turn waits for a person. A session with a

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
@@ -15,6 +16,7 @@ import (
 type card struct {
 	ctx    context.Context
 	cancel context.CancelFunc
+	gate   string // empty for a question of the edge's own
 
 	// The window's lock guards the rest.
 	request   json.RawMessage // the id of the request that the editor is showing
@@ -39,7 +41,9 @@ func (w *window) offerCards() {
 		if w.cards[gate.ID] != nil {
 			continue
 		}
-		c, call := newCard(w.ctx), w.gateCall(gate)
+		c := newCard(w.ctx)
+		c.gate = gate.ID
+		call := w.gateCall(gate)
 		w.cards[gate.ID] = c
 		needs := events.Approver
 		if gate.Kind == events.GateQuestion {
@@ -47,6 +51,8 @@ func (w *window) offerCards() {
 		}
 		if role := w.editor.belay.Principal().Role; role.Valid() && !role.AtLeast(needs) {
 			call.note = "Waiting for someone with the " + string(needs) + " role."
+		} else if why := w.notOurs(); why != "" {
+			call.note = "Waiting. " + why + " To answer: " + w.answerCommand(gate) + "."
 		} else {
 			shownAs := call.Tool
 			w.editor.tasks.Go(func() { w.runCard(c, gate, shownAs) })
@@ -92,25 +98,19 @@ func (w *window) runCard(c *card, gate events.Gate, shownAs events.Tool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
+	case errors.Is(err, events.ErrGateSettled), errors.Is(err, events.ErrGateClosed):
+		w.tooLate(gate.ID)
 	case err == nil, c.ctx.Err() != nil:
-	case errors.Is(err, events.ErrGateSettled), errors.Is(err, events.ErrGateClosed): // the log tells who was quicker
 	case errors.Is(err, errDismissed):
 		c.dismissed = true
 		if call := w.turn.gates[gate.ID]; call != nil {
-			call.note = "Still waiting. Answer it from a terminal: `belay " + verbFor(gate) + " " + w.session.ID() + " " + gate.ID + "`."
+			call.note = "Still waiting. Answer it from a terminal: " + w.answerCommand(gate) + "."
 			w.showCall(call)
 		}
 	default:
 		c.dismissed = true
 		w.say("That answer was not taken: " + err.Error() + ".")
 	}
-}
-
-func verbFor(gate events.Gate) string {
-	if gate.Kind == events.GateQuestion {
-		return "answer"
-	}
-	return "approve"
 }
 
 // sendAnswer outlasts a cut link, and the editor's leaving.
@@ -127,6 +127,8 @@ func (w *window) askGate(c *card, gate events.Gate, tool events.Tool) (events.An
 		return w.askForm(c, gate, tool)
 	case gate.Kind == events.GateQuestion:
 		return w.askChoices(c, gate, tool)
+	case gate.Plan() != "":
+		return w.askPlan(c, gate, tool)
 	}
 	options, texts := []option{{"allow_once", "Allow", "allow_once"}, {"deny", "Deny", "reject_once"}}, []string{gate.Message}
 	if gate.Tool != nil {
@@ -192,7 +194,8 @@ func (w *window) ask(c *card, method string, result any, params func() object) (
 	case response = <-responses:
 	case <-c.ctx.Done():
 		// An answer that was the editor's last word still counts.
-		if forget(); len(responses) == 0 {
+		if len(responses) == 0 {
+			w.editor.tasks.Go(func() { w.awaitLateAnswer(c, responses, forget) })
 			return c.ctx.Err()
 		}
 		response = <-responses
@@ -202,4 +205,27 @@ func (w *window) ask(c *card, method string, result any, params func() object) (
 		return errDismissed
 	}
 	return nil
+}
+
+// lateAnswerWait is how long a withdrawn card is listened to. An editor that does
+// not know $/cancel_request goes on showing it.
+const lateAnswerWait = time.Hour
+
+// awaitLateAnswer tells whoever answers a withdrawn card that it did nothing.
+func (w *window) awaitLateAnswer(c *card, responses <-chan json.RawMessage, forget func()) {
+	defer forget()
+	var response json.RawMessage
+	select {
+	case response = <-responses:
+	case <-time.After(lateAnswerWait):
+	case <-w.ctx.Done():
+	}
+	var late struct {
+		Action  string
+		Outcome struct{ Outcome string }
+	}
+	_ = json.Unmarshal(response, &late) // anything else is a dismissal
+	if c.gate != "" && (late.Outcome.Outcome == "selected" || late.Action == "accept") {
+		w.locked(func() { w.tooLate(c.gate) })
+	}
 }

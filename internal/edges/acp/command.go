@@ -6,7 +6,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/commands"
+	"github.com/belay/belay/internal/surface/commands"
+	"github.com/belay/belay/internal/surface/typed"
 )
 
 // elsewhere holds the commands that switch sessions, which ACP leaves to the editor.
@@ -69,7 +70,7 @@ func (w *window) command(p *prompt, in *client.Input) (r events.Receipt, submit 
 }
 
 func (w *window) handleCommand(p *prompt, in *client.Input) (res commands.Result, isCommand bool, err error) {
-	name := w.editor.registry.Named(in.Text)
+	name := typed.Read(typed.Text{Words: in.Text}, w.editor.registry.Claims, typed.Cards{}).Command
 	if name == "" {
 		return res, false, nil
 	}

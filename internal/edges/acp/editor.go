@@ -11,8 +11,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/commands"
 	"github.com/belay/belay/internal/jsonrpc"
+	"github.com/belay/belay/internal/surface/commands"
 )
 
 // exitGrace is how long the editor's last requests get to reach Belay.
@@ -26,6 +26,7 @@ type Config struct {
 	Agent, Model string
 	Mode         events.Mode
 	Paths        PathMap
+	Ask          Ask
 	// MaxLine bounds a message from the editor, in bytes. Zero means 64 MiB.
 	MaxLine int
 }

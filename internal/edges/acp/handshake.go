@@ -14,13 +14,17 @@ const (
 )
 
 // capabilities are the optional messages that this editor has asked for.
-type capabilities struct{ forms, notices bool }
+type capabilities struct {
+	forms, notices bool
+	ask            Ask
+}
 
 // initialize needs no Belay, so that an editor gets far enough to show why there is none.
 func (e *editor) initialize(r *jsonrpc.Request) error {
 	var p struct {
 		ProtocolVersion    *uint16
 		ClientCapabilities any
+		ClientInfo         any
 	}
 	if err := r.Decode(&p); err != nil {
 		return err
@@ -28,7 +32,10 @@ func (e *editor) initialize(r *jsonrpc.Request) error {
 	if p.ProtocolVersion == nil {
 		return invalid("initialize needs a protocolVersion")
 	}
+	info, _ := p.ClientInfo.(object)
+	name, _ := info["name"].(string)
 	e.can.Store(&capabilities{
+		ask:     e.cfg.Ask.forClient(name),
 		forms:   advertised(p.ClientCapabilities, "elicitation", "form"),
 		notices: advertised(p.ClientCapabilities, "session", "notices"),
 	})

@@ -125,6 +125,9 @@ func (w *window) send(p *prompt, in client.Input) (r events.Receipt, err error) 
 		return r, err
 	}
 	if !in.Literal {
+		if err := w.typedAnswer(p, in.Text); err != nil {
+			return r, err
+		}
 		var submit bool
 		if r, submit, err = w.command(p, &in); !submit {
 			return r, err
@@ -183,6 +186,7 @@ func (w *window) await(p *prompt, input string) {
 	w.prompts, p.jumps, w.lastText = append(w.prompts, p), w.jumps, ""
 	p.input, p.admission = input, events.AdmissionID(w.session.ID(), input)
 	w.own[p.admission] = awaited
+	w.sent[p.admission] = true
 }
 
 func (p *prompt) isAnswered() bool {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/answers"
+	"github.com/belay/belay/internal/approval/answers"
 )
 
 // otherSuffix names the field for a write-in beside a question's choices.

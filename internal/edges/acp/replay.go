@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // replayBudget is how many updates the latest turns may take. ACP has no flow
@@ -68,6 +69,9 @@ func updatesFor(t events.Turn) int {
 // condense is a turn as Markdown: its prompts, its reply, and a line for each call and verdict.
 func (w *window) condense(t events.Turn) string {
 	quote := func(a events.Admission) string {
+		if a.Kind == events.KindUnprompted {
+			return describe.Capital(describe.Unprompted(a)) + "."
+		}
 		prompt := whole(w, a.Prompt)
 		text := a.By.String() + ": " + promptText(a.Kind, prompt)
 		for _, file := range prompt.Attachments {

@@ -20,6 +20,7 @@ var modes = []events.Choice{
 	{ID: string(events.ModeDefault), Label: "Default", Description: "Ask before every edit and command"},
 	{ID: string(events.ModeAcceptEdits), Label: "Accept Edits", Description: "Allow edits in the workspace; ask about commands"},
 	{ID: string(events.ModeDontAsk), Label: "Don't Ask", Description: "Allow edits anywhere; ask about commands and sensitive files"},
+	{ID: string(events.ModePlan), Label: "Plan", Description: "Show a plan for approval before changing anything"},
 }
 
 // told is what the editor last heard of the settings. A response may be ahead
@@ -153,7 +154,7 @@ func (w *window) set(c *call, id, value string) (*events.State, error) {
 	case !known:
 		return nil, invalid("the session has no option %q", events.Cut(id, 128))
 	case id == optionMode && !mode.Valid():
-		return nil, invalid("%q is not a mode; choose default, accept_edits or dont_ask", events.Cut(value, 128))
+		return nil, invalid("%q is not a mode; choose plan, default, accept_edits or dont_ask", events.Cut(value, 128))
 	case id == optionMode:
 		command.Change = &events.Change{Mode: mode}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 const (
@@ -45,8 +45,7 @@ func (c *toolCall) settle(r events.Resolution) {
 }
 
 func verdictText(r events.Resolution) string {
-	text := describe.Verdict(r, nil)
-	return strings.ToUpper(text[:1]) + text[1:]
+	return describe.Capital(describe.Verdict(r, nil))
 }
 
 // call finds a call of the present turn, adding it if need be.
@@ -114,7 +113,9 @@ func (w *window) showVerdict(tool string, r events.Resolution) {
 
 func (w *window) showWithdrawn(gate, reason string) {
 	if c := w.turn.gates[gate]; c != nil && c.waiting {
-		c.Status, c.note, c.waiting = events.ToolFailed, "Withdrawn: "+reason, false
+		c.Status = events.ToolFailed
+		c.note = describe.Capital(describe.Withdrawn(reason))
+		c.waiting = false
 		w.showCall(c)
 	}
 }
@@ -160,7 +161,7 @@ func (w *window) toolFields(t events.Tool, texts ...string) object {
 		}
 		content = append(content, diff)
 	}
-	for _, text := range texts {
+	for _, text := range append([]string{events.Cut(t.Plan, maxDetail)}, texts...) {
 		if text != "" {
 			content = append(content, object{"type": "content", "content": textBlock(text)})
 		}
@@ -168,10 +169,14 @@ func (w *window) toolFields(t events.Tool, texts ...string) object {
 	for _, p := range t.Paths {
 		locations = append(locations, object{"path": paths.locate(workspace, p)})
 	}
+	title := cmp.Or(t.Title, t.Command, t.Name, "Tool call")
+	if t.Subagent != "" {
+		title = "↳ " + describe.Brief(t.Subagent, 32) + " › " + title
+	}
 	fields := object{
 		// Agents use their ids again in later turns, and editors take them to be unique.
 		"toolCallId": fmt.Sprint(w.turn.generation, ":", t.ID),
-		"title":      events.Cut(cmp.Or(t.Title, t.Command, t.Name, "Tool call"), 4<<10),
+		"title":      events.Cut(title, 4<<10),
 		"kind":       oneOf(t.Kind, "other", "read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode"),
 		"status":     oneOf(string(t.Status), "pending", "in_progress", "completed", "failed"),
 		"content":    content, "locations": locations,

@@ -8,8 +8,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // Clients on the Go SDK disconnect at a line of 10 MiB, and JSON can make text six times longer.
@@ -96,15 +99,26 @@ func (w *window) endTurn(t events.Turn) {
 	}
 	if t.Outcome != events.Completed && !told {
 		w.say(endingOf(t))
+	} else if t.Admission.Kind == events.KindUnprompted {
+		w.notify(fmt.Sprintf("Turn %d, which the agent began, has ended.", t.Generation))
+	}
+	if changes := t.Changed(); changes != nil && !w.muted() {
+		files := strings.Join(describe.Files(changes.Stat, describe.FilesListed), "\n")
+		w.say(describe.Changed(*changes) + ":\n" + markup.Block("", plain.Text(files)))
 	}
 	w.turn.admission, w.turn.open = "", [2]string{}
 }
 
 func endingOf(t events.Turn) string {
-	return fmt.Sprintf("Turn %d ended as %s: %s", t.Generation, t.Outcome, cmp.Or(t.Reason, "no reason was given"))
+	return fmt.Sprintf("Turn %d ended as %s", t.Generation, describe.Outcome(t.Outcome, t.Reason))
 }
 
 func (w *window) showPrompt(a events.Admission, id string, live bool) {
+	if a.Kind == events.KindUnprompted {
+		// It is nobody's message, and an editor has no other way to show that a turn has begun.
+		w.text(agentMessage, id, describe.Capital(describe.Unprompted(a))+".", meta(object{"remark": true, "inputId": a.InputID}))
+		return
+	}
 	prompt := whole(w, a.Prompt)
 	text := promptText(a.Kind, prompt)
 	if me := w.editor.belay.Principal(); live || a.By.User != me.User || a.By.Via != me.Via {

@@ -40,6 +40,7 @@ type window struct {
 
 	prompts []*prompt
 	own     map[string]standing // by admission, until it ends
+	sent    map[string]bool     // the admissions that this connection has sent
 	jumps   int                 // how often state has passed over events
 	cards   map[string]*card    // by gate
 
@@ -50,7 +51,7 @@ type window struct {
 }
 
 func newWindow(e *editor, id string, s *client.Session) *window {
-	w := &window{editor: e, id: id, session: s, pause: func() {}, own: map[string]standing{}, cards: map[string]*card{}}
+	w := &window{editor: e, id: id, session: s, pause: func() {}, own: map[string]standing{}, sent: map[string]bool{}, cards: map[string]*card{}}
 	w.ctx, w.cancel = context.WithCancel(e.present)
 	return w
 }

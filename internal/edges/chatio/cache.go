@@ -32,11 +32,25 @@ func (c *Cache[V]) Get(key string, maxAge time.Duration, load func() (V, error))
 	if err != nil {
 		return value, err
 	}
+	c.keep(key, entry[V]{value, now})
+	return value, nil
+}
+
+// Put remembers a value that was learned without asking.
+func (c *Cache[V]) Put(key string, value V) { c.keep(key, entry[V]{value, time.Now()}) }
+
+// Forget drops a value that may have changed.
+func (c *Cache[V]) Forget(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, key)
+}
+
+func (c *Cache[V]) keep(key string, e entry[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.entries == nil || len(c.entries) >= maxEntries {
 		c.entries = map[string]entry[V]{}
 	}
-	c.entries[key] = entry[V]{value, now}
-	return value, nil
+	c.entries[key] = e
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/chat/chattest"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/pairing"
-	"github.com/belay/belay/test/faketelegram"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/internal/identity/pairing"
+	"github.com/belay/belay/test/fake/faketelegram"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // The suites mostly wait, so they all run at once, whatever -parallel is.

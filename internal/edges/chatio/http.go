@@ -1,4 +1,4 @@
-// Package chatio holds what the Slack, Telegram and Discord transports share:
+// Package chatio holds what the chat transports share:
 // HTTP that keeps tokens out of errors, ordered hand-over to the engine, and a small cache.
 package chatio
 

@@ -98,16 +98,18 @@ func (l *Lanes) Go(handle func(ctx context.Context) error, keys ...string) {
 func (l *Lanes) run(handle func(ctx context.Context) error) {
 	l.running <- struct{}{}
 	defer func() { <-l.running }()
-	for pause := 100 * time.Millisecond; l.ctx.Err() == nil; pause *= 3 {
+	const maxTries = 4
+	backoff := retry.Backoff{First: 200 * time.Millisecond, Max: time.Second}
+	for tries := 1; l.ctx.Err() == nil; tries++ {
 		err := Patiently(l.ctx, func() error { return handle(l.ctx) })
 		if err == nil {
 			return
 		}
-		if pause > time.Second {
+		if tries == maxTries {
 			// Flattened: an ErrRejected from one event must not stop the listener for good.
 			l.fail(redacted{text: "store an event: " + err.Error()})
 		}
-		_ = retry.Sleep(l.ctx, pause)
+		_ = backoff.Wait(l.ctx)
 	}
 }
 

@@ -20,11 +20,11 @@ import (
 	"github.com/belay/belay/internal/edges/discord"
 	"github.com/belay/belay/internal/edges/slack"
 	"github.com/belay/belay/internal/edges/telegram"
-	"github.com/belay/belay/test/fakechat"
-	"github.com/belay/belay/test/fakediscord"
-	"github.com/belay/belay/test/fakeslack"
-	"github.com/belay/belay/test/faketelegram"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakechat"
+	"github.com/belay/belay/test/fake/fakediscord"
+	"github.com/belay/belay/test/fake/fakeslack"
+	"github.com/belay/belay/test/fake/faketelegram"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 type service interface {

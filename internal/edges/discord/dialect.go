@@ -58,12 +58,17 @@ func renderLine(spans []markup.Span) string {
 	return line
 }
 
+// markupInLabel matches what cannot be a link's label, where a backslash escapes nothing.
+var markupInLabel = regexp.MustCompile("[\\\\*~`|<\\[\\]]|_.*_|:.*:|://")
+
 func renderSpan(s markup.Span) (text string) {
 	switch {
 	case s.URL == s.Text:
 		text = "<" + s.URL + ">"
+	case s.URL != "" && !markupInLabel.MatchString(s.Text):
+		text = "[" + s.Text + "](<" + s.URL + ">)"
 	case s.URL != "":
-		text = "[" + escape(s.Text) + "](<" + s.URL + ">)"
+		text = escape(s.Text) + " (<" + s.URL + ">)"
 	case !s.Code || strings.Contains(s.Text, "``") || strings.TrimSpace(s.Text) == "":
 		text = escape(s.Text)
 	case strings.Contains(s.Text, "`"):

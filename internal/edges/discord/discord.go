@@ -43,9 +43,10 @@ type Platform struct {
 	http   *http.Client
 	limits limits
 
-	self     chatio.Cache[user]
-	channels chatio.Cache[channel]
-	roles    chatio.Cache[[]string]
+	self       chatio.Cache[user]
+	channels   chatio.Cache[channel]
+	roles      chatio.Cache[[]string] // by account
+	guildRoles chatio.Cache[[]role]
 }
 
 // New makes a platform. It does not call Discord.
@@ -73,8 +74,8 @@ func (p *Platform) Check(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", refusedToken(err)
 	}
-	var app struct{ Flags int }
-	if err := p.call(ctx, http.MethodGet, "/applications/@me", nil, &app); err != nil {
+	app, err := p.application(ctx)
+	if err != nil {
 		return "", err
 	}
 	const messageContent = 1<<18 | 1<<19 // for verified and unverified apps
@@ -82,6 +83,16 @@ func (p *Platform) Check(ctx context.Context) (string, error) {
 		return "", errNoIntent
 	}
 	return "@" + me.Username, nil
+}
+
+type application struct {
+	ID    string
+	Flags int
+}
+
+func (p *Platform) application(ctx context.Context) (app application, err error) {
+	err = p.call(ctx, http.MethodGet, "/applications/@me", nil, &app)
+	return app, err
 }
 
 var errNoIntent = fmt.Errorf("%w: turn on Message Content Intent on the Bot page of Discord's developer portal", chat.ErrRejected)
@@ -98,7 +109,11 @@ type user struct {
 	ID       string `json:"id"`
 	Username string `json:"username"`
 	Bot      bool   `json:"bot"`
+	// Display is the name that they chose to be shown by.
+	Display string `json:"global_name"`
 }
+
+func (u user) name() string { return cmp.Or(u.Display, u.Username) }
 
 func (p *Platform) whoAmI(ctx context.Context) (user, error) {
 	return p.self.Get("", 24*time.Hour, func() (me user, err error) {
@@ -110,6 +125,8 @@ func (p *Platform) whoAmI(ctx context.Context) (user, error) {
 type channel struct {
 	ID          string `json:"id"`
 	Type        int    `json:"type"`
+	Name        string `json:"name"`
+	Guild       string `json:"guild_id"`
 	Parent      string `json:"parent_id"`
 	LastMessage string `json:"last_message_id"`
 }
@@ -136,8 +153,14 @@ func channelPath(in chat.Place) string {
 	return "/channels/" + url.PathEscape(cmp.Or(in.Thread, in.Chat))
 }
 
+type guild struct {
+	ID, Name string
+	// Permissions are the bot's, as a decimal number.
+	Permissions string
+}
+
 // guilds lists the first 200 servers that the bot is in.
-func (p *Platform) guilds(ctx context.Context) (list []struct{ ID string }, err error) {
+func (p *Platform) guilds(ctx context.Context) (list []guild, err error) {
 	err = p.call(ctx, http.MethodGet, "/users/@me/guilds", nil, &list)
 	return list, err
 }

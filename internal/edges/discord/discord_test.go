@@ -13,9 +13,9 @@ import (
 	"github.com/belay/belay/chat/chattest"
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/internal/edges/discord"
-	"github.com/belay/belay/test/fakechat"
-	"github.com/belay/belay/test/fakediscord"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakechat"
+	"github.com/belay/belay/test/fake/fakediscord"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func start(t *testing.T) (s *fakediscord.Server, host *fakechat.Host, ada string, channel chat.Place) {

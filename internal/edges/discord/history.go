@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -51,7 +52,7 @@ func (l *listener) catchUp(ctx context.Context, since time.Time) error {
 
 // changed puts channels before threads, whose sessions may start in them.
 func (l *listener) changed(ctx context.Context, after uint64) (places []chat.Place, _ error) {
-	var guilds []struct{ ID string }
+	var guilds []guild
 	if err := chatio.Patiently(ctx, func() (err error) { guilds, err = l.guilds(ctx); return err }); err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func (l *listener) changed(ctx context.Context, after uint64) (places []chat.Pla
 		var active struct{ Threads []channel }
 		for path, out := range map[string]any{"/channels": &channels, "/threads/active": &active} {
 			err := chatio.Patiently(ctx, func() error { return l.call(ctx, http.MethodGet, "/guilds/"+guild.ID+path, nil, out) })
-			if err != nil && !errors.Is(err, chat.ErrGone) {
+			if unlessGone(err) != nil {
 				return nil, err
 			}
 		}
@@ -81,7 +82,7 @@ func (l *listener) catchUpOn(ctx context.Context, place chat.Place, after uint64
 			return nil // The list includes channels that the bot may not read, and forums.
 		}
 		for _, m := range page {
-			if err := chatio.Patiently(ctx, func() error { return l.receive(ctx, m) }); err != nil {
+			if err := chatio.Patiently(ctx, func() error { return l.receive(ctx, m, true) }); err != nil {
 				return err
 			}
 			after = number(m.ID)
@@ -90,4 +91,35 @@ func (l *listener) catchUpOn(ctx context.Context, place chat.Place, after uint64
 			return err
 		}
 	}
+}
+
+// ThreadBefore implements [chat.ThreadReader]. A thread's first message is in its
+// channel, under the thread's id, except in a forum.
+func (p *Platform) ThreadBefore(ctx context.Context, in chat.Place, id string, limit int) ([]chat.Quote, error) {
+	c, err := p.channel(ctx, in.Thread)
+	if err != nil {
+		return nil, err
+	}
+	var page []message
+	path := fmt.Sprintf("%s/messages?before=%d&limit=%d", channelPath(in), number(id), min(limit, pageSize))
+	if err := p.call(ctx, http.MethodGet, path, nil, &page); err != nil {
+		return nil, err
+	}
+	page = slices.DeleteFunc(page, func(m message) bool { return m.Type == threadStarter || m.ID == in.Thread })
+	for _, holder := range []chat.Place{{Chat: in.Chat}, in} {
+		var root message
+		err := p.call(ctx, http.MethodGet, channelPath(holder)+"/messages/"+url.PathEscape(in.Thread), nil, &root)
+		if err == nil {
+			page = append(page, root)
+			break
+		}
+		if unlessGone(err) != nil && !errors.Is(err, chat.ErrNoMessage) {
+			return nil, err
+		}
+	}
+	var quotes []chat.Quote
+	for _, m := range slices.Backward(page) {
+		quotes = append(quotes, p.quote(ctx, chat.Earlier, m, c.Guild))
+	}
+	return quotes, nil
 }

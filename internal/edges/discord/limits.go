@@ -23,7 +23,7 @@ func routeOf(method, path string) string {
 	path, _, _ = strings.Cut(path, "?")
 	parts := strings.Split(path, "/")
 	switch {
-	case parts[1] == "interactions":
+	case parts[1] == "interactions" || parts[1] == "webhooks": // a token follows the id
 		parts = parts[:3]
 	case parts[len(parts)-1] == "threads":
 		parts = append(parts[:3], "threads")

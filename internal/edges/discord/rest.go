@@ -29,6 +29,8 @@ const (
 	unknownMember     = 10007
 	unknownMessage    = 10008
 	unknownUser       = 10013
+	alreadyAnswered   = 40060
+	blockedByProxy    = 40333
 	missingAccess     = 50001
 	cannotMessageUser = 50007
 	missingPermission = 50013
@@ -57,12 +59,16 @@ func (e *apiError) Error() string {
 
 func (e *apiError) Unwrap() error {
 	switch e.Code {
-	case unknownChannel, unknownGuild, unknownUser, missingAccess, cannotMessageUser, missingPermission, invalidRecipient, noMutualGuild, threadLocked:
+	case unknownChannel, unknownGuild, unknownUser, cannotMessageUser, invalidRecipient, noMutualGuild:
 		return chat.ErrGone
+	case missingAccess, missingPermission, threadLocked:
+		return chat.ErrClosed
 	case unknownMessage:
 		return chat.ErrNoMessage
 	}
-	if e.Status == http.StatusBadRequest || e.Status == http.StatusRequestEntityTooLarge {
+	// With no code of Discord's, a 403 or a 404 comes from something in between, and may pass.
+	refused := (e.Status == http.StatusForbidden || e.Status == http.StatusNotFound) && e.Code != 0 && e.Code != blockedByProxy
+	if refused || e.Status == http.StatusBadRequest || e.Status == http.StatusRequestEntityTooLarge {
 		return chat.ErrRejected
 	}
 	return nil

@@ -24,6 +24,7 @@ const (
 
 	flagNoEmbeds  = 1 << 2
 	flagEphemeral = 1 << 6
+	flagVoice     = 1 << 13
 )
 
 type object = map[string]any
@@ -143,7 +144,7 @@ func (p *Platform) OpenThread(ctx context.Context, chatID, root, title string, o
 	switch {
 	case err == nil, is(err, threadExists):
 		return chat.Place{Chat: chatID, Thread: root}, nil
-	case is(err, wrongChannelType, missingPermission, tooManyThreads):
+	case is(err, wrongChannelType, missingPermission, missingAccess, tooManyThreads):
 		return parent, nil
 	}
 	return chat.Place{}, err

@@ -1,9 +1,11 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +21,11 @@ const (
 	pageSize = 200
 	// lookBack is how old a thread with no session may be for a mention in it to be caught up.
 	lookBack = 24 * time.Hour
+	// extraPages is how much further a channel's history is read for older threads. Those
+	// that it does not reach are asked about one by one, if they have lately been used.
+	extraPages = 5
+	// threadPages bounds the reading of a thread that the bot is called into.
+	threadPages = 10
 )
 
 // timestamp writes a time as a message's id. Ids have one width, so they compare as text.
@@ -33,20 +40,27 @@ func timeOf(id string) time.Time {
 }
 
 // page reads some of a place's messages from oldest on. A thread's root comes with every page.
-func (p *Platform) page(ctx context.Context, in chat.Place, oldest, cursor string) (_ []slack.Message, next string, _ error) {
+func (p *Platform) page(ctx context.Context, in chat.Place, oldest, cursor string) (_ []message, next string, _ error) {
+	method := "conversations.history"
+	form := url.Values{
+		"channel": {in.Chat}, "oldest": {oldest}, "inclusive": {"1"}, "cursor": {cursor},
+		"limit": {strconv.Itoa(pageSize)}, "include_all_metadata": {"1"},
+	}
 	if in.Thread != "" {
-		messages, _, next, err := p.api.GetConversationRepliesContext(ctx, &slack.GetConversationRepliesParameters{
-			ChannelID: in.Chat, Timestamp: in.Thread, Oldest: oldest, Inclusive: true, Cursor: cursor, Limit: pageSize, IncludeAllMetadata: true,
-		})
-		return messages, next, p.failure(err)
+		method = "conversations.replies"
+		form.Set("ts", in.Thread)
 	}
-	history, err := p.api.GetConversationHistoryContext(ctx, &slack.GetConversationHistoryParameters{
-		ChannelID: in.Chat, Oldest: oldest, Inclusive: true, Cursor: cursor, Limit: pageSize, IncludeAllMetadata: true,
-	})
-	if err != nil {
-		return nil, "", p.failure(err)
+	var answer struct {
+		Messages []message
+		Metadata struct {
+			Next string `json:"next_cursor"`
+		} `json:"response_metadata"`
 	}
-	return history.Messages, history.ResponseMetaData.NextCursor, nil
+	_, err := p.call(ctx, method, form, &answer)
+	for i := range answer.Messages {
+		answer.Messages[i].Channel = in.Chat
+	}
+	return answer.Messages, answer.Metadata.Next, p.failure(err)
 }
 
 // catchUp reads every conversation that the bot is in, even one that has had no session yet.
@@ -66,63 +80,152 @@ func (l *listener) catchUp(ctx context.Context, since time.Time) error {
 	}
 	var failures []error
 	for _, c := range known {
-		// History lists roots by their own age, however new their replies are.
-		roots := timestamp(since.Add(-lookBack))
-		if c.FirstThread != "" {
-			roots = min(roots, c.FirstThread)
-		}
-		failures = append(failures, l.catchUpOn(ctx, c.ID, roots, timestamp(since)))
+		failures = append(failures, l.catchUpOn(ctx, c, since))
 	}
 	return errors.Join(failures...)
 }
 
-func (l *listener) catchUpOn(ctx context.Context, channel, roots, since string) error {
-	top, err := l.read(ctx, chat.Place{Chat: channel}, roots, func(m slack.Message) bool { return max(m.Timestamp, m.LatestReply) >= since })
+func (l *listener) catchUpOn(ctx context.Context, c chat.Chat, from time.Time) error {
+	since := timestamp(from)
+	// History lists roots by their own age, newest first, however new their replies are.
+	recent := timestamp(from.Add(-lookBack))
+	var missed []message
+	var threads []string
+	reached := timestamp(time.Now())
+	extra := 0
+	complete, err := l.history(ctx, chat.Place{Chat: c.ID}, min(recent, cmp.Or(c.FirstThread, recent)), func(page []message) bool {
+		for _, root := range page {
+			reached = root.ID
+			if root.ID >= since {
+				missed = append(missed, root)
+			}
+			if root.LatestReply >= since {
+				threads = append(threads, root.ID)
+			}
+		}
+		if reached < recent {
+			extra++
+		}
+		return extra < extraPages
+	})
 	if err != nil {
 		return err
 	}
-	var missed []slack.Message
-	for _, root := range top {
-		if root.Timestamp >= since {
-			missed = append(missed, root)
+	if directory, ok := l.host.(chat.Directory); ok && !complete {
+		used, err := directory.Threads(ctx, c.ID)
+		if err != nil {
+			return err
 		}
-		if root.LatestReply >= since {
-			replies, err := l.read(ctx, chat.Place{Chat: channel, Thread: root.Timestamp}, since, func(m slack.Message) bool { return m.Timestamp != root.Timestamp })
-			if err != nil {
-				return err
-			}
-			missed = append(missed, replies...)
-		}
+		threads = append(threads, slices.DeleteFunc(used, func(thread string) bool { return thread >= reached })...)
 	}
-	slices.SortFunc(missed, func(a, b slack.Message) int { return strings.Compare(a.Timestamp, b.Timestamp) })
-	for _, m := range missed {
-		in := message{Channel: channel, User: m.User, BotID: m.BotID, Subtype: m.SubType, Text: m.Text, ID: m.Timestamp, Thread: m.ThreadTimestamp}
-		for _, f := range m.Files {
-			in.Files = append(in.Files, file{Name: f.Name, MediaType: f.Mimetype, Size: int64(f.Size), URL: f.URLPrivate})
+	for _, thread := range threads {
+		replies, err := l.since(ctx, chat.Place{Chat: c.ID, Thread: thread}, since)
+		if err != nil {
+			return err
 		}
-		if err := l.receive(ctx, in); err != nil {
+		missed = append(missed, replies...)
+	}
+	return l.receiveAll(ctx, missed)
+}
+
+func (l *listener) receiveAll(ctx context.Context, messages []message) error {
+	slices.SortFunc(messages, func(a, b message) int { return strings.Compare(a.ID, b.ID) })
+	for _, m := range messages {
+		if err := l.receive(ctx, m, true); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// read returns the messages of a place that keep accepts. A place that is gone has none.
-func (l *listener) read(ctx context.Context, in chat.Place, oldest string, keep func(slack.Message) bool) (kept []slack.Message, _ error) {
-	for cursor := ""; ; {
-		err := chatio.Patiently(ctx, func() error {
-			page, next, err := l.page(ctx, in, oldest, cursor)
-			if err == nil {
-				kept, cursor = append(kept, slices.DeleteFunc(page, func(m slack.Message) bool { return !keep(m) })...), next
+// since returns the messages of a place from an id on, without a thread's root.
+func (p *Platform) since(ctx context.Context, in chat.Place, oldest string) (messages []message, _ error) {
+	_, err := p.history(ctx, in, oldest, func(page []message) bool {
+		messages = append(messages, slices.DeleteFunc(page, func(m message) bool { return m.ID == in.Thread })...)
+		return true
+	})
+	return messages, err
+}
+
+// rereadWait keeps a rate limit on history from holding a prompt back.
+const rereadWait = 3 * time.Second
+
+// Reread implements [chat.Rereader].
+func (p *Platform) Reread(ctx context.Context, host chat.Host, in chat.Place, from string) error {
+	me, err := p.whoAmI(ctx)
+	if err != nil {
+		return err
+	}
+	reading, cancel := context.WithTimeout(ctx, rereadWait)
+	defer cancel()
+	messages, err := p.since(reading, in, from)
+	if err != nil {
+		return err
+	}
+	l := &listener{p, host, me.UserID}
+	return l.receiveAll(ctx, messages)
+}
+
+// ThreadBefore implements [chat.ThreadReader].
+func (p *Platform) ThreadBefore(ctx context.Context, in chat.Place, id string, limit int) ([]chat.Quote, error) {
+	var root, replies []message
+	cursor := ""
+	for range threadPages {
+		page, next, err := p.page(ctx, in, "", cursor)
+		if is(err, "missing_scope") {
+			err = fmt.Errorf("%w: %w", chat.ErrRejected, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range page {
+			if m.ID == in.Thread {
+				root = []message{m}
+			} else if m.ID < id {
+				replies = append(replies, m)
 			}
+		}
+		cursor = next
+		if cursor == "" {
+			break
+		}
+	}
+	reader := &listener{Platform: p}
+	var quotes []chat.Quote
+	for _, m := range append(root, replies[max(len(replies)-limit, 0):]...) {
+		whole := reader.read(ctx, m)
+		q := chat.Quote{From: cmp.Or(m.Username, m.BotProfile.Name), Text: whole.Text, Attachments: whole.Attachments}
+		if q.From == "" && m.User != "" {
+			q.From = p.name(ctx, "@"+m.User)
+		}
+		for _, shared := range whole.Quotes {
+			q.Text = chatio.Join("\n", q.Text, shared.Text)
+		}
+		quotes = append(quotes, q)
+	}
+	return quotes, nil
+}
+
+// history passes each page of a place's messages to take, until that returns false, and
+// reports whether it came to the end. A place that the bot may not read has none.
+func (p *Platform) history(ctx context.Context, in chat.Place, oldest string, take func([]message) bool) (complete bool, _ error) {
+	for cursor := ""; ; {
+		var page []message
+		var next string
+		err := chatio.Patiently(ctx, func() (err error) {
+			page, next, err = p.page(ctx, in, oldest, cursor)
 			return err
 		})
-		if errors.Is(err, chat.ErrGone) {
-			return nil, nil
+		if errors.Is(err, chat.ErrGone) || errors.Is(err, chat.ErrRejected) {
+			return true, nil
 		}
-		if err != nil || cursor == "" {
-			return kept, err
+		if err != nil {
+			return false, err
 		}
+		if !take(page) || next == "" {
+			return next == "", nil
+		}
+		cursor = next
 	}
 }
 

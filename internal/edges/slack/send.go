@@ -6,11 +6,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/slack-go/slack"
+	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/chat/markup"
@@ -23,8 +24,8 @@ const postEvent = "belay_post"
 // Post implements [chat.Platform]. Slack has no idempotency key, so each post
 // carries its key as metadata, and a repeat first looks for that.
 func (p *Platform) Post(ctx context.Context, to chat.Place, once chat.Once, c chat.Content) (string, error) {
-	id, err := p.findSent(ctx, to, once, func(m slack.Message) bool {
-		return m.Metadata.EventType == postEvent && m.Metadata.EventPayload["key"] == once.Key
+	id, err := p.findSent(ctx, to, once, func(m message) bool {
+		return gjson.GetBytes(m.Metadata, "event_type").String() == postEvent && gjson.GetBytes(m.Metadata, "event_payload.key").String() == once.Key
 	})
 	if id != "" || err != nil {
 		return id, err
@@ -41,7 +42,7 @@ func (p *Platform) Post(ctx context.Context, to chat.Place, once chat.Once, c ch
 // Edit implements [chat.Platform].
 func (p *Platform) Edit(ctx context.Context, in chat.Place, id string, c chat.Content) error {
 	_, _, _, err := p.api.UpdateMessageContext(ctx, in.Chat, id, content(c)...)
-	return p.failure(err)
+	return p.methodFailure(err)
 }
 
 // content always names the blocks, because an edit keeps those that it leaves out.
@@ -67,8 +68,8 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, once chat.Once, f 
 	}
 	sum := sha256.Sum256([]byte(once.Key))
 	mark, name := fmt.Sprintf(" (%x)", sum[:4]), cmp.Or(f.Name, "file")
-	id, err := p.findSent(ctx, to, once, func(m slack.Message) bool {
-		return slices.ContainsFunc(m.Files, func(f slack.File) bool { return strings.HasSuffix(f.Title, mark) })
+	id, err := p.findSent(ctx, to, once, func(m message) bool {
+		return strings.HasSuffix(gjson.GetBytes(m.Files, "0.title").String(), mark)
 	})
 	if id != "" || err != nil {
 		return err
@@ -76,14 +77,14 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, once chat.Once, f 
 	_, err = p.api.UploadFileContext(ctx, slack.UploadFileParameters{
 		Channel: to.Chat, ThreadTimestamp: to.Thread, Filename: name, Title: name + mark, FileSize: len(f.Data), Reader: bytes.NewReader(f.Data),
 	})
-	if is(err, "missing_scope") { // Text must not wait behind a file that cannot be sent.
-		return fmt.Errorf("%w: %w", chat.ErrRejected, p.failure(err))
+	if is(err, "missing_scope") || is(err, closedCodes...) { // The place may still be good for text.
+		return fmt.Errorf("%w: %w", chat.ErrRejected, p.inDoubt(err))
 	}
-	return p.failure(err)
+	return p.methodFailure(err)
 }
 
 // findSent returns the id of the bot's message that an earlier call with this key made, if any.
-func (p *Platform) findSent(ctx context.Context, in chat.Place, once chat.Once, matches func(slack.Message) bool) (string, error) {
+func (p *Platform) findSent(ctx context.Context, in chat.Place, once chat.Once, matches func(message) bool) (string, error) {
 	if once.Since.IsZero() {
 		return "", nil
 	}
@@ -96,7 +97,7 @@ func (p *Platform) findSent(ctx context.Context, in chat.Place, once chat.Once, 
 		page, next, err := p.page(ctx, in, oldest, cursor)
 		for _, m := range page {
 			if m.User == me.UserID && matches(m) {
-				return m.Timestamp, nil
+				return m.ID, nil
 			}
 		}
 		if cursor = next; err != nil || cursor == "" {
@@ -118,11 +119,13 @@ func (p *Platform) OpenThread(ctx context.Context, chatID, root, title string, o
 
 // Direct implements [chat.Platform].
 func (p *Platform) Direct(ctx context.Context, account string) (chat.Place, error) {
-	channel, _, _, err := p.api.OpenConversationContext(ctx, &slack.OpenConversationParameters{Users: []string{account}})
-	if err != nil {
-		return chat.Place{}, p.failure(err)
-	}
-	return chat.Place{Chat: channel.ID}, nil
+	return p.directs.Get(account, time.Hour, func() (chat.Place, error) {
+		channel, _, _, err := p.api.OpenConversationContext(ctx, &slack.OpenConversationParameters{Users: []string{account}})
+		if err != nil {
+			return chat.Place{}, p.methodFailure(err)
+		}
+		return chat.Place{Chat: channel.ID}, nil
+	})
 }
 
 // Typing implements [chat.Typist]. Slack has a status only for threads.
@@ -134,5 +137,5 @@ func (p *Platform) Typing(ctx context.Context, in chat.Place, on bool) error {
 	if on {
 		status.Status = "is working…"
 	}
-	return p.failure(p.api.SetAssistantThreadsStatusContext(ctx, status))
+	return p.methodFailure(p.api.SetAssistantThreadsStatusContext(ctx, status))
 }

@@ -43,6 +43,8 @@ type Platform struct {
 
 	self    chatio.Cache[*slack.AuthTestResponse]
 	members chatio.Cache[[]string]
+	names   chatio.Cache[string]
+	directs chatio.Cache[chat.Place]
 }
 
 // New makes a platform. It does not call Slack.
@@ -79,7 +81,7 @@ func (p *Platform) Check(ctx context.Context) (string, error) {
 func (p *Platform) whoAmI(ctx context.Context) (*slack.AuthTestResponse, error) {
 	return p.self.Get("", 24*time.Hour, func() (*slack.AuthTestResponse, error) {
 		me, err := p.api.AuthTestContext(ctx)
-		return me, p.failure(err)
+		return me, p.inDoubt(err)
 	})
 }
 
@@ -94,41 +96,4 @@ func (p *Platform) InGroup(ctx context.Context, account, group string) (bool, er
 		return members, p.failure(err)
 	})
 	return slices.Contains(members, account), err
-}
-
-// is reports whether Slack answered with one of the error codes.
-func is(err error, codes ...string) bool {
-	answer, ok := errors.AsType[slack.SlackErrorResponse](err)
-	return ok && slices.Contains(codes, answer.Err)
-}
-
-// failure puts an error from the API in the engine's terms, and takes the tokens out of it.
-// A code that is not listed stays in doubt: fatal_error, for one, may have succeeded.
-func (p *Platform) failure(err error) error {
-	if limit, ok := errors.AsType[*slack.RateLimitedError](err); ok {
-		return &chat.RateLimitError{RetryAfter: max(limit.RetryAfter, time.Second)}
-	}
-	switch answer, _ := errors.AsType[slack.SlackErrorResponse](err); {
-	case is(err, "ratelimited", "rate_limited"):
-		return &chat.RateLimitError{RetryAfter: 5 * time.Second}
-	case is(err, "channel_not_found", "not_in_channel", "is_archived", "thread_not_found", "cannot_reply_to_message",
-		"user_not_found", "user_disabled", "cannot_dm_bot", "restricted_action", "restricted_action_read_only_channel", "restricted_action_thread_locked"):
-		err = fmt.Errorf("%w: %w", chat.ErrGone, err)
-	case is(err, "message_not_found", "cant_update_message", "edit_window_closed"):
-		err = fmt.Errorf("%w: %w", chat.ErrNoMessage, err)
-	case is(err, "no_text", "msg_too_long", "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "invalid_arguments",
-		"file_uploads_disabled", "file_upload_size_restricted", "file_type_not_allowed", "storage_limit_reached"):
-		err = fmt.Errorf("%w: %w", chat.ErrRejected, err)
-	case is(err, "missing_scope"):
-		err = fmt.Errorf("%w: add the scope %s to the Slack app, and install it again", err, answer.Needed)
-	}
-	return chatio.Redact(err, p.opts.BotToken, p.opts.AppToken)
-}
-
-// refusedToken marks the errors after which listening again cannot help.
-func refusedToken(err error, key string) error {
-	if is(err, "not_authed", "invalid_auth", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type", "missing_scope") {
-		return fmt.Errorf("%w: Slack does not accept %s: %w", chat.ErrRejected, key, err)
-	}
-	return err
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/belay/belay/chat/chattest"
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/internal/edges/slack"
-	"github.com/belay/belay/test/fakechat"
-	"github.com/belay/belay/test/fakeslack"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakechat"
+	"github.com/belay/belay/test/fake/fakeslack"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 type object = fakechat.Object

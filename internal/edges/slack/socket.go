@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
@@ -20,6 +21,8 @@ const (
 	// pingEvery is also how long an answer may take. A dead connection must be
 	// noticed well within the margin that catching up allows.
 	pingEvery = 10 * time.Second
+	// overlap is how long a connection is kept once its successor is live. Slack warns ten seconds ahead.
+	overlap = 10 * time.Second
 )
 
 // envelope is a frame of Socket Mode.
@@ -30,27 +33,72 @@ type envelope struct {
 	Payload json.RawMessage `json:"payload"`
 }
 
-// Listen implements [chat.Platform].
+// socket is one connection. Each of its channels is closed when that has happened.
+type socket struct {
+	greeted, expiring, ended chan struct{}
+	// err is why it ended.
+	err   error
+	close context.CancelFunc
+}
+
+// Listen implements [chat.Platform]. When Slack asks for a new connection, the old
+// one is served until the new one is live: a click in a gap is never sent again.
 func (p *Platform) Listen(ctx context.Context, host chat.Host) error {
 	me, err := p.whoAmI(ctx)
 	if err != nil {
 		return refusedToken(err, "bot_token")
 	}
 	l := &listener{p, host, me.UserID}
+	var sockets sync.WaitGroup
+	defer sockets.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var old *socket
+	pause := retry.Backoff{First: 50 * time.Millisecond, Max: 5 * time.Second}
 	for {
-		if err := l.connect(ctx); err != nil {
+		opened := time.Now()
+		s := l.open(ctx, &sockets)
+		select {
+		case <-s.greeted:
+		case <-s.ended:
+			return s.err
+		}
+		if old != nil {
+			time.AfterFunc(overlap, old.close)
+		}
+		select {
+		case <-s.expiring:
+		case <-s.ended:
+			return s.err
+		}
+		old = s
+		// A connection that Slack wants replaced at once must not start a loop.
+		if time.Since(opened) > time.Minute {
+			pause.Reset()
+		} else if err := pause.Wait(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-func (p *Platform) socketURL(ctx context.Context) (string, error) {
-	_, address, err := p.api.StartSocketModeContext(ctx)
-	return address, refusedToken(p.failure(err), "app_token")
+func (l *listener) open(ctx context.Context, running *sync.WaitGroup) *socket {
+	s := &socket{greeted: make(chan struct{}), expiring: make(chan struct{}), ended: make(chan struct{})}
+	ctx, s.close = context.WithCancel(ctx)
+	running.Go(func() {
+		defer close(s.ended)
+		defer s.close()
+		s.err = l.connect(ctx, s)
+	})
+	return s
 }
 
-// connect serves one connection. It returns nil when Slack asks for a new one.
-func (l *listener) connect(ctx context.Context) error {
+func (p *Platform) socketURL(ctx context.Context) (string, error) {
+	_, address, err := p.api.StartSocketModeContext(ctx)
+	return address, refusedToken(p.inDoubt(err), "app_token")
+}
+
+func (l *listener) connect(ctx context.Context, s *socket) error {
 	address, err := l.socketURL(ctx)
 	if err != nil {
 		return err
@@ -61,13 +109,19 @@ func (l *listener) connect(ctx context.Context) error {
 	}
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(maxFrameBytes)
+
 	lanes, ctx := chatio.NewLanes(ctx)
 	go func() { lanes.Fail(keepAlive(ctx, conn)) }()
-	return lanes.Close(l.serve(ctx, conn, lanes))
+	return lanes.Close(l.serve(ctx, s, conn, lanes))
 }
 
-func (l *listener) serve(ctx context.Context, conn *websocket.Conn, lanes *chatio.Lanes) error {
-	for greeted := false; ; {
+func (l *listener) serve(ctx context.Context, s *socket, conn *websocket.Conn, lanes *chatio.Lanes) error {
+	greet := sync.OnceFunc(func() {
+		lanes.CatchUp(l.host, l.catchUp)
+		close(s.greeted)
+	})
+	expire := sync.OnceFunc(func() { close(s.expiring) })
+	for {
 		var e envelope
 		if err := wsjson.Read(ctx, conn, &e); err != nil {
 			// What has arrived is still stored: a click is never sent again.
@@ -75,13 +129,15 @@ func (l *listener) serve(ctx context.Context, conn *websocket.Conn, lanes *chati
 			return fmt.Errorf("read from Slack: %w", err)
 		}
 		switch {
-		case e.Type == "hello" && !greeted:
-			greeted = true
-			lanes.CatchUp(l.host, l.catchUp)
+		case e.Type == "hello":
+			greet()
 		case e.Type == "disconnect" && e.Reason == "link_disabled":
 			return errors.New("the Slack app's Socket Mode was turned off")
+		case e.Type == "disconnect" && e.Reason == "too_many_websockets":
+			_ = lanes.Wait()
+			return errors.New("the Slack app has too many connections; it may have ten")
 		case e.Type == "disconnect":
-			return lanes.Wait()
+			expire()
 		case e.ID != "":
 			handle, keys := l.route(e)
 			lanes.Go(func(ctx context.Context) error {

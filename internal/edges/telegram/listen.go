@@ -9,23 +9,26 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/go-telegram/bot"
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/internal/edges/chatio"
+	"github.com/belay/belay/internal/edges/intake"
+	"github.com/belay/belay/internal/retry"
 )
 
 const (
+	fullBatch      = 100
 	pollSeconds    = 30
 	maxUpdateBytes = 1 << 20
 )
 
 var (
-	wantedUpdates = []string{"message", "callback_query"}
+	wantedUpdates = []string{"message", "edited_message", "callback_query"}
 	errWebhookSet = errors.New("a webhook is set")
 )
 
@@ -48,8 +51,25 @@ func (p *Platform) Listen(ctx context.Context, host chat.Host) error {
 		// Not ErrRejected: Telegram also refuses a name that does not resolve yet.
 		return fmt.Errorf("set the webhook: %s", p.failure(err).Error())
 	}
-	<-ctx.Done()
+	host.CatchUp(ctx, l.awaitBacklog)
 	return ctx.Err()
+}
+
+// longestBacklog is past the longest pause between Telegram's tries of a webhook.
+const longestBacklog = 150 * time.Second
+
+// awaitBacklog returns once Telegram has delivered what it kept while no edge answered.
+func (l *listener) awaitBacklog(ctx context.Context, _ time.Time) error {
+	for began := time.Now(); time.Since(began) < longestBacklog; {
+		info, err := l.api.GetWebhookInfo(ctx)
+		if err != nil || info.PendingUpdateCount == 0 {
+			return l.failure(err)
+		}
+		if err := retry.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // poll confirms a batch, by asking for what follows it, only once all of it is stored.
@@ -57,29 +77,53 @@ func (p *Platform) Listen(ctx context.Context, host chat.Host) error {
 // updates afresh, and an old offset would confirm new ones unseen.
 func (l *listener) poll(ctx context.Context) error {
 	lanes, ctx := chatio.NewLanes(ctx)
-	for offset := int64(0); ; {
-		batch, err := l.getUpdates(ctx, offset)
+	var offset int64
+	wait := 0 // until what Telegram has kept is all stored
+	for {
+		batch, err := l.nextBatch(ctx, offset, wait)
 		if errors.Is(err, errWebhookSet) {
 			l.opts.Log.Warn("removing the bot's webhook, because this edge is configured to poll")
-			_, err = l.api.DeleteWebhook(ctx, &bot.DeleteWebhookParams{})
+			if _, err = l.api.DeleteWebhook(ctx, &bot.DeleteWebhookParams{}); err == nil {
+				continue
+			}
 		}
 		if err != nil {
 			return lanes.Close(chatio.Redact(err, l.opts.Token))
 		}
 		offset = 0
-		for _, raw := range batch {
-			u := l.decode(raw)
+		for _, u := range batch {
 			offset = u.ID + 1
 			lanes.Go(func(ctx context.Context) error { return l.handle(ctx, u) }, u.lane())
 		}
 		if err := lanes.Wait(); err != nil {
 			return lanes.Close(err)
 		}
+		if wait == 0 && len(batch) < fullBatch {
+			wait = pollSeconds
+			lanes.CatchUp(l.host, func(context.Context, time.Time) error { return nil })
+		}
 	}
 }
 
-func (p *Platform) getUpdates(ctx context.Context, offset int64) ([]json.RawMessage, error) {
-	body, err := json.Marshal(map[string]any{"offset": offset, "timeout": pollSeconds, "allowed_updates": wantedUpdates})
+// nextBatch asks once more, without waiting or confirming, if the batch ends in what may be
+// the comment on a forward. That round trip is about as long as a client takes between the two.
+func (l *listener) nextBatch(ctx context.Context, offset int64, wait int) ([]update, error) {
+	raw, err := l.getUpdates(ctx, offset, wait)
+	if n := len(raw); n > 0 && n < fullBatch && l.decode(raw[n-1]).mayIntroduce() {
+		if again, err := l.getUpdates(ctx, 0, 0); err == nil && len(again) > n {
+			raw = again
+		}
+	}
+	var batch []update
+	for _, u := range raw {
+		batch = append(batch, l.decode(u))
+	}
+	markComments(batch)
+	return batch, err
+}
+
+func (p *Platform) getUpdates(ctx context.Context, offset int64, waitSeconds int) ([]json.RawMessage, error) {
+	body, err := json.Marshal(map[string]any{"offset": offset, "timeout": waitSeconds, "allowed_updates": wantedUpdates})
 	if err != nil {
 		return nil, err
 	}
@@ -97,12 +141,17 @@ func (p *Platform) getUpdates(ctx context.Context, offset int64) ([]json.RawMess
 		OK          bool
 		Description string
 		Result      []json.RawMessage
+		Parameters  struct {
+			RetryAfter int `json:"retry_after"`
+		}
 	}
 	switch err := json.NewDecoder(resp.Body).Decode(&answer); {
 	case err != nil:
 		return nil, fmt.Errorf("getUpdates: %s: %w", resp.Status, err)
 	case answer.OK:
 		return answer.Result, nil
+	case answer.Parameters.RetryAfter > 0:
+		return nil, &chat.RateLimitError{RetryAfter: time.Duration(answer.Parameters.RetryAfter) * time.Second}
 	case resp.StatusCode != http.StatusConflict:
 		return nil, fmt.Errorf("getUpdates: %s", answer.Description)
 	case strings.Contains(answer.Description, "webhook is active"):
@@ -126,12 +175,18 @@ func (p *Platform) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the secret token is wrong", http.StatusUnauthorized)
 		return
 	}
+	intake.Trust(r)
 	l := p.hooked.Load()
 	if l == nil {
 		http.Error(w, "the edge is not listening yet", http.StatusServiceUnavailable)
 		return
 	}
-	raw, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxUpdateBytes))
+	raw, err := intake.Read(r, maxUpdateBytes, 2)
+	if errors.Is(err, intake.ErrBusy) {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
 	if err != nil {
 		http.Error(w, "the update is cut short or too large", http.StatusBadRequest)
 		return

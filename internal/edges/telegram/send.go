@@ -62,10 +62,8 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, _ chat.Once, f cha
 }
 
 // OpenThread implements [chat.Platform]. A topic stands by itself, never under a message.
+// A private chat has topics too, if they are turned on for the bot.
 func (p *Platform) OpenThread(ctx context.Context, chatID, _, title string, _ chat.Once) (chat.Place, error) {
-	if !strings.HasPrefix(chatID, "-") {
-		return chat.Place{Chat: chatID}, nil
-	}
 	if strings.TrimSpace(title) == "" {
 		title = "Session"
 	}

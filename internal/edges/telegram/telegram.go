@@ -78,7 +78,8 @@ func (p *Platform) Check(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if !me.CanReadAllGroupMessages {
-		return "@" + me.Username + " (privacy mode is on: in a group it reads only commands and replies, unless it is an admin)", nil
+		return "@" + me.Username + " (privacy mode is on: in a group it reads only commands and replies, unless it is an admin. " +
+			"If you turn it off, remove the bot from each group and add it again)", nil
 	}
 	return "@" + me.Username, nil
 }
@@ -100,12 +101,13 @@ func (p *Platform) failure(err error) error {
 		return fmt.Errorf("%w: the group became the supergroup %d", chat.ErrGone, moved.MigrateToChatID)
 	}
 	switch {
-	case errors.Is(err, bot.ErrorForbidden),
-		says(err, "chat not found", "thread not found", "TOPIC_DELETED", "TOPIC_CLOSED", "rights to send text", "have no rights to send"):
+	case says(err, "TOPIC_CLOSED", "rights to send text", "have no rights to send", "CHAT_WRITE_FORBIDDEN", "CHAT_RESTRICTED"):
+		err = fmt.Errorf("%w: %w", chat.ErrClosed, err)
+	case errors.Is(err, bot.ErrorForbidden), says(err, "chat not found", "thread not found", "TOPIC_DELETED"):
 		err = fmt.Errorf("%w: %w", chat.ErrGone, err)
 	case says(err, "message to edit not found", "message can't be edited", "MESSAGE_ID_INVALID"):
 		err = fmt.Errorf("%w: %w", chat.ErrNoMessage, err)
-	case errors.Is(err, bot.ErrorBadRequest):
+	case errors.Is(err, bot.ErrorBadRequest), err != nil && strings.Contains(err.Error(), "Request Entity Too Large"):
 		err = fmt.Errorf("%w: %w", chat.ErrRejected, err)
 	}
 	return chatio.Redact(err, p.opts.Token)

@@ -13,9 +13,9 @@ import (
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/chat/chattest"
 	"github.com/belay/belay/internal/edges/telegram"
-	"github.com/belay/belay/test/fakechat"
-	"github.com/belay/belay/test/faketelegram"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakechat"
+	"github.com/belay/belay/test/fake/faketelegram"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 type object = fakechat.Object

@@ -10,8 +10,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // access says, apart from the routes' own table, who may make each request.
@@ -48,6 +48,11 @@ var access = map[string]struct {
 	"past":         {least: events.Viewer, query: "?seq=3"},
 	"audit":        {least: events.Admin},
 
+	// This workspace is not tracked.
+	"getDiff":  {least: events.Viewer, status: 422},
+	"getPatch": {least: events.Viewer, status: 422},
+	"blame":    {least: events.Viewer, body: `{"path": "/no/such", "content": "text"}`},
+
 	"upload":           {least: events.Driver, body: "more"},
 	"offerMCP":         {least: events.Driver, body: `{"name": "n", "transport": "http"}`},
 	"forkSession":      {least: events.Driver},
@@ -57,6 +62,10 @@ var access = map[string]struct {
 	"sendMessage":      {least: events.Driver, body: `{"text": "hi"}`},
 	"answerGate":       {least: events.Approver, body: `{"verdict": "allow"}`},
 	"deleteSession":    {least: events.Admin},
+
+	"listAgentSessions": {least: events.Admin},
+	"importSession":     {least: events.Admin, body: `{"id": "none"}`, status: 404},
+	"reclaimSession":    {least: events.Admin, status: 409},
 }
 
 func TestEveryRouteAndRole(t *testing.T) {

@@ -9,21 +9,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/transport/wire"
 	"github.com/belay/belay/internal/version"
-	"github.com/belay/belay/internal/wire"
 )
-
-func init() {
-	register(
-		route{pattern: "GET /v1/me", name: "me", doc: "The caller and their limits.", role: events.Viewer, out: wire.Me{}, handle: (*call).me},
-		route{pattern: "GET /v1/users", name: "listUsers", doc: "The users that a session can be shared with.", role: events.Driver, out: userList{}, handle: (*call).users},
-		route{pattern: "GET /v1/agents", name: "listAgents", doc: "The agents of this edge's pool, the default first.", role: events.Viewer, out: agentList{}, handle: (*call).listAgents},
-		route{pattern: "POST /v1/sign-in", name: "signIn", doc: "Trades a token for a browser's cookie.", in: signIn{}, out: client.Token{}, handle: (*call).signIn},
-		route{pattern: "POST /v1/sign-out", name: "signOut", doc: "Ends a browser's cookie.", role: events.Viewer, out: struct{}{}, handle: (*call).signOut},
-		route{pattern: "GET /v1/grants", name: "listGrants", doc: "The caller's live directory grants, or everyone's for an admin.", role: events.Viewer, out: wire.Grants{}, handle: (*call).grants},
-		route{pattern: "DELETE /v1/grants/{given_in}/{grant}", name: "revokeGrant", doc: "Ends a directory grant.", role: events.Driver, out: struct{}{}, handle: (*call).revokeGrant},
-	)
-}
 
 // linkTime is how long an unused sign-in link lasts.
 const linkTime = 24 * time.Hour
@@ -37,7 +25,7 @@ func Link(ctx context.Context, operator *client.Client, base, user, name string)
 func (c *call) me() error {
 	by := c.as.Principal()
 	return c.ok(wire.Me{
-		User: by.User, Role: by.Role, Token: c.token.ID, Pool: c.Config.Owner.Pool,
+		User: by.User, UserID: by.UserID, Role: by.Role, Token: c.token.ID, Pool: c.Config.Owner.Pool,
 		Limits: wire.Limits(c.as.Limits()), Commands: c.Config.Commands, Version: version.String(),
 	})
 }
@@ -81,7 +69,9 @@ type signIn struct {
 
 func (c *call) signIn() error {
 	var in signIn
-	if err := c.decode(&in); err != nil {
+	const limit = 16 << 10 // anyone may send this
+	tooLarge := events.ErrTooLarge.With("the request's body is past its limit of %d bytes", limit)
+	if err := c.decodeUpTo(&in, limit, tooLarge); err != nil {
 		return err
 	}
 	token, err := c.admit(strings.TrimSpace(in.Token))
@@ -111,7 +101,7 @@ func (c *call) setCookie(value string, seconds int) {
 
 func (c *call) signOut() error {
 	if c.token.Kind == client.TokenBrowser {
-		if err := c.Client.RevokeToken(c.ctx, c.token.ID); err != nil {
+		if err := c.Client.SignOut(c.ctx, c.token.ID, c.as.Principal()); err != nil {
 			return err
 		}
 	}

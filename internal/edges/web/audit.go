@@ -7,24 +7,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/audit"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/upkeep/audit"
 )
-
-func init() {
-	for name, doc := range map[string]string{
-		"user": "Who did it.", "in": "The id or name of the session that it was in.", "agent": "The session's agent.", "tool": "The tool's name.",
-		"verdict": "allow, deny, respond or skip.", "kind": "Kinds of row, with commas between: " + strings.Join(audit.Kinds, ", ") + ".",
-		"since": "The earliest time: 7d, a date, or RFC 3339.", "audit.until": "The latest time, in the same forms. A date is included whole.",
-	} {
-		parameters[name] = parameter{"string", doc}
-	}
-	register(route{
-		pattern: "GET /v1/audit", name: "audit", role: events.Admin, out: auditPage{}, handle: (*call).audit,
-		query: []string{"user", "in", "agent", "tool", "verdict", "kind", "since", "until", "limit"},
-		doc:   "The latest audit rows that pass the filters, oldest first.",
-	})
-}
 
 type auditPage struct {
 	Rows []audit.Row `json:"rows"`

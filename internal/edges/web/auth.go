@@ -7,17 +7,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/retry"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/edges/intake"
+	"github.com/belay/belay/internal/transport/wire"
 )
-
-// recheck is how often a token is read again while it has a request open.
-const recheck = time.Second
 
 // surfaces are those that a client may say it is. It cannot pass for a chat platform.
 var surfaces = []string{"cli", "chat", "terminal", "acp"}
@@ -60,6 +55,10 @@ func (c *call) authenticate() (release func(), err error) {
 		return nil, err
 	}
 	operator := c.Client
+	period, err := operator.Recheck()
+	if err != nil {
+		return nil, err
+	}
 	who, err := c.bearers.join(c.ctx, secret, func() (who bearer, err error) {
 		who.token, who.user, err = operator.Authenticate(context.Background(), secret) // the client's patience bounds it
 		return who, err
@@ -68,12 +67,15 @@ func (c *call) authenticate() (release func(), err error) {
 		c.logIfRejected(err, "a token or cookie")
 		return nil, err
 	}
-	user := who.user
+	intake.Trust(c.r)
 	c.token = who.token
-	c.as = c.Client.As(events.Principal{User: user.Name, Role: user.Role, Via: via, Account: c.token.ID})
-	standing, leave := c.watches.join(c.Client, standing{secret, user.Role})
+	by := who.user.Principal(via)
+	by.Account = c.token.ID
+	c.as = operator.As(by)
+	w, leave := c.watches.join(operator, standing{secret, by.Role}, period)
+	c.watch = w
 	ctx, cancel := context.WithCancelCause(c.ctx)
-	stop := context.AfterFunc(standing, func() { cancel(context.Cause(standing)) })
+	stop := context.AfterFunc(w.ctx, func() { cancel(context.Cause(w.ctx)) })
 	c.ctx = ctx
 	return func() { stop(); leave() }, nil
 }
@@ -82,59 +84,5 @@ func (c *call) authenticate() (release func(), err error) {
 func (c *call) logIfRejected(err error, what string) {
 	if errors.Is(err, events.ErrUnauthenticated) {
 		c.rejections.Record(c.ctx, "web", (&url.URL{Host: c.r.RemoteAddr}).Hostname(), what)
-	}
-}
-
-// standing is what a request was let in with.
-type standing struct {
-	secret string
-	role   events.Role
-}
-
-// watches has one poll for each token in use, however many requests it has open.
-type watches struct {
-	mu  sync.Mutex
-	all map[standing]*watch
-}
-
-type watch struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	users  int
-}
-
-// join returns a context that ends when the standing no longer holds.
-func (ws *watches) join(operator *client.Client, s standing) (_ context.Context, leave func()) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	w := ws.all[s]
-	if w == nil || w.ctx.Err() != nil {
-		if w = new(watch); ws.all == nil {
-			ws.all = map[standing]*watch{}
-		}
-		w.ctx, w.cancel = context.WithCancelCause(context.Background())
-		ws.all[s] = w
-		go w.poll(operator, s)
-	}
-	w.users++
-	return w.ctx, func() {
-		ws.mu.Lock()
-		defer ws.mu.Unlock()
-		if w.users--; w.users == 0 {
-			if w.cancel(nil); ws.all[s] == w {
-				delete(ws.all, s)
-			}
-		}
-	}
-}
-
-func (w *watch) poll(operator *client.Client, s standing) {
-	for retry.Sleep(w.ctx, recheck) == nil {
-		switch _, user, err := operator.Authenticate(w.ctx, s.secret); {
-		case errors.Is(err, events.ErrUnauthenticated):
-			w.cancel(err)
-		case err == nil && user.Role != s.role:
-			w.cancel(events.ErrUnavailable.With("the user's role has changed; send the request again"))
-		}
 	}
 }

@@ -5,23 +5,22 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/edges/intake"
 	"github.com/belay/belay/internal/plain"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/transport/wire"
 )
 
 const (
 	// smallBody bounds every request but a prompt or an upload.
 	smallBody = 1 << 20
-	// bodyTime is how long a request's body may take to arrive.
-	bodyTime = 5 * time.Minute
+	// jsonCopies is about how many times over a JSON body is in memory while it is decoded and stored.
+	jsonCopies = 4
 )
 
 var (
@@ -103,21 +102,13 @@ func write(w http.ResponseWriter, status int, mediaType string, body []byte) {
 	_ = send(w, body) // the reader has gone, and there is nobody to tell
 }
 
-// body reads up to limit bytes. Past that, the error is tooLarge.
-func (c *call) body(limit int, tooLarge error) ([]byte, error) {
-	if c.r.ContentLength > int64(limit) {
+// body is [intake.Read]. Past the limit, the error is tooLarge.
+func (c *call) body(limit int, copies int64, tooLarge error) ([]byte, error) {
+	data, err := intake.Read(c.r, int64(limit), copies)
+	if errors.Is(err, intake.ErrTooLarge) {
 		return nil, tooLarge
 	}
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTime))
-	data, err := io.ReadAll(io.LimitReader(c.r.Body, int64(limit)+1))
-	switch {
-	case err != nil:
-		return nil, events.ErrInvalid.With("the request's body was cut short: %v", err)
-	case len(data) > limit:
-		return nil, tooLarge
-	}
-	return data, control.SetReadDeadline(time.Time{})
+	return data, err
 }
 
 func (c *call) decode(into any) error {
@@ -132,7 +123,7 @@ func (c *call) decodePrompt(into any) error {
 
 // decodeUpTo reads an empty body as an empty object.
 func (c *call) decodeUpTo(into any, limit int, tooLarge error) error {
-	data, err := c.body(limit, tooLarge)
+	data, err := c.body(limit, jsonCopies, tooLarge)
 	if err != nil || len(data) == 0 {
 		return err
 	}

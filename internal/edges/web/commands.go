@@ -11,47 +11,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/edges/intake"
 	"github.com/belay/belay/internal/plain"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/transport/wire"
 )
-
-func init() {
-	waits, receipt := []string{"wait", "until"}, events.Receipt{}
-	register(
-		route{
-			pattern: "POST /v1/sessions/{session}/prompts", name: "prompt", role: events.Driver, query: waits, in: promptBody{}, out: receipt, handle: (*call).prompt,
-			doc: "Stores a prompt. Any ending, a refusal included, is in the receipt.",
-		},
-		route{
-			pattern: "GET /v1/sessions/{session}/receipts/{input_id...}", name: "getReceipt", role: events.Viewer, query: waits, out: receipt, handle: (*call).receipt,
-			doc: "An input's receipt.",
-		},
-		route{
-			pattern: "GET /v1/sessions/{session}/receipts", name: "findReceipt", role: events.Viewer, query: append(waits, "input_id"), out: receipt, handle: (*call).receipt,
-			doc: "The receipt of an input whose id need not fit in a path.",
-		},
-		route{
-			pattern: "POST /v1/sessions/{session}/gates/{gate}", name: "answerGate", role: events.Driver, query: waits, in: answerBody{}, out: receipt, handle: (*call).answer,
-			doc: "Answers a gate. All but the first answer get 409 and the winner. A permission or a budget needs the approver role.",
-		},
-		route{
-			pattern: "POST /v1/sessions/{session}/commands", name: "command", role: events.Viewer, query: waits, in: wire.Command{}, out: receipt, handle: (*call).command,
-			doc: "Sends a command of any kind: cancel, discard, continue, undo and the rest. All but open need the driver role or more.",
-		},
-		route{
-			pattern: "PATCH /v1/sessions/{session}", name: "configureSession", role: events.Driver, query: waits, in: changeBody{}, out: receipt, handle: (*call).configure,
-			doc: "Changes the title, mode, options, budget, workspace, sharing or archiving.",
-		},
-		route{
-			pattern: "DELETE /v1/sessions/{session}", name: "deleteSession", role: events.Admin, query: waits, out: receipt, doc: "Erases the session.",
-			handle: func(c *call) error { return c.control(events.Command{Kind: events.KindDelete}) },
-		},
-		route{
-			pattern: "POST /v1/sessions/{session}/mcp", name: "offerMCP", role: events.Driver, in: events.MCPServer{}, out: eventStream, handle: (*call).offerMCP,
-			doc: "Hands an MCP server's settings, which are never stored, to the session's owners for as long as the request stays open.",
-		},
-	)
-}
 
 // controlWait is how long a control waits for an owner's decision, unless told.
 const controlWait = 30 * time.Second
@@ -85,9 +48,19 @@ func (c *call) patience(p patience) (patience, error) {
 // await starts from a receipt that is known to be stored. If the wait runs out,
 // or the store or the edge goes away, that or a later one is still the answer.
 func (c *call) await(r events.Receipt, p patience) (events.Receipt, error) {
+	r, err := c.waitFor(r, p)
+	if err != nil || r.Status != events.Terminal || r.Generation == 0 {
+		return r, err
+	}
+	// How a turn ended is private, and the token may have ended before it did.
+	return r, c.stillAdmitted()
+}
+
+func (c *call) waitFor(r events.Receipt, p patience) (events.Receipt, error) {
 	if p.wait == 0 || p.until.Reached(r) {
 		return r, nil
 	}
+	intake.Release(c.r)
 	ctx, cancel := context.WithTimeout(c.ctx, p.wait)
 	defer cancel()
 	later, err := c.session.Await(ctx, r.InputID, p.until)
@@ -238,6 +211,8 @@ func (c *call) configure() error {
 	}
 	return c.control(events.Command{Kind: events.KindConfigure, InputID: in.InputID, Change: &in.Change, Revision: in.Revision, Confirm: in.Confirm})
 }
+
+func (c *call) deleteSession() error { return c.control(events.Command{Kind: events.KindDelete}) }
 
 func (c *call) command() error {
 	var in wire.Command

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/answers"
-	"github.com/belay/belay/internal/describe"
+	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/edges/web/render"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // turnView is a turn, ready for a page. app/types.js has the same types.
@@ -26,7 +26,8 @@ type turnView struct {
 	Outcome    events.Outcome    `json:"outcome,omitempty"`
 	Reason     string            `json:"reason,omitempty"`
 	// Footer says how long it took and what it used.
-	Footer string `json:"footer,omitempty"`
+	Footer  string       `json:"footer,omitempty"`
+	Changes *changesView `json:"changes,omitempty"`
 	// Parts, in a stream, has null for each part that the page has already.
 	Parts []*partView `json:"parts"`
 }
@@ -52,10 +53,12 @@ type partView struct {
 	Status string             `json:"status,omitempty"`
 	Image  *events.Attachment `json:"image,omitempty"`
 	Whole  *events.Blob       `json:"whole,omitempty"`
+	// Depth is how many sub-agents deep it happened.
+	Depth int `json:"depth,omitempty"`
 	// Blocks, in a stream, has null for each block that the page has already.
 	Blocks []render.Block `json:"blocks,omitempty"`
 
-	from events.Part
+	from describe.Nested
 }
 
 // drawTurn reuses the parts of an earlier drawing that have not changed.
@@ -64,12 +67,16 @@ func drawTurn(t events.Turn, earlier *turnView) *turnView {
 		Generation: t.Generation, Parent: t.Parent, Input: drawInput(t.Admission), Started: t.Started,
 		Plan: t.Plan, Outcome: t.Outcome, Reason: t.Reason, Parts: []*partView{},
 	}
+	v.Changes = drawChanges(t)
 	if !t.Ended.IsZero() {
 		if v.Footer = describe.Span(max(t.Ended.Sub(t.Started), time.Second)); t.Usage.Tokens() > 0 {
 			v.Footer += " · " + describe.Usage(t.Usage)
 		}
+		if denied := t.Denied(); denied > 0 {
+			v.Footer += " · " + describe.Denied(denied)
+		}
 	}
-	for _, p := range t.Parts {
+	for _, p := range describe.Nest(t.Parts) {
 		if p.Kind == events.PartMemo {
 			continue
 		}
@@ -87,15 +94,18 @@ func drawTurn(t events.Turn, earlier *turnView) *turnView {
 
 var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
 
-func drawPart(p events.Part) *partView {
-	v := &partView{Kind: p.Kind, Image: p.Image, from: p}
+func drawPart(p describe.Nested) *partView {
+	v := &partView{Kind: p.Kind, Image: p.Image, Depth: p.Depth, from: p}
 	switch {
 	case p.Kind == events.PartText:
 		v.Blocks = render.Markdown(p.Text)
 	case p.Kind == events.PartThought:
 		v.Label, v.Blocks = "Reasoning", render.Markdown(p.Text)
 	case p.Tool != nil:
-		v.Label, v.Tool, v.Status, v.Whole = plain.Line(describe.Tool(*p.Tool)), p.Tool.Kind, string(p.Tool.Status), p.Tool.Whole
+		v.Label = plain.Line(describe.NestedTool(*p.Tool, p.Depth))
+		v.Tool = p.Tool.Kind
+		v.Status = string(p.Tool.Status)
+		v.Whole = p.Tool.Whole
 		output := cmp.Or(p.Tool.Output, p.Text)
 		if p.Tool.Whole != nil {
 			output = cmp.Or(p.Text, output) // what was streamed is not abridged
@@ -114,6 +124,10 @@ func drawPart(p events.Part) *partView {
 // drawCall shows all that a call asks for. Characters that could hide or
 // reorder any of it are spelt out, since people approve by this.
 func drawCall(t events.Tool) (blocks []render.Block) {
+	if t.Plan != "" {
+		blocks = append(blocks, render.Prose(plain.Text(t.Plan)))
+		t = describe.BesidesPlan(t)
+	}
 	if t.Command != "" {
 		blocks = append(blocks, render.Code("", "bash", plain.Text(t.Command)))
 	}
@@ -143,11 +157,16 @@ type gateView struct {
 	Title  string         `json:"title"`
 	Hint   string         `json:"hint"`
 	Blocks []render.Block `json:"blocks,omitempty"`
+	// Plan says that the gate is about one.
+	Plan bool `json:"plan,omitempty"`
 }
 
 // drawGate needs the whole gate.
 func drawGate(g events.Gate) gateView {
-	v := gateView{Gate: g, Hint: answers.Hint(g)}
+	v := gateView{Gate: g, Hint: answers.Hint(g), Plan: g.Plan() != ""}
+	if g.Tool != nil && g.Tool.Subagent != "" {
+		v.Blocks = append(v.Blocks, render.Note("message", plain.Line(describe.AskedBy(*g.Tool))))
+	}
 	if g.Message != "" {
 		v.Blocks = append(v.Blocks, render.Note("message", plain.Text(g.Message)))
 	}

@@ -6,13 +6,6 @@ import (
 	"github.com/belay/belay/events"
 )
 
-func init() {
-	register(route{
-		pattern: "GET /v1/sessions/{session}/events", name: "streamEvents", role: events.Viewer, query: []string{"after", "follow"}, out: eventStream, handle: (*call).events,
-		doc: "The session's log as server-sent events, each an Event whose id is its seq. Last-Event-ID resumes it on any edge, with no gap or repeat.",
-	})
-}
-
 func (c *call) events() error {
 	from, badAfter := parseNumber("Last-Event-ID or after", cmp.Or(c.r.Header.Get("Last-Event-ID"), c.query("after")), 0)
 	follow, badFlag := c.flag("follow", true)

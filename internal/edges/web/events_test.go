@@ -14,9 +14,9 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
-	"github.com/belay/belay/test/fakeagent"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/fake/fakeagent"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // reader reads server-sent events, and fails its test at a gap or a repeat.
@@ -93,7 +93,7 @@ func TestReadersShareAFollowerAndASlowOneDelaysNobody(t *testing.T) {
 	slow := &stuck{ResponseRecorder: httptest.NewRecorder(), free: make(chan struct{})}
 	req := httptest.NewRequestWithContext(t.Context(), http.MethodGet, s.edge.URL+"/v1/sessions/s/events", nil)
 	req.Header = s.admin.header
-	go s.edge.Server.Config.Handler.ServeHTTP(slow, req)
+	go s.edge.Mux.ServeHTTP(slow, req)
 	var readers []*reader
 	for range 8 {
 		readers = append(readers, s.admin.do("GET /v1/sessions/s/events", "").reader(0))

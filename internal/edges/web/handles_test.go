@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func TestAKeptHandleOutlivesNoRight(t *testing.T) {

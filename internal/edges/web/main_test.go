@@ -15,8 +15,8 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/web/webtest"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // site is a store, an owner and an edge.

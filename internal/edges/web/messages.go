@@ -3,29 +3,20 @@ package web
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/answers"
-	"github.com/belay/belay/internal/commands"
+	"github.com/belay/belay/internal/surface/commands"
+	"github.com/belay/belay/internal/surface/typed"
 )
-
-func init() {
-	register(
-		route{
-			pattern: "POST /v1/sessions/{session}/messages", name: "sendMessage", role: events.Viewer, in: message{}, out: outcome{}, handle: (*call).message,
-			doc: "Takes text as a person typed it: a slash command, an answer to one of the gates that they were shown, or else a prompt. A viewer may send only commands that read.",
-		},
-		route{pattern: "GET /v1/commands", name: "listCommands", doc: "The slash commands.", role: events.Viewer, out: commandList{}, handle: (*call).listCommands},
-	)
-}
 
 type message struct {
 	InputID     string              `json:"input_id,omitempty"`
 	Text        string              `json:"text,omitempty"`
 	Attachments []events.Attachment `json:"attachments,omitempty"`
-	// Gates are those that were shown when the text was typed. Reading it against
-	// these means that a resend is read alike, and never answers a later gate.
+	// Gates are those that were shown when the text was begun, even if they have
+	// closed since. Only these can be answered, so the text never settles a later gate.
 	Gates []events.Gate `json:"gates,omitempty"`
 }
 
@@ -46,47 +37,78 @@ func (c *call) message() error {
 	if err := events.CheckKey("input id", input.ID); err != nil {
 		return err
 	}
-	res, isCommand, err := c.registry.Handle(c.ctx, commands.Request{Client: c.as, Session: c.session, InputID: input.ID, Text: in.Text})
-	out := outcome{Reply: res.Reply}
+	meaning, err := c.interpret(in, input.ID)
+	if err != nil {
+		return err
+	}
+	if meaning.Command != "" {
+		return c.typedCommand(input)
+	}
+	if err := c.needs(events.Driver); err != nil {
+		return err
+	}
+	if meaning.Problem != nil {
+		return meaning.Problem
+	}
+	if meaning.Answer == nil {
+		return c.typedPrompt(input, meaning.Hint)
+	}
+	r, err := c.decide(events.Command{Kind: events.KindAnswer, InputID: input.ID, Answer: meaning.Answer})
+	if err != nil {
+		return err
+	}
+	return c.ok(outcome{Receipt: &r})
+}
+
+func (c *call) interpret(in message, inputID string) (typed.Meaning, error) {
+	state, err := c.session.State(c.ctx)
+	if err != nil {
+		return typed.Meaning{}, err
+	}
+	text := typed.Text{Words: in.Text, Accompanied: len(in.Attachments) > 0}
+	meaning := typed.Read(text, c.registry.Claims, typed.OnScreen(state, in.Gates, c.as.Principal(), time.Now()))
+	if meaning.Problem == nil {
+		return meaning, nil
+	}
+	// A resend must mean what it meant when it was stored, whatever has closed since.
+	receipt, err := c.session.Receipt(c.ctx, inputID)
+	switch {
+	case errors.Is(err, events.ErrNotFound):
+		return meaning, nil
+	case receipt.Kind == events.KindAnswer:
+		return typed.Read(text, c.registry.Claims, typed.Cards{Open: in.Gates}), nil
+	}
+	return typed.Meaning{}, err
+}
+
+func (c *call) typedCommand(input client.Input) error {
+	res, _, err := c.registry.Handle(c.ctx, commands.Request{Client: c.as, Session: c.session, InputID: input.ID, Text: input.Text})
 	switch {
 	case err != nil:
 		return err
 	case res.Refusal != nil:
 		return res.Refusal.With("%s", res.Reply)
 	case res.Submit != nil:
-		input = *res.Submit
-		input.Attachments = in.Attachments
-	case isCommand:
-		if res.Attach != nil {
-			out.Attach = res.Attach.ID()
+		if err := c.needs(events.Driver); err != nil {
+			return err
 		}
-		return c.ok(out)
+		res.Submit.Attachments = input.Attachments
+		return c.typedPrompt(*res.Submit, res.Reply)
+	case res.Attach != nil:
+		return c.ok(outcome{Reply: res.Reply, Attach: res.Attach.ID()})
 	}
-	if err := c.needs(events.Driver); err != nil {
-		return err
-	}
+	return c.ok(outcome{Reply: res.Reply})
+}
 
-	var typed answers.Result
-	if !isCommand && len(in.Attachments) == 0 {
-		typed = answers.Parse(in.Text, in.Gates)
-	}
-	var r events.Receipt
-	switch {
-	case typed.Problem != nil:
-		return typed.Problem
-	case typed.Answer != nil:
-		r, err = c.decide(events.Command{Kind: events.KindAnswer, InputID: input.ID, Answer: typed.Answer})
-	default:
-		out.Reply = cmp.Or(out.Reply, typed.Hint)
-		if r, err = c.session.Submit(c.ctx, input); errors.Is(err, events.ErrConflict) {
-			err = withReceipt(err, r)
-		}
+func (c *call) typedPrompt(input client.Input, reply string) error {
+	r, err := c.session.Submit(c.ctx, input)
+	if errors.Is(err, events.ErrConflict) {
+		return withReceipt(err, r)
 	}
 	if err != nil {
 		return err
 	}
-	out.Receipt = &r
-	return c.ok(out)
+	return c.ok(outcome{Reply: reply, Receipt: &r})
 }
 
 type commandList struct {

@@ -9,25 +9,19 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/invopop/jsonschema"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/transport/wire"
+	"github.com/belay/belay/internal/upkeep/audit"
 	"github.com/belay/belay/internal/version"
-	"github.com/belay/belay/internal/wire"
 )
 
-func init() {
-	document := sync.OnceValue(openAPI)
-	register(route{
-		pattern: "GET /v1/openapi.json", name: "openAPI", doc: "This document.", out: map[string]any{},
-		handle: func(c *call) error {
-			write(c.w, http.StatusOK, "application/json", document())
-			return nil
-		},
-	})
+func (c *call) describeAPI() error {
+	write(c.w, http.StatusOK, "application/json", c.document())
+	return nil
 }
 
 type parameter struct{ kind, doc string }
@@ -53,6 +47,21 @@ var parameters = map[string]parameter{
 	"archived":  {"boolean", "Lists archived sessions too."},
 	"after":     {"integer", "The seq to begin after, if there is no Last-Event-ID header."},
 	"follow":    {"boolean", "With false, the stream stops at the log's end, with an event named end."},
+	"seq":       {"integer", "The event to stop after. The default is the last."},
+	"turn":      {"integer", "A turn's generation. The default is the whole session."},
+
+	"id":   {"string", "The agent's id for a session of its own."},
+	"pool": {"string", "The pool of owners that has the agent."},
+
+	// The audit's filters.
+	"user":        {"string", "Who did it."},
+	"in":          {"string", "The id or name of the session that it was in."},
+	"agent":       {"string", "The session's agent."},
+	"tool":        {"string", "The tool's name."},
+	"verdict":     {"string", "allow, deny, respond or skip."},
+	"kind":        {"string", "Kinds of row, with commas between: " + strings.Join(audit.Kinds, ", ") + "."},
+	"since":       {"string", "The earliest time: 7d, a date, or RFC 3339."},
+	"audit.until": {"string", "The latest time, in the same forms. A date is included whole."},
 }
 
 type object = map[string]any
@@ -65,14 +74,14 @@ func (all schemas) of(value any) *jsonschema.Schema {
 		Anonymous: true, AllowAdditionalProperties: true,
 		Namer: func(t reflect.Type) string {
 			name := t.Name()
-			if strings.HasSuffix(t.PkgPath(), "/config") {
+			if strings.Contains(t.PkgPath(), "/internal/config") {
 				name = "Configured" + name
 			}
 			return strings.ToUpper(name[:min(len(name), 1)]) + name[min(len(name), 1):]
 		},
 		Mapper: func(t reflect.Type) *jsonschema.Schema {
 			// The operator's commands are passed on as they were loaded, nulls and all.
-			if strings.HasSuffix(t.PkgPath(), "/config") && t.Kind() == reflect.Struct {
+			if strings.Contains(t.PkgPath(), "/internal/config") && t.Kind() == reflect.Struct {
 				return &jsonschema.Schema{Type: "object"}
 			}
 			return nil

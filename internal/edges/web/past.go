@@ -7,23 +7,9 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/surface/describe"
 )
-
-func init() {
-	parameters["seq"] = parameter{"integer", "The event to stop after. The default is the last."}
-	register(
-		route{
-			pattern: "GET /v1/sessions/{session}/timeline", name: "timeline", role: events.Viewer, query: []string{"after"}, out: timeline{}, handle: (*call).timeline,
-			doc: "For the web app: a page of the session's epochs, turns, tool calls and gates. Its form may change between versions.",
-		},
-		route{
-			pattern: "GET /v1/sessions/{session}/past", name: "past", role: events.Viewer, query: []string{"seq"}, out: pastView{}, handle: (*call).past,
-			doc: "For the web app: the session as it was after an event, drawn. Its form may change between versions.",
-		},
-	)
-}
 
 const maxMoments = 5000
 
@@ -79,10 +65,18 @@ func momentOf(e events.Event) (lane, tone, text string) {
 		return "epoch", "", fmt.Sprintf("Epoch %d: claimed", e.Epoch)
 	case events.InputQueued:
 		return "turn", "", describe.Admission(b.Admission)
+	case events.TurnCopied:
+		if b.Turn.Ungated {
+			return "turn", "", "Ungated: " + describe.Admission(b.Turn.Admission)
+		}
 	case events.TurnLost:
-		return "turn", "bad", fmt.Sprintf("Turn %d was lost with its owner", b.Generation)
+		return "turn", "bad", describe.TurnLost(b.Generation)
 	case events.TurnEnded:
-		return "turn", toneOf(b.Receipt.Outcome == events.Completed), fmt.Sprintf("Turn %d %s", b.Turn.Generation, describe.Receipt(b.Receipt))
+		return "turn", toneOf(b.Receipt.Outcome == events.Completed), describe.TurnEnding(b.Receipt)
+	case events.SessionRewound:
+		return "turn", "", b.By.String() + " " + describe.Rewound(b)
+	case events.GitCommitted:
+		return "turn", "", b.By.String() + " " + describe.Committed(b)
 	case events.ToolUpdated:
 		if !b.Tool.Open() {
 			return "tool", toneOf(b.Tool.Status == events.ToolCompleted), describe.Tool(b.Tool)
@@ -94,7 +88,7 @@ func momentOf(e events.Event) (lane, tone, text string) {
 	case events.GateDecided:
 		return "gate", verdict(b.Resolution), describe.Verdict(b.Resolution, nil)
 	case events.GateWithdrawn:
-		return "gate", "", b.Gate + " withdrawn: " + b.Reason
+		return "gate", "", b.Gate + " " + describe.Withdrawn(b.Reason)
 	}
 	return "", "", ""
 }

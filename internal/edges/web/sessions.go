@@ -9,42 +9,8 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/transport/wire"
 )
-
-func init() {
-	register(
-		route{
-			pattern: "POST /v1/sessions", name: "openSession", role: events.Viewer, in: wire.Open{}, out: events.Summary{}, handle: (*call).open,
-			doc: "Finds the session that has a name or key, or creates one. Creating needs the driver role.",
-		},
-		route{
-			pattern: "GET /v1/sessions", name: "listSessions", role: events.Viewer, out: client.Page{}, handle: (*call).list,
-			doc: "A page of the caller's sessions, most recently active first.", query: []string{"cursor", "limit", "search", "workspace", "archived", "before"},
-		},
-		route{
-			pattern: "GET /v1/lookup", name: "findSession", role: events.Viewer, out: events.Summary{}, handle: (*call).lookup,
-			doc: "Finds a session by an id or name that need not fit in a path.", query: []string{"session"},
-		},
-		route{pattern: "GET /v1/sessions/{session}", name: "getSession", doc: "The session's state, with its open gates.", role: events.Viewer, out: sessionState{}, handle: (*call).state},
-		route{
-			pattern: "GET /v1/sessions/{session}/history", name: "getHistory", role: events.Viewer, out: client.History{}, handle: (*call).history,
-			doc: "A page of finished turns, oldest first: the latest, or those at a cursor.", query: []string{"cursor", "limit"},
-		},
-		route{
-			pattern: "POST /v1/sessions/{session}/forks", name: "forkSession", role: events.Driver, in: wire.Fork{}, out: events.Summary{}, handle: (*call).fork,
-			doc: "Starts a session with a copy of this one's context. The same input id leads to the same fork.",
-		},
-		route{
-			pattern: "POST /v1/sessions/{session}/attachments", name: "upload", role: events.Driver, in: octets, out: events.Attachment{}, handle: (*call).upload,
-			doc: "Stores the request's body, to be named among a prompt's attachments.", query: []string{"name"},
-		},
-		route{
-			pattern: "GET /v1/sessions/{session}/blobs/{sha256}", name: "getBlob", role: events.Viewer, out: octets, handle: (*call).blob,
-			doc: "An attachment, or the whole of an abridged value.", query: []string{"size"},
-		},
-	)
-}
 
 func (c *call) open() error {
 	var in wire.Open
@@ -53,10 +19,11 @@ func (c *call) open() error {
 	}
 	// Edges find their sessions by key, so nobody may take one of theirs in advance.
 	if by := c.as.Principal(); in.Key != "" && by.Role != events.Admin {
-		in.Key = "user:" + by.User + ":" + in.Key
+		in.Key = "user:" + by.Identity() + ":" + in.Key
 	}
 	return c.summary(c.as.Open(c.ctx, events.Spec{
 		Name: in.Name, Key: in.Key, Agent: in.Agent, Workspace: in.Workspace, Pool: in.Pool, OnLost: in.OnLost, OwnFolder: in.OwnFolder, Unattended: in.Unattended,
+		Isolation: in.Isolation, Base: in.Base,
 	}))
 }
 
@@ -67,7 +34,7 @@ func (c *call) fork() error {
 	if err := c.decode(&in); err != nil {
 		return err
 	}
-	return c.summary(c.session.Fork(c.ctx, in.InputID, in.Name))
+	return c.summary(c.session.ForkAt(c.ctx, in.InputID, in.Name, in.Turn))
 }
 
 func (c *call) summary(s *client.Session, err error) error {
@@ -128,7 +95,7 @@ func (c *call) history() error {
 
 func (c *call) upload() error {
 	limit := c.as.Limits().AttachmentBytes
-	data, err := c.body(limit, events.ErrTooLarge.With("the attachment is past the limit of %d bytes (limits.attachment)", limit))
+	data, err := c.body(limit, 1, events.ErrTooLarge.With("the attachment is past the limit of %d bytes (limits.attachment)", limit))
 	if err != nil {
 		return err
 	}

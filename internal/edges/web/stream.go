@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/edges/intake"
 	"github.com/belay/belay/internal/plain"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/transport/wire"
 )
 
 const (
@@ -37,6 +38,7 @@ type stream struct {
 
 // stream answers with what run writes. An error from run is the last event, a problem.
 func (c *call) stream(run func(*stream) error) error {
+	intake.Release(c.r)
 	c.streams.Inc()
 	defer c.streams.Dec()
 	c.w.Header().Set("Content-Type", string(eventStream))
@@ -63,6 +65,9 @@ func named(event string, data any) []byte {
 func (s *stream) write(frame []byte) error {
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx)
+	}
+	if err := s.stillAdmitted(); err != nil {
+		return err
 	}
 	return send(s.w, frame)
 }

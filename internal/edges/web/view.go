@@ -10,23 +10,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/describe"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/surface/describe"
 )
-
-func init() {
-	register(
-		route{
-			pattern: "GET /v1/sessions/{session}/view", name: "streamView", role: events.Viewer, out: eventStream, handle: (*call).view,
-			doc: "For the web app: the session as it is now, drawn, and then what changes. Its form may change between versions.",
-		},
-		route{
-			pattern: "GET /v1/sessions/{session}/turns", name: "listTurns", role: events.Viewer, query: []string{"cursor", "limit"}, out: turnPage{}, handle: (*call).turns,
-			doc: "For the web app: a page of history, drawn. Its form may change between versions.",
-		},
-	)
-}
 
 // frameGap is the least time between two of a page's updates.
 const frameGap = 40 * time.Millisecond
@@ -40,22 +27,35 @@ type headView struct {
 	Tip      uint64                `json:"tip"`
 	Queue    []inputView           `json:"queue"`
 	Waiting  string                `json:"waiting,omitempty"`
-	Stopping bool                  `json:"stopping,omitempty"`
-	Usage    events.Usage          `json:"usage"`
-	Grants   []events.Grant        `json:"grants,omitempty"`
-	Deleted  string                `json:"deleted,omitempty"`
+	Tasks    []events.Task         `json:"tasks,omitempty"`
+	// Native says who has the session in the agent's own program.
+	Native string `json:"native,omitempty"`
+	// TasksStopped says why the agent's work in the background was cut short.
+	TasksStopped string         `json:"tasks_stopped,omitempty"`
+	Stopping     bool           `json:"stopping,omitempty"`
+	Usage        events.Usage   `json:"usage"`
+	Grants       []events.Grant `json:"grants,omitempty"`
+	Deleted      string         `json:"deleted,omitempty"`
+	// Leftovers is what a lost turn may have left half done.
+	Leftovers string `json:"leftovers,omitempty"`
+	// Undos counts those that a redo can take back.
+	Undos int `json:"undos,omitempty"`
 }
 
 func drawHead(s *events.State) headView {
 	v := headView{
 		Summary: s.Summary(), Settings: s.Settings, Offers: s.Agent, Tip: s.Tip, Queue: []inputView{},
 		Waiting: s.Waiting, Stopping: s.Stopping != nil, Usage: s.Usage, Grants: s.Grants,
+		Tasks: s.Background, TasksStopped: s.BackgroundStopped,
 	}
 	v.Seq, v.Updated = 0, time.Time{} // or it would differ at every event
 	for _, a := range s.Queue {
 		a.Prompt = events.Prompt{Text: describe.Brief(a.Prompt.Text, 200)}
 		v.Queue = append(v.Queue, drawInput(a))
 	}
+	v.Native = describe.Native(s)
+	v.Leftovers = drawLeftovers(s)
+	v.Undos = len(s.Undos)
 	if s.Worktree != nil {
 		v.Branch = s.Worktree.Branch
 	}

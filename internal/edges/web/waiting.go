@@ -8,13 +8,6 @@ import (
 	"github.com/belay/belay/events"
 )
 
-func init() {
-	register(route{
-		pattern: "GET /v1/waiting", name: "listWaiting", role: events.Viewer, out: waitingList{}, handle: (*call).waiting,
-		doc: "The open gates and lost turns that the caller's role lets them settle, across sessions. The form of its blocks may change between versions.",
-	})
-}
-
 // maxWaiting bounds the sessions in one answer.
 const maxWaiting = 50
 
@@ -28,6 +21,8 @@ type waitingSession struct {
 	Session events.Summary `json:"session"`
 	Input   inputView      `json:"input"`
 	Gates   []gateView     `json:"gates"`
+	// Leftovers is what a lost turn may have left half done.
+	Leftovers string `json:"leftovers,omitempty"`
 }
 
 func (c *call) waiting() error {
@@ -72,5 +67,5 @@ func (c *call) waitingIn(id string) (*waitingSession, error) {
 	input := state.Turn.Admission
 	input.Prompt = events.Prompt{Text: events.Cut(input.Prompt.Text, 400)}
 	gates, err := drawGates(c.ctx, s, mine)
-	return &waitingSession{state.Summary(), drawInput(input), gates}, err
+	return &waitingSession{state.Summary(), drawInput(input), gates, drawLeftovers(state)}, err
 }

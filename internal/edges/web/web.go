@@ -4,9 +4,9 @@
 // request. Each request is authenticated against the store, and then uses a
 // client that acts as its user.
 //
-// To add a route, call register from an init function: the role check, the
-// OpenAPI document and the access test all follow from that table. To add a
-// page, put a script in app/views and a sheet in app/styles; see app/views.js.
+// To add a route, list it in routes.go: the role check, the OpenAPI document
+// and the access test all follow from that table. To add a page, put a script
+// in app/views and a sheet in app/styles; see app/views.js.
 package web
 
 import (
@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -22,40 +23,10 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/audit"
-	"github.com/belay/belay/internal/commands"
 	"github.com/belay/belay/internal/edges"
+	"github.com/belay/belay/internal/surface/commands"
+	"github.com/belay/belay/internal/upkeep/audit"
 )
-
-// route is one operation of the API.
-type route struct {
-	// pattern is a method and a path. With {session} in it, the session is found,
-	// and must be open to the caller, before handle runs.
-	pattern string
-	// name is the operation's id, and doc says what it does.
-	name, doc string
-	// role is the least that may call it. With none, no token is needed.
-	role events.Role
-	// query names the parameters that it takes, each a key of parameters.
-	query []string
-	// in and out are values of the bodies' types, or a media.
-	in, out any
-	// handle writes the response, or returns an error to be written as a problem.
-	handle func(*call) error
-}
-
-// media stands for a body that is not JSON.
-type media string
-
-const (
-	eventStream media = "text/event-stream"
-	octets      media = "application/octet-stream"
-)
-
-var routes []route
-
-// register adds routes. It is called from init functions.
-func register(more ...route) { routes = append(routes, more...) }
 
 type edge struct {
 	edges.Env
@@ -67,6 +38,7 @@ type edge struct {
 	rejections *audit.Rejections
 	agents     cached[[]string]
 	stalled    cached[[]events.Summary]
+	document   func() []byte
 
 	streams   prometheus.Gauge
 	fallbacks prometheus.Counter
@@ -82,6 +54,7 @@ func Start(_ context.Context, env edges.Env) error {
 	e := &edge{
 		Env:        env,
 		registry:   registry,
+		document:   sync.OnceValue(openAPI),
 		rejections: audit.NewRejections(env.Client, env.Log),
 		streams:    m.NewGauge(prometheus.GaugeOpts{Name: "belay_web_streams", Help: "Open event streams."}),
 		fallbacks:  m.NewCounter(prometheus.CounterOpts{Name: "belay_web_catch_ups_total", Help: "Times that a reader was behind the shared follower, and read the log by itself."}),
@@ -119,6 +92,7 @@ type call struct {
 	ctx context.Context
 
 	token client.Token
+	watch *watch
 	// as acts as the caller, unlike edge.Client.
 	as      *client.Client
 	session *client.Session

@@ -71,7 +71,9 @@ type Plan struct {
 	parts   []string // of the conversation's id
 	title   string
 	literal bool
-	target  replies.Target
+	// instructions is how many bytes at the start of Text are those.
+	instructions int
+	target       replies.Target
 	// signed identifies the signed material, where that may come only once.
 	signed string
 	// body is a digest of the payload, if reusing the id for another is the sender's mistake.
@@ -86,7 +88,8 @@ func (a *action) complete(plan Plan, p payloads.Payload) (_ Plan, err error) {
 			cmp.Or(strings.Join(plan.Missing, ", "), events.Cut(a.settings.Prompt, 200)))
 	}
 	if standing := strings.TrimSpace(a.settings.Instructions); standing != "" {
-		// Every prompt has them, so they outlast compression and a change of owner.
+		// The owner takes them out again. An older one passes them on with the prompt.
+		plan.instructions = len(standing) + len("\n\n")
 		plan.title = events.Cut(strings.Join(strings.Fields(events.Cut(plan.Text, 400)), " "), 80)
 		plan.Text = standing + "\n\n" + plan.Text
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // board is a chat platform with one place.

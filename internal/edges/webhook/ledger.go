@@ -29,6 +29,8 @@ type record struct {
 	ReplyTo *events.ReplyTo `json:"reply_to,omitempty"`
 	Body    string          `json:"body,omitempty"`
 	Created time.Time       `json:"created"`
+	// Instructions is as in [events.Command].
+	Instructions int `json:"instructions,omitempty"`
 	// Copy names the request that wrote the record.
 	Copy string `json:"copy"`
 }
@@ -79,6 +81,7 @@ func (l *ledger) accept(ctx context.Context, a *action, plan Plan) (got accepted
 	if err == nil && got.receipt.Status == "" {
 		got.receipt, err = got.session.Post(ctx, events.Command{
 			Kind: frozen.Kind, InputID: frozen.InputID, Prompt: &events.Prompt{Text: string(text), Literal: frozen.Literal}, ReplyTo: frozen.ReplyTo,
+			Instructions: frozen.Instructions,
 		})
 	}
 	// A deleted session's refusal is the same for every input, and names none.
@@ -108,6 +111,7 @@ func (l *ledger) firstSigned(
 // freeze readies all that a command needs, and returns its record. Doing it twice does no harm.
 func freeze(ctx context.Context, c *client.Client, a *action, plan Plan) (*client.Session, record, error) {
 	r := record{InputID: plan.ID, Kind: events.KindSubmit, Literal: plan.literal, Body: plan.body, Created: time.Now().UTC()}
+	r.Instructions = plan.instructions
 	if a.settings.DeliverOnly {
 		r.Kind = events.KindAnnounce
 	}
@@ -123,7 +127,7 @@ func freeze(ctx context.Context, c *client.Client, a *action, plan Plan) (*clien
 	text, err := s.Upload(ctx, client.File{Name: "prompt", MediaType: "text/plain", Data: []byte(plan.Text)})
 	r.Session, r.Text = s.ID(), text.Blob
 	if err == nil && plan.title != "" && s.Summary().Title == "" {
-		// Left alone, every session would be named after the instructions.
+		// Under an older owner, every session would be named after the instructions.
 		_, err = s.Post(ctx, events.Command{Kind: events.KindConfigure, Change: &events.Change{Title: plan.title}})
 	}
 	if err == nil && a.settings.Chat.Platform != "" {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,10 +15,12 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges"
+	"github.com/belay/belay/internal/edges/intake"
+	"github.com/belay/belay/internal/edges/intake/intaketest"
 	"github.com/belay/belay/internal/edges/webhook"
 	"github.com/belay/belay/internal/edges/webhook/webhooktest"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 var route = webhooktest.Route
@@ -48,7 +49,8 @@ func start(t *testing.T, r *rig.Rig, toml string) *edge {
 		Go: func(f func(context.Context)) { work.Go(func() { f(t.Context()) }) },
 	}
 	harness.Must(t, webhook.Start(harness.Context(t), env))
-	server := httptest.NewServer(env.Mux)
+	server := intaketest.NewServer(intake.New(int64(cfg.Limits.Bodies), nil), env.Mux)
+	server.Start()
 	t.Cleanup(server.Close)
 	return &edge{r, t, server.URL + "/webhooks/"}
 }

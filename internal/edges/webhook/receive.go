@@ -3,20 +3,16 @@ package webhook
 import (
 	"context"
 	"errors"
-	"io"
-	"math"
 	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/edges/webhook/payloads"
-	"github.com/belay/belay/internal/edges/webhook/schemes"
+	"github.com/belay/belay/internal/edges/intake"
 )
 
 const (
-	readTimeout = 2 * time.Minute
 	// storeTimeout is for all of a delivery's writes together.
 	storeTimeout = 30 * time.Second
 	defaultWait  = 30 * time.Second
@@ -41,7 +37,7 @@ func (e *edge) receive(w http.ResponseWriter, req *http.Request) {
 	}
 	if err == nil && plan.Ignored != "" {
 		e.requests.WithLabelValues(r.source(), "ignored").Inc()
-		e.log.Debug("a delivery was ignored", "source", r.source(), "reason", plan.Ignored)
+		e.log.Info("a delivery was ignored", "source", r.source(), "reason", plan.Ignored)
 		respond(w, http.StatusOK, "application/json", map[string]string{"status": "ignored", "reason": plan.Ignored})
 		return
 	}
@@ -65,64 +61,15 @@ func (e *edge) receive(w http.ResponseWriter, req *http.Request) {
 		e.log.Warn("a payload lacks fields that its prompt names", "source", r.source(), "fields", plan.Missing)
 	}
 
-	a, status := e.answer(req, r, await(req.Context(), got.session, got.receipt, wait)), http.StatusAccepted
+	a, status := e.answer(req, r, await(req, got.session, got.receipt, wait)), http.StatusAccepted
 	if a.Duplicate = got.repeat; !got.repeat {
 		a.Conversation, a.Missing = plan.Conversation, plan.Missing
 	}
-	if got.repeat || wait > 0 && a.Status == events.Terminal {
+	if got.repeat || r.scheme.WantsOK || wait > 0 && a.Status == events.Terminal {
 		status = http.StatusOK
 	}
 	w.Header().Set("Location", a.URL)
 	respond(w, status, "application/json", a)
-}
-
-// read authenticates a request, counts it, and plans it, in that order: a
-// stranger can neither use up the rate limit nor have a body parsed.
-func (r *Route) read(w http.ResponseWriter, req *http.Request) (Plan, error) {
-	limit, now := int64(r.Config.MaxBody), time.Now()
-	if req.ContentLength > limit {
-		return Plan{}, payloads.TooLarge(limit)
-	}
-	keys, err := r.keys()
-	if err != nil {
-		return Plan{}, err
-	}
-	if err := r.scheme.Screen(req.Header, keys, now); err != nil {
-		return Plan{}, events.ErrUnauthenticated.Wrap(err)
-	}
-
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(now.Add(readTimeout)) // Every real connection has deadlines.
-	sent, err := io.ReadAll(http.MaxBytesReader(w, req.Body, limit))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return Plan{}, payloads.TooLarge(limit)
-	} else if err != nil {
-		return Plan{}, events.ErrInvalid.With("the body could not be read: %v", err)
-	}
-	_ = control.SetReadDeadline(time.Time{})
-
-	encoding := req.Header.Get("Content-Encoding")
-	stamp, err := r.scheme.Verify(req.Header, sent, keys, now)
-	if errors.Is(err, schemes.ErrMismatch) {
-		// Some senders sign the JSON and then wrap it. What they signed is then all that is read.
-		if inner := payloads.Unwrap(sent, encoding, limit); inner != nil {
-			sent, encoding = inner, ""
-			stamp, err = r.scheme.Verify(req.Header, sent, keys, now)
-		}
-	}
-	if err != nil {
-		return Plan{}, events.ErrUnauthenticated.Wrap(err)
-	}
-	if !r.limiter.Allow() {
-		seconds := math.Ceil((1 - r.limiter.Tokens()) / float64(r.limiter.Limit()))
-		w.Header().Set("Retry-After", strconv.Itoa(max(int(seconds), 1)))
-		return Plan{}, errRateLimited.With("the route's rate_limit is %d requests a minute", r.Config.RateLimit)
-	}
-	body, err := payloads.Inflate(sent, encoding, limit)
-	if err != nil {
-		return Plan{}, err
-	}
-	return r.plan(req.Header, "", body, stamp)
 }
 
 // poll serves a receipt to whoever has its address.
@@ -133,6 +80,7 @@ func (e *edge) poll(w http.ResponseWriter, req *http.Request) {
 		refuse(w, events.ErrNotFound.With("no receipt has that address"), nil)
 		return
 	}
+	intake.Trust(req)
 	wait, err := waitOf(req)
 	var got accepted
 	if err == nil {
@@ -146,7 +94,7 @@ func (e *edge) poll(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	got.receipt.InputID = input
-	respond(w, http.StatusOK, "application/json", e.answer(req, r, await(req.Context(), got.session, got.receipt, wait)))
+	respond(w, http.StatusOK, "application/json", e.answer(req, r, await(req, got.session, got.receipt, wait)))
 }
 
 func waitOf(req *http.Request) (time.Duration, error) {
@@ -168,11 +116,12 @@ func waitOf(req *http.Request) (time.Duration, error) {
 }
 
 // await returns the latest receipt that it can get in time. The input is stored, so a failure to read is no failure.
-func await(ctx context.Context, s *client.Session, r events.Receipt, wait time.Duration) events.Receipt {
+func await(req *http.Request, s *client.Session, r events.Receipt, wait time.Duration) events.Receipt {
 	if wait == 0 || r.Status == events.Terminal {
 		return r
 	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
+	intake.Release(req)
+	ctx, cancel := context.WithTimeout(req.Context(), wait)
 	defer cancel()
 	if later, _ := s.Wait(ctx, r.InputID); later.Status != "" {
 		later.InputID = r.InputID
@@ -185,6 +134,9 @@ func await(ctx context.Context, s *client.Session, r events.Receipt, wait time.D
 func (e *edge) note(source string, got accepted, err error) {
 	result := "accepted"
 	switch {
+	case errors.Is(err, intake.ErrBusy):
+		result = "no_room"
+		e.log.Info("a delivery was refused", "source", source, "error", err)
 	case err != nil:
 		p := problemOf(err)
 		if result = p.Code; p.Status >= 500 {

@@ -19,8 +19,8 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/webhook"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func mac(text string) string {
@@ -245,7 +245,9 @@ func TestBadRoutesAreNamed(t *testing.T) {
 		"[routes.a]\nscheme = \"github\"":                "has no secret",
 		"[routes.a]\nsecret = \"s\"":                     "has no scheme",
 		"[routes.a]\nscheme = \"github\"\nsecret = \"\"": "has no secret",
-		route(`"a/b"`): "name",
+		route(`"a/b"`):                                                   "name",
+		route("a") + `signature_header = "X"`:                            `is only for scheme = "github"`,
+		"[retention]\ndeliveries = \"5m\"":                               "at least",
 		route("a") + `filters = { field = "x", is = 1 }`:                 "routes.a.filters.is is an unknown key",
 		route("a") + `session_keys = [1]`:                                "session_keys[1]",
 		route("a") + `callback = { url = "{u}", secret = "s" }`:          "allow",

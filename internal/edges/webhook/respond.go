@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/webhook/payloads"
@@ -84,6 +85,7 @@ func respond(w http.ResponseWriter, status int, contentType string, body any) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // A sender that has left can ask again.
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -30,6 +32,8 @@ type Route struct {
 	eventFields []payloads.Path
 	idFields    []payloads.Path
 	sessionKeys [][]payloads.Path
+	// memory is how long a delivery is remembered, or zero for good.
+	memory time.Duration
 }
 
 func newRoute(name string, c config.Route, cfg *config.Config) (r *Route, err error) {
@@ -38,6 +42,7 @@ func newRoute(name string, c config.Route, cfg *config.Config) (r *Route, err er
 		c.SessionKeys = []any{"hermes_session_id", "conversation_id"}
 	}
 	r = &Route{Config: c, limiter: rate.NewLimiter(rate.Limit(c.RateLimit)/60, c.RateLimit)}
+	r.memory = cfg.Retention.Deliveries.Std()
 	if c.MaxDepth > 10_000 {
 		return nil, errors.New("max_depth may be at most 10000")
 	}
@@ -109,7 +114,7 @@ func (r *Route) Try(header http.Header, event string, body []byte) (Plan, error)
 	if int64(len(body)) > limit {
 		return Plan{}, payloads.TooLarge(limit)
 	}
-	body, err := payloads.Inflate(body, header.Get("Content-Encoding"), limit)
+	body, err := payloads.Inflate(body, header.Get("Content-Encoding"), limit, nil)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -137,13 +142,26 @@ func (r *Route) plan(header http.Header, event string, body []byte, stamp string
 	if err := events.CheckKey("delivery's id", plan.ID); plan.ID != "" && err != nil {
 		return plan, err
 	}
+	stamped := r.scheme.StampField != "" && p.Field(r.scheme.StampField).Exists()
+	if stamped {
+		plan.body = "" // A retry has a new time in it, and that is no mistake.
+		if r.forgotten(p.Field(r.scheme.StampField)) {
+			return Plan{Event: p.Event, Ignored: "it is older than retention.deliveries, so it may be a replay"}, nil
+		}
+	}
 	// Most schemes leave the id unsigned, so a replay may come with a new one.
-	if r.Config.Dedupe == "body" || r.scheme.StampField != "" && p.Field(r.scheme.StampField).Exists() {
+	if r.Config.Dedupe == "body" || stamped {
 		plan.signed = events.Digest(body)
 	} else if stamp != "" {
 		plan.signed = stamp + events.Digest(body)
 	}
 	return r.complete(plan, p)
+}
+
+// forgotten reports whether a delivery with this time in its body may have been forgotten by now.
+func (r *Route) forgotten(stamp payloads.Value) bool {
+	milliseconds, err := strconv.ParseInt(stamp.Key(), 10, 64)
+	return err == nil && r.memory > 0 && time.Since(time.UnixMilli(milliseconds)) > r.memory
 }
 
 func (r *Route) event(header http.Header, p payloads.Payload) string {

@@ -17,8 +17,8 @@ import (
 	"github.com/belay/belay/internal/agents/shell"
 	"github.com/belay/belay/internal/edges/webhook/replies"
 	"github.com/belay/belay/internal/edges/webhook/webhooktest"
-	"github.com/belay/belay/test/harness"
 	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 func to(r *webhooktest.Receiver, path, text string) string {
@@ -237,6 +237,10 @@ func TestGitHubCommentIsPostedOnceAndNotAnswered(t *testing.T) {
 		t.Errorf("the second comment is %.200q", second)
 	}
 	contains(t, e.post(200, "a", body("Codertocat/Hello-World", "hi", g.comments[1]["body"])).Body, "Belay's own")
+
+	e.post(202, "a", body("Codertocat/Hello-World", "[ask] make deploy", ""))
+	harness.Eventually(t, "the third comment", func() bool { g.mu.Lock(); defer g.mu.Unlock(); return len(g.comments) == 3 })
+	contains(t, g.comments[2]["body"], "1 request denied or expired")
 }
 
 func TestGitHubsExamples(t *testing.T) {

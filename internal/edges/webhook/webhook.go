@@ -87,6 +87,10 @@ func Start(ctx context.Context, env edges.Env) error {
 		env.Go(func(ctx context.Context) { e.run(ctx, s, since) })
 	}
 
+	if age := env.Config.Retention.Deliveries.Std(); age > 0 {
+		env.Go(func(ctx context.Context) { e.keepForgetting(ctx, age) })
+	}
+
 	env.Mux.HandleFunc("/webhooks/{route}", e.receive)
 	env.Mux.HandleFunc("/webhooks/{route}/{$}", e.receive)
 	env.Mux.HandleFunc("GET /webhooks/{route}/receipts/{ticket}", e.poll)

@@ -1,5 +1,5 @@
 // Package llm is one request to a model, in no vendor's terms. Each package
-// below it speaks one API, and only those import a vendor's SDK.
+// below it speaks one vendor's APIs, through that vendor's SDK.
 //
 // go.mod holds both SDKs at older releases on purpose. The newest are four times
 // the code, nearly all for APIs that Belay does not call, and every build, test
@@ -34,6 +34,7 @@ type Request struct {
 	// MaxTokens and Reasoning may be zero.
 	MaxTokens int64
 	Reasoning string
+	Quirks    map[Quirk]bool
 }
 
 // Message is the model's, or else the user's. The results of a message's calls
@@ -69,6 +70,8 @@ type Block struct {
 type Tool struct {
 	Name, Description string
 	Schema            map[string]any
+	// Source names the MCP server that has the tool, and is empty for a built-in one.
+	Source string
 }
 
 // Reply is what is left of a reply when its text has been streamed.
@@ -78,6 +81,8 @@ type Reply struct {
 	// Truncated says that it reached a limit on tokens, and Refused that the
 	// vendor stopped it.
 	Truncated, Refused bool
+	// UnknownFinish is the server's reason for ending it, if that is none of the usual.
+	UnknownFinish string
 }
 
 // Usage counts tokens. Input leaves out those read from or written to a cache.

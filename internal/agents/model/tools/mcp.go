@@ -29,9 +29,15 @@ const (
 	maxServerTools = 512
 )
 
+// Server is an MCP server. If Only is not empty, its other tools are not offered.
+type Server struct {
+	events.MCPServer
+	Only []string
+}
+
 // Connect adds the tools of MCP servers, which stay up until Close. It returns
-// an error for each server that is left out.
-func (b *Box) Connect(ctx context.Context, servers []events.MCPServer) (failures []error) {
+// an error for each server or tool that is left out.
+func (b *Box) Connect(ctx context.Context, servers []Server) (failures []error) {
 	found, errs := make([][]tool, len(servers)), make([]error, len(servers))
 	var all sync.WaitGroup
 	for i, server := range servers {
@@ -40,23 +46,43 @@ func (b *Box) Connect(ctx context.Context, servers []events.MCPServer) (failures
 	all.Wait()
 	for i, server := range servers {
 		if errs[i] != nil {
-			failures = append(failures, fmt.Errorf("the MCP server %q was skipped: %w", server.Name, redact(errs[i], server)))
-			continue
-		}
-		for _, t := range found[i] {
-			if b.find(t.Name) < 0 { // An earlier server keeps a name, and so its grants and rules.
-				b.tools = append(b.tools, t)
-			}
+			err := redact(errs[i], server.MCPServer)
+			failures = append(failures, fmt.Errorf("the MCP server %q was skipped: %w", server.Name, err))
+		} else {
+			failures = append(failures, b.add(server, found[i])...)
 		}
 	}
 	return failures
 }
 
+func (b *Box) add(server Server, found []tool) (failures []error) {
+	var taken []string
+	for _, t := range found {
+		if b.find(t.Name) < 0 { // An earlier server keeps a name, and so its grants and rules.
+			b.tools = append(b.tools, t)
+		} else {
+			taken = append(taken, t.Name)
+		}
+	}
+	if len(taken) > 0 {
+		failures = append(failures, fmt.Errorf("tools of the MCP server %q were skipped, since others have their names: %s",
+			server.Name, strings.Join(taken, ", ")))
+	}
+	for _, name := range server.Only {
+		if b.find(mcpName(server.Name, name)) < 0 {
+			failures = append(failures, fmt.Errorf("the MCP server %q has no tool named %q", server.Name, name))
+		}
+	}
+	return failures
+}
+
+func mcpName(server, tool string) string { return SafeName("mcp__" + server + "__" + tool) }
+
 // connect needs ctx to last for the turn: a transport may hold on to it.
-func (b *Box) connect(ctx context.Context, server events.MCPServer) (found []tool, err error) {
+func (b *Box) connect(ctx context.Context, server Server) (found []tool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer time.AfterFunc(connectTimeout, func() { cancel(fmt.Errorf("it was not ready in %s", connectTimeout)) }).Stop()
-	transport, err := b.transport(server)
+	transport, err := b.transport(server.MCPServer)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +96,11 @@ func (b *Box) connect(ctx context.Context, server events.MCPServer) (found []too
 		if err != nil {
 			return nil, err
 		}
-		if found = append(found, mcpTool(server, session, t)); len(found) > maxServerTools {
-			return nil, fmt.Errorf("it has more than %d tools", maxServerTools)
+		if len(server.Only) == 0 || slices.Contains(server.Only, t.Name) {
+			found = append(found, mcpTool(server.MCPServer, session, t))
+		}
+		if len(found) > maxServerTools {
+			return nil, fmt.Errorf("it has more than %d tools; choose some with its tools key", maxServerTools)
 		}
 	}
 	slices.SortFunc(found, func(a, b tool) int { return strings.Compare(a.Name, b.Name) })
@@ -117,14 +146,11 @@ func (w withHeaders) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func mcpTool(server events.MCPServer, session *mcp.ClientSession, t *mcp.Tool) tool {
-	input, ok := t.InputSchema.(object)
-	if !ok {
-		input = object{}
+	input, _ := t.InputSchema.(object)
+	offer := llm.Tool{
+		Name: mcpName(server.Name, t.Name), Description: t.Description, Schema: portable(input), Source: server.Name,
 	}
-	if input["type"] = "object"; input["properties"] == nil {
-		input["properties"] = object{}
-	}
-	return tool{llm.Tool{Name: safeName("mcp__" + server.Name + "__" + t.Name), Description: t.Description, Schema: input}, func(_ *Box, c *Call) error {
+	return tool{offer, func(_ *Box, c *Call) error {
 		// The kind stays "other" whatever the server says of itself, so no mode allows it.
 		c.Tool.Title = server.Name + ": " + t.Name
 		args := json.RawMessage(c.Tool.Input)

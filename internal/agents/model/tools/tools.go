@@ -80,8 +80,8 @@ func (b *Box) List() (list []llm.Tool) {
 
 var notInName = regexp.MustCompile(`[^\w-]`)
 
-// safeName is one that every API accepts, in a history as well.
-func safeName(name string) string {
+// SafeName is one that every API accepts, in a history as well.
+func SafeName(name string) string {
 	if name = cmp.Or(notInName.ReplaceAllString(name, "_"), "unnamed"); len(name) > 64 {
 		return name[:55] + "_" + events.Digest([]byte(name))[:8]
 	}
@@ -94,7 +94,7 @@ func (b *Box) find(name string) int {
 
 // Prepare reads a call that the model made.
 func (b *Box) Prepare(block llm.Block) Call {
-	name, input := safeName(block.Name), cmp.Or(strings.TrimSpace(strings.ToValidUTF8(block.Text, "\uFFFD")), "{}")
+	name, input := SafeName(block.Name), cmp.Or(strings.TrimSpace(strings.ToValidUTF8(block.Text, "\uFFFD")), "{}")
 	c := Call{Tool: events.Tool{ID: block.ID, Name: name, Title: name, Kind: "other", Status: events.ToolPending, Input: input}}
 	if i := b.find(name); i < 0 {
 		c.Err = fmt.Errorf("there is no tool named %s", name)

@@ -4,6 +4,9 @@
 
 /** Problem is a refusal, or a failure to reach the edge. */
 export class Problem extends Error {
+  /** retryAfter is how many seconds the edge asked for before another try, if it did. */
+  retryAfter = 0;
+
   /** @param {string} code @param {string} detail */
   constructor(code, detail) {
     super(detail.charAt(0).toUpperCase() + detail.slice(1));
@@ -43,11 +46,13 @@ export async function request(path, init) {
   const response = await fetch("/v1" + path, init).catch(() => null);
   if (response?.ok) return response;
   if (response?.status === 413) throw problemOf(await response.json().catch(() => ({ code: "too_large", detail: "That is too large to send." })));
-  throw problemOf((await response?.json().catch(() => null)) ?? {});
+  const problem = problemOf((await response?.json().catch(() => null)) ?? {});
+  problem.retryAfter = Number(response?.headers.get("Retry-After")) || 0;
+  throw problem;
 }
 
 /**
- * api sends a file as it is, and any other body as JSON.
+ * api sends a file as it is, and any other body as JSON. A file that the edge has no room for is sent again.
  * @param {string} method
  * @param {string} path
  * @param {unknown} [body]
@@ -56,8 +61,16 @@ export async function request(path, init) {
 export async function api(method, path, body) {
   const file = body instanceof File;
   const headers = { "Content-Type": file ? body.type || "application/octet-stream" : "application/json" };
-  const response = await request(path, { method, headers, body: file ? body : JSON.stringify(body), signal: AbortSignal.timeout(file ? 300_000 : 60_000) });
-  return response.json().catch(() => Promise.reject(problemOf({})));
+  const signal = AbortSignal.timeout(file ? 300_000 : 60_000);
+  for (;;) {
+    try {
+      const response = await request(path, { method, headers, body: file ? body : JSON.stringify(body), signal });
+      return await response.json().catch(() => Promise.reject(problemOf({})));
+    } catch (error) {
+      if (!file || !(error instanceof Problem) || !passing(error) || !error.retryAfter) throw error;
+      await rest(error.retryAfter * 1000 * (1 + Math.random()));
+    }
+  }
 }
 
 /** at is the path of a session, or of something in it. @param {string} session */

@@ -19,7 +19,7 @@ let letters = [];
 /** The last send of each session, so that messages arrive in the order written. @type {Map<string, Promise<unknown>>} */
 const tails = new Map();
 
-/** changes says "change" after each, and "retry" to end a wait. */
+/** changes says "change" after each, "answered" with the gates that an answer was typed at, and "retry" to end a wait. */
 export const changes = new EventTarget();
 
 const prefix = () => `belay.outbox.${encodeURIComponent(me.user)}/`;
@@ -77,6 +77,7 @@ async function deliver(letter) {
     }
     bus.dispatchEvent(new Event("sessions"));
     if (receipt?.outcome === "refused") return set(letter, "failed", `Refused: ${receipt.reason}`);
+    if (receipt?.kind === "answer") changes.dispatchEvent(new CustomEvent("answered", { detail: body.gates }));
     if (reply) return set(letter, "answered", reply);
     if (!receipt || receipt.kind === "answer") return dismiss(letter);
     // It stays a moment longer, so that it does not blink out before the session shows it.
@@ -91,7 +92,7 @@ async function deliver(letter) {
  * @param {string} session
  * @param {string} text
  * @param {Attachment[]} attachments
- * @param {Gate[]} gates those that were on the page
+ * @param {Gate[]} gates those that were on the page when it was begun
  */
 export function send(session, text, attachments, gates) {
   const same = (/** @type {Letter} */ l) => l.body.text === text && JSON.stringify(l.body.attachments) === JSON.stringify(attachments);

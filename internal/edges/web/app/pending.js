@@ -4,6 +4,7 @@ import { control, may } from "./api.js";
 import { button, h, keyed } from "./dom.js";
 import { icon } from "./icons.js";
 import { dismiss, retry } from "./outbox.js";
+import { steadyButton } from "./steady.js";
 import { who } from "./words.js";
 
 /** @import {Letter} from "./outbox.js" */
@@ -16,7 +17,7 @@ export function queue(session) {
     h("span", { class: "tag" }, "Queued"),
     h("span", { class: "label", dir: "auto" }, input.text),
     h("span", { class: "aside" }, who(input.by)),
-    may("driver") && button({ class: "quiet square", "aria-label": `Cancel: ${input.text}`, title: "Cancel" }, () => control(session, { kind: "cancel", target: input.id }), icon("close")),
+    may("driver") && steadyButton({ class: "quiet square", "aria-label": `Cancel: ${input.text}`, title: "Cancel" }, () => control(session, { kind: "cancel", target: input.id }), icon("close")),
   ));
   return { element, show };
 }
@@ -28,7 +29,8 @@ const states = { sending: "Sending…", offline: "Not sent yet. It goes when Bel
 export function letters(edit) {
   const element = h("div", { class: "letters", "aria-live": "polite" });
   const show = keyed(element, (/** @type {Letter} */ l) => l.body.input_id + l.state, (letter) => {
-    const close = button({ class: "quiet square", "aria-label": "Dismiss" }, () => dismiss(letter), icon("close"));
+    // Dismissing a message that failed throws its text away.
+    const close = (letter.state === "failed" ? steadyButton : button)({ class: "quiet square", "aria-label": "Dismiss" }, () => dismiss(letter), icon("close"));
     if (letter.state === "answered") {
       return h("section", { class: "card answer" }, h("header", {}, h("code", { class: "subject" }, letter.body.text.slice(0, 80)), h("span", { class: "aside" }, "Only you see this"), close), h("pre", {}, letter.note));
     }

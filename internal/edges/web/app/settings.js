@@ -3,12 +3,14 @@
 import { api, at, configure, control, may, me, newID } from "./api.js";
 import { button, fill, h, keyed, toast } from "./dom.js";
 import { icon } from "./icons.js";
+import { actsOn, steadyButton } from "./steady.js";
 import { clock, usage, who } from "./words.js";
 
 /** @import {Choice, Head} from "./types.js" */
 /** @typedef {{id: string, name: string, current: string, choices: Choice[]}} Picker */
 
 const modes = [
+  { id: "plan", label: "Plan first" },
   { id: "default", label: "Ask first" },
   { id: "accept_edits", label: "Accept edits" },
   { id: "dont_ask", label: "Edit anywhere" },
@@ -50,10 +52,18 @@ function entry(input, label, act) {
   return h("div", { class: "pair wide" }, input, go);
 }
 
+/** @typedef {{id: string, text: string, action?: false | {label: string, title?: string, run: () => unknown}}} Row */
+
+/** rows shows a list whose buttons stay put while the session changes. @param {Element} list */
+const rows = (list) => keyed(list, (/** @type {Row} */ row) => JSON.stringify(row), ({ text, action }) =>
+  h("li", {}, h("span", {}, text), action && steadyButton({ class: "quiet", "aria-label": action.title }, action.run, action.label)));
+
 /** details returns a dialog that stays up to date while it is open. @param {string} session */
 export function details(session) {
   const title = h("input", { "aria-label": "Title" }), guest = h("input", { list: "users", "aria-label": "User to share with", placeholder: "A user, or * for everyone" });
-  const users = h("datalist", { id: "users" }), facts = h("dl"), members = h("ul"), grants = h("section"), acts = h("div", { class: "pair" });
+  const users = h("datalist", { id: "users" }), facts = h("dl"), members = h("ul"), grantList = h("ul");
+  const grants = h("section", {}, h("h3", {}, "Allowed in advance"), grantList);
+  const acts = h("div", { class: "pair" });
   const share = entry(guest, "Share", async (name) => {
     if (name !== "*" && users.children.length && ![...users.options].some((option) => option.value === name)) throw new Error(`There is no user ${name}.`);
     await configure(session, { share: [name] });
@@ -68,32 +78,45 @@ export function details(session) {
     grants, acts,
   ));
 
-  /** @param {string} text @param {false | HTMLElement} [action] */
-  const item = (text, action) => h("li", {}, h("span", {}, text), action);
+  /** @type {Head} */
+  let shown;
+  const showMembers = rows(members);
+  const showGrants = rows(grantList);
   const fork = async () => (location.hash = `#/s/${(await api("POST", at(session, "/forks"), { input_id: newID() })).id}`);
-  const erase = async (/** @type {number} */ generation) => {
+  const erase = async () => {
+    const generation = shown.turns;
     if (!confirm("Delete this session and all its history? This cannot be undone.")) return;
     await control(session, { kind: "delete", generation });
     location.hash = "#/";
   };
+  const archive = steadyButton({}, () => configure(session, { archived: !shown.archived }));
+  actsOn(archive, () => shown?.archived);
+  fill(acts, may("driver") && button({}, fork, "Fork"), may("driver") && archive, may("admin") && steadyButton({ class: "danger" }, erase, "Delete"));
 
   /** @param {Head} head */
   function show(head) {
     if (!element.open) return;
+    shown = head;
     const mine = may("admin") || (may("driver") && head.creator.user === me.user);
-    const rows = { Name: head.name, Agent: head.agent, Workspace: head.workspace, Branch: head.branch, Usage: usage(head.usage), Id: head.id };
-    fill(facts, ...Object.entries(rows).flatMap(([label, value]) => (value ? [h("dt", {}, label), h("dd", {}, value)] : [])));
-    fill(members, item(`${head.creator.user} (its creator), and all admins`), ...(head.members ?? []).map((name) =>
-      item(name === "*" ? "Everyone" : name, mine && button({ class: "quiet", "aria-label": `Stop sharing with ${name}` }, () => configure(session, { unshare: [name] }), "Remove"))));
+    const values = { Name: head.name, Agent: head.agent, Workspace: head.workspace, Branch: head.branch, Usage: usage(head.usage), Id: head.id };
+    fill(facts, ...Object.entries(values).flatMap(([label, value]) => (value ? [h("dt", {}, label), h("dd", {}, value)] : [])));
+    showMembers([
+      { id: "", text: `${head.creator.user} (its creator), and all admins` },
+      ...(head.members ?? []).map((name) => ({
+        id: name,
+        text: name === "*" ? "Everyone" : name,
+        action: mine && { label: "Remove", title: `Stop sharing with ${name}`, run: () => configure(session, { unshare: [name] }) },
+      })),
+    ]);
     share.hidden = !mine;
     const live = (head.grants ?? []).filter((grant) => Date.parse(grant.expires) > Date.now() && grant.scope !== "dir");
-    fill(grants, h("h3", {}, "Allowed in advance"), h("ul", {}, ...live.map((grant) =>
-      item(`${grant.tool ?? "Every tool"}, by ${who(grant.by)}, until ${clock(grant.expires)}`,
-        may("driver") && button({ class: "quiet" }, () => control(session, { kind: "revoke", target: grant.id }), "Revoke"))))).hidden = !live.length;
-    fill(acts,
-      may("driver") && button({}, fork, "Fork"),
-      may("driver") && button({}, () => configure(session, { archived: !head.archived }), head.archived ? "Unarchive" : "Archive"),
-      may("admin") && button({ class: "danger" }, () => erase(head.turns), "Delete"));
+    showGrants(live.map((grant) => ({
+      id: grant.id,
+      text: `${grant.tool ?? "Every tool"}, by ${who(grant.by)}, until ${clock(grant.expires)}`,
+      action: may("driver") && { label: "Revoke", run: () => control(session, { kind: "revoke", target: grant.id }) },
+    })));
+    grants.hidden = !live.length;
+    fill(archive, head.archived ? "Unarchive" : "Archive");
   }
 
   /** @param {Head} head */

@@ -4,7 +4,7 @@ import { api, bus, may, me, rest } from "./api.js";
 import { button, fill, h, keyed } from "./dom.js";
 import { icon } from "./icons.js";
 import { offered } from "./views.js";
-import { ago, statuses, titleOf } from "./words.js";
+import { ago, lastTurn, statuses, titleOf } from "./words.js";
 
 /** @import {Summary, Waiting} from "./types.js" */
 
@@ -28,7 +28,7 @@ async function poll(read) {
 
 /** @param {Summary} s */
 function row(s) {
-  const detail = [s.status !== "idle" && statuses[s.status], s.archived && "Archived", s.title && s.name, s.creator.user !== me.user && s.creator.user, s.agent];
+  const detail = [s.status === "idle" ? lastTurn(s) : statuses[s.status], s.background && "Background work", s.archived && "Archived", s.title && s.name, s.creator.user !== me.user && s.creator.user, s.agent];
   return h("a", { class: "row", href: `#/s/${s.id}`, "data-status": s.status },
     h("span", { class: "dot" }),
     h("span", { class: "name", dir: "auto" }, titleOf(s)),
@@ -56,7 +56,7 @@ export function sidebar() {
   const close = () => document.body.classList.remove("drawer");
   const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search sessions", "aria-keyshortcuts": "Control+K", oninput: () => ((pages = 1), refresh()) });
   const list = h("div", { class: "rows" });
-  const show = keyed(list, (/** @type {Summary} */ s) => JSON.stringify([s.id, s.status, s.title, s.archived, s.agent, ago(s.updated)]), row);
+  const show = keyed(list, (/** @type {Summary} */ s) => JSON.stringify([s.id, s.status, lastTurn(s), s.background, s.title, s.archived, s.agent, ago(s.updated)]), row);
   const none = h("p", { class: "aside", hidden: true });
   const more = button({ class: "quiet", hidden: true }, () => (pages++, refresh()), "Show more");
   const count = h("span", { class: "count" });

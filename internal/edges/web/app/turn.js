@@ -25,6 +25,9 @@ const deeds = { continue: "continued the lost turn", retry: "tried again", compr
 
 /** @param {string} session @param {Input} input @param {string} time */
 function prompt(session, input, time) {
+  if (input.kind === "unprompted") {
+    return h("p", { class: "byline unprompted" }, `The agent went on by itself, for ${who(input.by)}`, h("time", { datetime: time }, clock(time)));
+  }
   return h("div", { class: "prompt" },
     h("p", { class: "byline" }, h("b", {}, who(input.by)), deeds[input.kind], h("time", { datetime: time }, clock(time))),
     input.text && input.kind !== "continue" && h("div", { class: "bubble", dir: "auto" }, input.text),
@@ -102,13 +105,20 @@ const plan = (steps) => [
     h("li", { "data-status": step.status }, h("span", { class: "mark", role: "img", "aria-label": step.status.replace("_", " ") }, step.status === "completed" && icon("check")), step.text))),
 ];
 
+/** @param {string} session @param {Turn} turn */
+const changed = (session, { changes, generation }) => (changes ? [
+  h("a", { href: `#/s/${session}/changes?turn=${generation}` }, icon("edit"), changes.heading),
+  h("pre", {}, changes.files.join("\n")),
+] : []);
+
 /** @type {Record<string, string>} */
 const endings = { cancelled: "Stopped", failed: "Failed", refused: "Refused", discarded: "Lost" };
 
 /** @param {string} session @param {Turn} first */
 export function turnView(session, first) {
   const steps = h("div", { class: "plan", hidden: true }), parts = h("div", { class: "parts" }), footer = h("footer");
-  const element = h("article", { class: "turn", "data-generation": first.generation }, prompt(session, first.input, first.started), steps, parts, footer);
+  const files = h("div", { class: "changed", hidden: true });
+  const element = h("article", { class: "turn", "data-generation": first.generation }, prompt(session, first.input, first.started), steps, parts, files, footer);
   /** @type {(ReturnType<typeof partView> & {part?: Part})[]} */
   let views = [];
   return {
@@ -119,10 +129,12 @@ export function turnView(session, first) {
       views = turn.parts.map((part, i) => {
         const view = views[i]?.part?.kind === part.kind ? views[i] : partView(session, part);
         if (views[i]?.part !== part) view.show(part);
+        view.element.dataset.depth = String(Math.min(part.depth ?? 0, 3));
         return { ...view, part };
       });
       arrange(parts, views.map((view) => view.element));
       fill(steps, ...plan(turn.plan ?? [])).hidden = !turn.plan?.length;
+      fill(files, ...changed(session, turn)).hidden = !turn.changes;
       element.dataset.outcome = turn.outcome ?? "";
       const ending = endings[turn.outcome ?? ""];
       fill(footer, ending && h("span", { class: "ending" }, h("b", {}, ending), turn.reason && `: ${turn.reason}`), turn.footer && h("span", {}, turn.footer));

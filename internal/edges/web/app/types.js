@@ -21,29 +21,51 @@
  * @property {boolean} [archived]
  * @property {number} turns
  * @property {number} [held]
+ * @property {number} [background]
+ * @property {string} [last_outcome]
+ * @property {number} [denied]
  * @property {string} updated
  *
  * @typedef {object} HeadExtras
- * @property {{mode: string, options?: Record<string, string>}} settings
+ * @property {{revision: number, mode: string, options?: Record<string, string>}} settings
  * @property {{options?: {id: string, name?: string, current?: string, choices?: Choice[]}[], commands?: Command[]}} offers
  * @property {string} [branch]
  * @property {number} tip
  * @property {Input[]} queue
  * @property {string} [waiting]
+ * @property {{id: string, title: string}[]} [tasks]
+ * @property {string} [native]
+ * @property {string} [tasks_stopped]
  * @property {boolean} [stopping]
  * @property {{input_tokens?: number, output_tokens?: number, cached_tokens?: number, cost?: number, currency?: string, context_used?: number, context_size?: number}} usage
  * @property {{id: string, scope: string, tool?: string, dir?: string, by: Principal, expires: string}[]} [grants]
  * @property {string} [deleted]
+ * @property {string} [leftovers]
+ * @property {number} [undos]
  * @typedef {Summary & HeadExtras} Head
  *
  * @typedef {string | [tag: string, attribute: string, ...children: any[]]} Tree
  * @typedef {{id: string, input_id: string, kind: string, by: Principal, text: string, attachments?: Attachment[], whole?: BlobName}} Input
- * @typedef {{kind: string, label?: string, tool?: string, status?: string, image?: Attachment, whole?: BlobName, blocks?: Tree[]}} Part
- * @typedef {{generation: number, parent: number, input: Input, started: string, parts: Part[], plan?: {text: string, status: string}[], outcome?: string, reason?: string, footer?: string}} Turn
+ * @typedef {{kind: string, label?: string, tool?: string, status?: string, image?: Attachment, whole?: BlobName, blocks?: Tree[], depth?: number}} Part
+ * @typedef {{generation: number, parent: number, input: Input, started: string, parts: Part[], plan?: {text: string, status: string}[], outcome?: string, reason?: string, changes?: {heading: string, files: string[]}, footer?: string}} Turn
  * @typedef {{text: string, choices?: Choice[], multiple?: boolean, write_in?: boolean}} Question
  * @typedef {{id: string, kind: string, tool?: {name: string, kind?: string}, questions?: Question[], expires?: string}} Gate
- * @typedef {{gate: Gate, title: string, hint: string, blocks?: Tree[]}} GateView
- * @typedef {{session: Summary, input: Input, gates: GateView[]}} Waiting
+ * @typedef {{gate: Gate, title: string, hint: string, blocks?: Tree[], plan?: boolean}} GateView
+ * @typedef {{session: Summary, input: Input, gates: GateView[], leftovers?: string}} Waiting
+ *
+ * @typedef {object} FileDiff
+ * @property {string} path
+ * @property {string} [from]
+ * @property {string} status
+ * @property {number} added
+ * @property {number} removed
+ * @property {boolean} [binary]
+ * @property {string} [old_mode]
+ * @property {string} [mode]
+ * @property {"sensitive" | "too_large"} [omitted]
+ * @property {string} [patch]
+ * @typedef {{generation: number, by: Principal, prompt: string, count: number, doubtful?: boolean, reverted?: boolean}} DiffTurn
+ * @typedef {{turn?: number, files: FileDiff[], added: number, removed: number, turns: DiffTurn[], notes?: string[]}} Diff
  */
 
 export {};

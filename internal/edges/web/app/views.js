@@ -37,7 +37,7 @@ export function pageHeader(...children) {
 export function sessionTabs(session) {
   const tabs = offered().filter((view) => view.tab).sort((a, b) => a.path.length - b.path.length).map((view) => {
     const href = "#" + view.path.replace(":session", encodeURIComponent(session));
-    return h("a", { href, "aria-current": href === location.hash && "page" }, view.tab);
+    return h("a", { href, "aria-current": href === location.hash.split("?")[0] && "page" }, view.tab);
   });
   return tabs.length > 1 && h("div", { class: "tabs" }, ...tabs);
 }

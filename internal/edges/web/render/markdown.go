@@ -12,7 +12,7 @@ import (
 	"github.com/yuin/goldmark/v2/util"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/markdown"
+	"github.com/belay/belay/internal/surface/markdown"
 )
 
 const (
@@ -40,6 +40,15 @@ func Markdown(text string) (blocks []Block) {
 		return Plain(text)
 	}
 	return blocks
+}
+
+// Prose is [Markdown] as one block, to stand among blocks of other kinds.
+func Prose(text string) Block {
+	var children []node
+	for _, b := range Markdown(text) {
+		children = append(children, b)
+	}
+	return block(element("div", "prose", children...))
 }
 
 // dense reports whether a paragraph has so many marks that pairing them, which

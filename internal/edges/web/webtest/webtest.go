@@ -4,7 +4,9 @@ package webtest
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -12,15 +14,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belay/belay/client"
+	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/internal/edges/intake"
+	"github.com/belay/belay/internal/edges/intake/intaketest"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // Edge is a running edge. It stops when the test ends.
 type Edge struct {
 	*httptest.Server
 	Config *config.Config
+	Mux    *http.ServeMux
 
 	t        testing.TB
 	operator *client.Client
@@ -33,7 +39,8 @@ func Start(t testing.TB, operator *client.Client, start func(context.Context, ed
 	cfg, err := config.Load("")
 	harness.Must(t, err)
 	mux := http.NewServeMux()
-	e := &Edge{Server: httptest.NewUnstartedServer(mux), Config: cfg, t: t, operator: operator, metrics: prometheus.NewRegistry()}
+	e := &Edge{Config: cfg, Mux: mux, t: t, operator: operator, metrics: prometheus.NewRegistry()}
+	e.Server = intaketest.NewServer(intake.New(int64(cfg.Limits.Bodies), e.metrics), mux)
 	harness.Must(t, start(t.Context(), edges.Env{Client: operator, Config: cfg, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), Metrics: e.metrics, Mux: mux}))
 	e.Start()
 	t.Cleanup(func() {
@@ -59,6 +66,27 @@ func (e *Edge) Client(user string) *client.Client {
 	harness.Must(e.t, err)
 	e.t.Cleanup(c.Close)
 	return c
+}
+
+// Crowd takes all the room for large bodies, with uploads that send nothing, until free is called.
+func (e *Edge) Crowd(session *client.Session) (free func()) {
+	e.t.Helper()
+	const uploads, size = 5, 25 << 20
+	token := e.Token(events.Operator)
+	var conns []net.Conn
+	for range uploads {
+		c, err := net.Dial("tcp", e.Listener.Addr().String())
+		harness.Must(e.t, err)
+		conns = append(conns, c)
+		fmt.Fprintf(c, "POST /v1/sessions/%s/attachments HTTP/1.1\r\nHost: localhost\r\n", session.ID())
+		fmt.Fprintf(c, "Authorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", token, size)
+	}
+	harness.Eventually(e.t, "the room to be taken", func() bool { return e.Metric("belay_http_body_bytes") == uploads*size })
+	return func() {
+		for _, c := range conns {
+			c.Close()
+		}
+	}
 }
 
 // Metric reads a gauge or a counter that has no labels.

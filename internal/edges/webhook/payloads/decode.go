@@ -25,6 +25,7 @@ var ErrMediaType = &events.Error{Code: "unsupported_media_type", Message: "the b
 
 const (
 	formType = "application/x-www-form-urlencoded"
+	wrapper  = "payload="
 	// maxRatio bounds the work that a stranger's small, compressed body can cause.
 	maxRatio = 200
 )
@@ -34,8 +35,11 @@ func TooLarge(limit int64) error {
 	return events.ErrTooLarge.With("the body is larger than the limit of %d bytes (the route's max_body)", limit)
 }
 
+// Meter wraps a reader of inflated bytes, to charge for them. It may be nil.
+type Meter func(io.Reader) io.Reader
+
 // Inflate undoes a Content-Encoding. gzip is recognised without one.
-func Inflate(body []byte, encoding string, limit int64) ([]byte, error) {
+func Inflate(body []byte, encoding string, limit int64, meter Meter) ([]byte, error) {
 	var r io.Reader
 	var err error
 	switch encoding = strings.ToLower(strings.TrimSpace(encoding)); {
@@ -50,9 +54,14 @@ func Inflate(body []byte, encoding string, limit int64) ([]byte, error) {
 		return nil, ErrMediaType.With("the Content-Encoding %q is not supported; use gzip, deflate or none", events.Cut(encoding, 40))
 	}
 	if err == nil {
+		if meter != nil {
+			r = meter(r)
+		}
 		body, err = io.ReadAll(io.LimitReader(r, limit+1))
 	}
 	switch {
+	case errors.Is(err, events.ErrUnavailable):
+		return nil, err
 	case err != nil:
 		return nil, events.ErrInvalid.With("the body is not valid %s data: %v", encoding, err)
 	case int64(len(body)) > limit:
@@ -61,18 +70,18 @@ func Inflate(body []byte, encoding string, limit int64) ([]byte, error) {
 	return body, nil
 }
 
-// Unwrap returns what is inside a compressed body, or in a form that is only a
-// payload field, or else nil. It is safe for a body that is not yet authenticated.
-func Unwrap(body []byte, encoding string, limit int64) []byte {
-	if encoding != "" {
-		inner, _ := Inflate(body, encoding, min(limit, maxRatio*int64(len(body)))) // nil if it fails
-		return inner
-	}
-	escaped, ok := bytes.CutPrefix(body, []byte("payload="))
-	if inner, err := url.QueryUnescape(string(escaped)); ok && err == nil {
-		return []byte(inner)
-	}
-	return nil
+// InflateUnsigned is [Inflate] for a body that is not yet authenticated.
+func InflateUnsigned(body []byte, encoding string, limit int64, meter Meter) ([]byte, error) {
+	return Inflate(body, encoding, min(limit, maxRatio*int64(len(body))), meter)
+}
+
+// Wrapped reports whether a body is a form that begins with a payload field.
+func Wrapped(body []byte) bool { return bytes.HasPrefix(body, []byte(wrapper)) }
+
+// Unwrap returns what is in the field of a [Wrapped] body.
+func Unwrap(body []byte) ([]byte, error) {
+	inner, err := url.QueryUnescape(string(body[len(wrapper):]))
+	return []byte(inner), err
 }
 
 // Decode reads JSON or a form. A form whose payload field holds a JSON object is that object.

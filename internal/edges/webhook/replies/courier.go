@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/retry"
 )
 
 // Courier sends the replies of any number of routes.
@@ -118,7 +118,11 @@ func (c *Courier) reply(ctx context.Context, d *client.Delivery, end ending, sto
 
 	message := letter.Message
 	text, failure := textOf(ctx, d.Session, letter, end)
-	if message.Text = text; failure == nil {
+	if failure == nil && message.Unprompted && message.Outcome == events.Completed && text == "" {
+		return true, nil // nobody asked, and there is nothing to tell
+	}
+	message.Text = text
+	if failure == nil {
 		failure = c.send(ctx, letter.Target, message)
 	}
 	if ctx.Err() != nil && failure != nil {
@@ -188,8 +192,9 @@ func (t *trouble) fail(now, due time.Time, patience time.Duration, failure error
 	if failing >= patience {
 		return 0
 	}
-	wait := min(max(failing/2, time.Second), 30*time.Minute)
-	wait += rand.N(wait / 5)
+	// Another edge may make the next try, so the stored times set the pause.
+	backoff := retry.Backoff{First: max(failing/2, time.Second), Max: 30 * time.Minute}
+	wait := backoff.Next()
 	if status, ok := errors.AsType[statusError](failure); ok {
 		wait = max(wait, min(status.retryAfter, time.Hour))
 	}

@@ -9,13 +9,17 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges/webhook/payloads"
 	"github.com/belay/belay/internal/edges/webhook/templates"
+	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 const (
@@ -95,6 +99,14 @@ func (g *github) send(ctx context.Context, t Target, m Message) error {
 		// The reason stays in the log: it may name paths, and a comment may be public.
 		text = fmt.Sprintf("Belay has no answer to this: the request ended as `%s` (`%s`).", m.Outcome, m.Code)
 	}
+	if c := m.Changes; c != nil {
+		changes := describe.Changes(events.Changes{Stat: c.Stat, Shared: c.Shared, Late: c.Late})
+		text += "\n" + markup.Block("", plain.Text(changes))
+	}
+	if m.Denied > 0 {
+		// First, so that no cut and no open code fence can hide it.
+		text = "> Belay: the work may not be done, with " + describe.Denied(m.Denied) + ".\n\n" + text
+	}
 	switch {
 	case t.Repo == "":
 		return errSettingsChanged
@@ -106,9 +118,6 @@ func (g *github) send(ctx context.Context, t Target, m Message) error {
 	if err == nil && !posted {
 		body, _ := json.Marshal(map[string]string{"body": events.Cut(text, maxComment) + "\n\n" + mark}) // strings always encode
 		err = g.call(ctx, http.MethodPost, path, body, nil)
-	}
-	if failure, ok := errors.AsType[statusError](err); ok && failure.status == http.StatusNotFound {
-		return hopeless{fmt.Errorf("%w: the issue is gone, or the token cannot see it", err)}
 	}
 	return err
 }
@@ -144,5 +153,41 @@ func (g *github) call(ctx context.Context, method, path string, body []byte, res
 	r.Header.Set("Authorization", "Bearer "+token)
 	r.Header.Set("Accept", "application/vnd.github+json")
 	r.Header.Set("X-GitHub-Api-Version", "2022-11-28")
-	return do(g.client, r, result)
+	err = do(g.client, r, result)
+	if refusal, ok := errors.AsType[statusError](err); ok {
+		return explain(refusal)
+	}
+	return err
+}
+
+// explain adds GitHub's own words to a refusal, and says whether and when to try again.
+// A refused token may be replaced, and a 403 may be a rate limit, so those are tried again.
+func explain(refusal statusError) error {
+	if refusal.retryAfter == 0 && refusal.header.Get("X-Ratelimit-Remaining") == "0" {
+		if reset, err := strconv.ParseInt(refusal.header.Get("X-Ratelimit-Reset"), 10, 64); err == nil {
+			refusal.retryAfter = time.Until(time.Unix(reset+1, 0))
+		}
+	}
+	var answer struct {
+		Message string
+		Errors  []struct{ Message string }
+	}
+	_ = json.Unmarshal(refusal.body, &answer) // whatever can be read of it is enough
+	words := answer.Message
+	for _, detail := range answer.Errors {
+		if detail.Message != "" {
+			words += "; " + detail.Message
+		}
+	}
+	var err error = refusal
+	if words != "" {
+		err = fmt.Errorf("%w: %s", refusal, plain.Line(events.Cut(words, 300)))
+	}
+	switch refusal.status {
+	case http.StatusNotFound:
+		return hopeless{fmt.Errorf("%w: the issue is gone, or the token cannot see it", err)}
+	case http.StatusGone, http.StatusUnprocessableEntity:
+		return hopeless{err}
+	}
+	return err
 }

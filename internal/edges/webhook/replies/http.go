@@ -17,6 +17,9 @@ import (
 type statusError struct {
 	status     int
 	retryAfter time.Duration
+	// header and body are the answer's. Error leaves them out, since any address may have sent them.
+	header http.Header
+	body   []byte
 }
 
 func (e statusError) Error() string {
@@ -39,11 +42,12 @@ func do(c *http.Client, r *http.Request, result any) error {
 	if result != nil && response.StatusCode/100 == 2 {
 		return json.NewDecoder(io.LimitReader(response.Body, 64<<20)).Decode(result)
 	}
-	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection can be used again
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // also so that the connection can be used again
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	failure, after := statusError{status: response.StatusCode}, response.Header.Get("Retry-After")
+	failure := statusError{status: response.StatusCode, header: response.Header, body: body}
+	after := response.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(after, 10, 31); err == nil {
 		failure.retryAfter = time.Duration(seconds) * time.Second
 	} else if at, err := http.ParseTime(after); err == nil {

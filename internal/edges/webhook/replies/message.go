@@ -15,6 +15,12 @@ func messageOf(end ending, t Target) Message {
 	m := Message{
 		Type: "belay.reply", ID: "msg_" + r.Admission, Timestamp: end.event.Time, Conversation: t.Conversation, InputID: t.InputID,
 		Session: r.Session, Admission: r.Admission, Outcome: r.Outcome, Code: r.Code, Reason: r.Reason, Final: end.final,
+		Denied:     r.Denied,
+		Unprompted: r.Kind == events.KindUnprompted,
+	}
+	turn, _ := end.event.Turn()
+	if c := turn.Changed(); c != nil {
+		m.Changes = &Changes{Stat: c.Stat, Shared: c.Shared, Late: c.Late}
 	}
 	if kind, name, _ := strings.Cut(t.Source, ":"); kind == "schedule" {
 		m.Schedule = name

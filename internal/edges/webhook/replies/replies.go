@@ -63,8 +63,21 @@ type Message struct {
 	Text         string         `json:"text"`
 	Code         string         `json:"code,omitempty"`
 	Reason       string         `json:"reason,omitempty"`
+	// Denied counts the requests of the turn that were denied or expired.
+	Denied int `json:"denied,omitempty"`
+	// Changes is nil unless the turn changed files.
+	Changes *Changes `json:"changes,omitempty"`
 	// Final is false if a new turn continues this one, and will have a message too.
 	Final bool `json:"final"`
+	// Unprompted marks a further message for the same input, from a turn that the agent began by itself.
+	Unprompted bool `json:"unprompted,omitempty"`
+}
+
+// Changes is [events.Changes] without what only Belay's own machine could use.
+type Changes struct {
+	events.Stat
+	Shared bool `json:"shared,omitempty"`
+	Late   bool `json:"late,omitempty"`
 }
 
 // Sender is one route's way to reply.

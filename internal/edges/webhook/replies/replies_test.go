@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -104,7 +105,7 @@ func TestRetriesBackOffForADay(t *testing.T) {
 	if state.fail(now, start, defaultPatience, down) != 0 {
 		t.Error("a reply that waited all that day gets another")
 	}
-	if wait := state.fail(now, now, defaultPatience, statusError{429, time.Minute}); wait != time.Minute {
+	if wait := state.fail(now, now, defaultPatience, statusError{status: 429, retryAfter: time.Minute}); wait != time.Minute {
 		t.Errorf("a new reply, told to wait a minute, waits %s", wait)
 	}
 }
@@ -120,6 +121,40 @@ func TestFinalMessage(t *testing.T) {
 		}
 		if got := finalMessage(turn); got != want {
 			t.Errorf("%q gives %q, want %q", script, got, want)
+		}
+	}
+}
+
+func TestGitHubsRefusals(t *testing.T) {
+	reset := strconv.FormatInt(time.Now().Add(20*time.Minute).Unix(), 10)
+	for _, c := range []struct {
+		status          int
+		remaining, body string
+		says            string
+		least, most     time.Duration
+	}{
+		{401, "", `{"message":"Bad credentials"}`, "401 Unauthorized: Bad credentials", 1, time.Second},
+		{403, "7", `{"message":"Resource not accessible\u001b"}`, `not accessible\x1b`, 1, time.Second},
+		{403, "0", `{"message":"API rate limit exceeded"}`, "rate limit", 15 * time.Minute, 21 * time.Minute},
+		{422, "7", `{"message":"Validation Failed","errors":[{"message":"Body is too long"},"odd"]}`, "Failed; Body is too long", 0, 0},
+		{410, "7", `{"message":"Issues are disabled"}`, "disabled", 0, 0},
+		{404, "7", `<html>`, "the token cannot see it", 0, 0},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-Ratelimit-Remaining", c.remaining)
+			w.Header().Set("X-Ratelimit-Reset", reset)
+			http.Error(w, c.body, c.status)
+		}))
+		defer server.Close()
+		g, err := newGitHub(config.GitHubReply{Token: config.NewSecret("t"), APIURL: server.URL})
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = g.send(t.Context(), Target{Repo: "a/b", Number: "1"}, Message{Outcome: events.Completed, Text: "hi", Final: true})
+		now := time.Now()
+		wait := new(trouble).fail(now, now, defaultPatience, err)
+		if err == nil || !strings.Contains(err.Error(), c.says) || wait < c.least || wait > c.most {
+			t.Errorf("%d %s: got %v, and a wait of %s", c.status, c.body, err, wait)
 		}
 	}
 }

@@ -33,7 +33,7 @@ func FuzzVerify(f *testing.F) {
 		if signed := v.body != ""; signed && body != v.body || !signed && !strings.Contains(value, v.secret) || stamp != want {
 			t.Fatalf("%s accepted %q with %q, and the stamp %q", v.scheme, body, h, stamp)
 		}
-		if err := s.Screen(h, keys, now); err != nil {
+		if _, err := s.Screen(h, keys, now); err != nil {
 			t.Fatalf("%s screened out %q: %v", v.scheme, h, err)
 		}
 	})

@@ -30,13 +30,18 @@ type Scheme struct {
 	// IDHeader or IDField holds a delivery's id, and EventHeader or EventField its type.
 	IDHeader, IDField       string
 	EventHeader, EventField string
-	// StampField is a field of the body that makes each signature unique.
+	// StampField is a field of the body, a time in Unix milliseconds, that makes each signature unique.
 	StampField string
+	// WantsOK says that the sender takes any status but 200 for a failure.
+	WantsOK bool
 
 	signature, timestamp string // headers
 	// read takes the request apart. Its errors name what is missing.
 	read func(Scheme, http.Header) (claim, error)
 	key  func(secret string) ([]byte, error)
+	// alsoStandard lets a Standard Webhooks signature stand in for the token. Either
+	// needs the secret, so neither is a weaker way in.
+	alsoStandard bool
 }
 
 // claim is what a request offers as proof.
@@ -48,15 +53,15 @@ type claim struct {
 }
 
 var known = map[string]Scheme{
-	"github":   {IDHeader: "X-GitHub-Delivery", EventHeader: "X-GitHub-Event", signature: "X-Hub-Signature-256", read: readHex},
-	"gitlab":   {IDHeader: "Webhook-Id", EventHeader: "X-Gitlab-Event", signature: "X-Gitlab-Token", read: readToken},
+	"github":   {IDHeader: "X-GitHub-Delivery", EventHeader: "X-GitHub-Event", signature: "X-Hub-Signature-256", read: readMAC},
+	"gitlab":   {IDHeader: "Webhook-Id", EventHeader: "X-Gitlab-Event", signature: "X-Gitlab-Token", read: readToken, alsoStandard: true},
 	"standard": {IDHeader: "Webhook-Id", EventField: "type", signature: "Webhook-Signature", timestamp: "Webhook-Timestamp", read: readStandard, key: StandardKey},
 	"svix":     {IDHeader: "Svix-Id", EventField: "type", signature: "Svix-Signature", timestamp: "Svix-Timestamp", read: readStandard, key: StandardKey},
 	"stripe":   {IDField: "id", EventField: "type", signature: "Stripe-Signature", read: readStripe},
-	"linear":   {IDHeader: "Linear-Delivery", EventField: "type", StampField: "webhookTimestamp", signature: "Linear-Signature", read: readHex},
-	"chatwoot": {IDHeader: "X-Chatwoot-Delivery", EventField: "event", signature: "X-Chatwoot-Signature", timestamp: "X-Chatwoot-Timestamp", read: readHex},
+	"linear":   {IDHeader: "Linear-Delivery", EventField: "type", StampField: "webhookTimestamp", WantsOK: true, signature: "Linear-Signature", read: readMAC},
+	"chatwoot": {IDHeader: "X-Chatwoot-Delivery", EventField: "event", signature: "X-Chatwoot-Signature", timestamp: "X-Chatwoot-Timestamp", read: readMAC},
 	"bearer":   {EventHeader: "X-Event-Type", signature: "Authorization", read: readBearer},
-	"hmac":     {EventHeader: "X-Event-Type", signature: "X-Webhook-Signature-V2", timestamp: "X-Webhook-Timestamp", read: readHex},
+	"hmac":     {EventHeader: "X-Event-Type", signature: "X-Webhook-Signature-V2", timestamp: "X-Webhook-Timestamp", read: readMAC},
 }
 
 // Named finds a scheme. The headers, unless empty, replace its own.
@@ -91,24 +96,48 @@ func StandardKey(secret string) ([]byte, error) {
 }
 
 // Screen fails if the headers alone show that [Scheme.Verify] would, so that a
-// stranger's body need not be read.
-func (s Scheme) Screen(h http.Header, keys [][]byte, now time.Time) error {
+// stranger's body need not be read. It reports whether they alone prove the sender.
+func (s Scheme) Screen(h http.Header, keys [][]byte, now time.Time) (proven bool, err error) {
+	s, keys = s.choose(h, keys)
 	c, err := s.claim(h, now)
-	if err == nil && c.token != "" && !c.proves(keys, nil) {
-		return ErrMismatch
+	if err != nil || c.token == "" {
+		return false, err
 	}
-	return err
+	if !c.proves(keys, nil) {
+		return false, ErrMismatch
+	}
+	return true, nil
 }
 
 // Verify checks a request against each key. stamp is what was signed besides
 // the body: with the body, it tells a replay from a new delivery. It is empty
 // where the scheme signs no time.
 func (s Scheme) Verify(h http.Header, body []byte, keys [][]byte, now time.Time) (stamp string, err error) {
+	s, keys = s.choose(h, keys)
 	c, err := s.claim(h, now)
 	if err == nil && !c.proves(keys, body) {
 		err = ErrMismatch
 	}
 	return c.prefix, err
+}
+
+// choose returns the scheme and keys that a request is held to. GitLab sends a
+// token, a signature or both, and the route's secret may be that of either.
+func (s Scheme) choose(h http.Header, keys [][]byte) (Scheme, [][]byte) {
+	standard := known["standard"]
+	if !s.alsoStandard || h.Get(standard.signature) == "" {
+		return s, keys
+	}
+	if token := h.Get(s.signature); token != "" && (claim{token: token}).proves(keys, nil) {
+		return s, keys
+	}
+	var decoded [][]byte
+	for _, secret := range keys {
+		if key, err := StandardKey(string(secret)); err == nil {
+			decoded = append(decoded, key)
+		}
+	}
+	return standard, decoded
 }
 
 func (s Scheme) claim(h http.Header, now time.Time) (claim, error) {
@@ -160,10 +189,14 @@ func readBearer(s Scheme, h http.Header) (claim, error) {
 	return claim{token: token}, nil
 }
 
-func readHex(s Scheme, h http.Header) (claim, error) {
-	mac, err := hex.DecodeString(strings.TrimPrefix(h.Get(s.signature), "sha256="))
+func readMAC(s Scheme, h http.Header) (claim, error) {
+	text := strings.TrimPrefix(h.Get(s.signature), "sha256=")
+	mac, err := hex.DecodeString(text)
 	if err != nil {
-		return claim{}, fmt.Errorf("the %s header is not an HMAC-SHA256 in hex", s.signature)
+		mac, err = base64.StdEncoding.DecodeString(text)
+	}
+	if err != nil {
+		return claim{}, fmt.Errorf("the %s header is not an HMAC-SHA256 in hex or base64", s.signature)
 	}
 	c := claim{macs: [][]byte{mac}}
 	if s.timestamp != "" {

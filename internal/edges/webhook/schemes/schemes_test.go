@@ -81,7 +81,8 @@ func TestVectors(t *testing.T) {
 			refused("no "+v.headers[i], append(v.headers[:i:i], v.headers[i+2:]...), v.body, v.at, v.secret)
 		}
 		for _, other := range vectors {
-			if other.scheme != v.scheme {
+			// GitLab signs as the standard says, if it has a signing token.
+			if other.scheme != v.scheme && (v.scheme != "gitlab" || other.scheme != "standard") {
 				refused("the proof of "+other.scheme, other.headers, other.body, other.at, other.secret)
 			}
 		}

@@ -19,7 +19,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/webhook/replies"
-	"github.com/belay/belay/test/harness"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 const (

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go"
@@ -15,11 +16,7 @@ import (
 	"github.com/belay/belay/internal/agents/model/llm"
 )
 
-const (
-	defaultMaxTokens = 8192
-	// A signature has one of these before it, to say which block it came from.
-	signed, redacted = "signed:", "redacted:"
-)
+const defaultMaxTokens = 8192
 
 type client struct{ messages sdk.MessageService }
 
@@ -38,65 +35,34 @@ func New(server llm.Server) llm.Client {
 	return &client{sdk.NewMessageService(options...)}
 }
 
-func (c *client) Stream(ctx context.Context, r llm.Request, emit func(llm.Block) error) (reply llm.Reply, err error) {
-	stream := c.messages.NewStreaming(ctx, params(r))
-	defer stream.Close()
-	var block sdk.ContentBlockStartEventContentBlockUnion
-	var held strings.Builder // the open block's signature or arguments
-	for bytes := 0; err == nil && stream.Next(); {
-		switch e := stream.Current(); e.Type {
-		case "message_start":
-			u := e.Message.Usage
-			reply.Usage = llm.Usage{Input: u.InputTokens, Output: u.OutputTokens, CacheRead: u.CacheReadInputTokens, CacheWrite: u.CacheCreationInputTokens}
-		case "content_block_start":
-			block, bytes = e.ContentBlock, bytes+1<<10
-			held.Reset()
-		case "content_block_delta":
-			n, _ := held.WriteString(e.Delta.PartialJSON + e.Delta.Signature)
-			if bytes += n; e.Delta.Text != "" {
-				err = emit(llm.Block{Text: e.Delta.Text})
-			} else if e.Delta.Thinking != "" {
-				err = emit(llm.Block{Kind: llm.Thought, Text: e.Delta.Thinking})
-			}
-		case "content_block_stop":
-			switch block.Type {
-			case "thinking":
-				err = emit(llm.Block{Kind: llm.Thought, Signature: signed + held.String()})
-			case "redacted_thinking":
-				err = emit(llm.Block{Kind: llm.Thought, Signature: redacted + block.Data})
-			case "tool_use":
-				reply.Calls = append(reply.Calls, llm.Block{Kind: llm.Call, ID: block.ID, Name: block.Name, Text: held.String()})
-			}
-		case "message_delta":
-			u, had := e.Usage, reply.Usage // These counts are totals, where they are given.
-			reply.Usage = llm.Usage{
-				Input: cmp.Or(u.InputTokens, had.Input), Output: cmp.Or(u.OutputTokens, had.Output),
-				CacheRead: cmp.Or(u.CacheReadInputTokens, had.CacheRead), CacheWrite: cmp.Or(u.CacheCreationInputTokens, had.CacheWrite),
-			}
-			reply.Truncated = e.Delta.StopReason == sdk.StopReasonMaxTokens || e.Delta.StopReason == "model_context_window_exceeded"
-			reply.Refused = e.Delta.StopReason == sdk.StopReasonRefusal
-		case "message_stop":
-			for stream.Next() { // Read to its end, the connection can be used again.
-			}
-			return reply, nil
-		}
-		if bytes > llm.MaxArguments {
-			err = llm.ErrTooLong
-		}
+func (c *client) Stream(ctx context.Context, r llm.Request, emit func(llm.Block) error) (llm.Reply, error) {
+	d := decoder{emit: emit}
+	r.Messages, d.binding = keepValidThoughts(r)
+	var response *http.Response
+	if err := c.messages.NewStreaming(ctx, params(r), option.WithResponseInto(&response)).Err(); err != nil {
+		return llm.Reply{}, err
 	}
-	return reply, cmp.Or(err, stream.Err(), llm.ErrCutShort)
+	err := llm.ReadEvents(response, d.event)
+	if !d.finished {
+		return d.reply, cmp.Or(err, llm.ErrCutShort)
+	}
+	return d.reply, nil
 }
 
 func params(r llm.Request) sdk.MessageNewParams {
-	p := sdk.MessageNewParams{
-		Model: r.Model, MaxTokens: cmp.Or(r.MaxTokens, defaultMaxTokens),
+	p := sdk.MessageNewParams{Model: r.Model, MaxTokens: cmp.Or(r.MaxTokens, defaultMaxTokens)}
+	if !r.Quirks[llm.NoCache] {
 		// Each request begins with the whole of the last one.
-		CacheControl: sdk.NewCacheControlEphemeralParam(),
+		p.CacheControl = sdk.NewCacheControlEphemeralParam()
 	}
 	if r.System != "" {
 		p.System = []sdk.TextBlockParam{{Text: r.System}}
 	}
-	if r.Reasoning != "" {
+	switch r.Reasoning {
+	case "":
+	case "none":
+		p.Thinking.OfDisabled = new(sdk.NewThinkingConfigDisabledParam())
+	default:
 		p.Thinking.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{Display: sdk.ThinkingConfigAdaptiveDisplaySummarized}
 		p.OutputConfig.Effort = sdk.OutputConfigEffort(r.Reasoning)
 	}

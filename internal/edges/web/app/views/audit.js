@@ -6,7 +6,7 @@ import { addView, pageHeader, setTitle } from "../views.js";
 
 /** @typedef {Partial<Record<"time" | "kind" | "user" | "via" | "session" | "name" | "tool" | "verdict" | "rule" | "detail", string>>} Row */
 
-const kinds = ["prompt", "tool", "verdict", "automatic", "grant", "refusal", "stop", "takeover", "lost", "change", "admin", "damage"];
+const kinds = ["prompt", "tool", "verdict", "automatic", "grant", "refusal", "stop", "takeover", "lost", "change", "admin", "damage", "ungated"];
 
 /** @param {string} label @param {HTMLElement} control */
 const field = (label, control) => h("label", {}, label, control);

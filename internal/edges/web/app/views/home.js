@@ -14,11 +14,16 @@ function start(page) {
   const keys = new Map();
   const agent = h("select", { class: "quiet", "aria-label": "Agent", title: "Agent", hidden: true });
   const workspace = h("input", { class: "quiet", "aria-label": "Workspace", placeholder: "Default folder", title: "A folder on the machine that runs the agent", spellcheck: "false" });
+  const isolation = h("select", { class: "quiet", "aria-label": "Worktree", title: "Whether the session has a git worktree of its own" },
+    h("option", { value: "" }, "Default isolation"), h("option", { value: "worktree" }, "Own worktree"), h("option", { value: "none" }, "No worktree"));
+  const base = h("input", { class: "quiet", "aria-label": "Base branch", placeholder: "From the current branch", spellcheck: "false", hidden: true });
+  isolation.onchange = () => (base.hidden = isolation.value !== "worktree");
   const advice = h("p", { class: "aside" });
   const box = composer({
     draft: "new", tools: h("div", { class: "tools" }, agent, workspace),
     async submit(text, files) {
-      const choices = { agent: agent.value, workspace: workspace.value.trim() }, chosen = JSON.stringify(choices);
+      const choices = { agent: agent.value, workspace: workspace.value.trim(), isolation: isolation.value, base: base.hidden ? "" : base.value.trim() };
+      const chosen = JSON.stringify(choices);
       if (!keys.has(chosen)) keys.set(chosen, `web:${newID()}`);
       const { id } = await api("POST", "/sessions", { key: keys.get(chosen), ...choices });
       send(id, text, await upload(id, files), []);
@@ -36,7 +41,7 @@ function start(page) {
     if (agents.length) agent.dispatchEvent(new Event("change"));
     else fill(advice, "No owner is running. What you send is stored, and runs when one starts.");
   }, () => {}); // the default agent will do
-  fill(page, pageHeader(), h("div", { class: "start" }, h("h1", {}, "What shall we work on?"), box.element, advice));
+  fill(page, pageHeader(), h("div", { class: "start" }, h("h1", {}, "What shall we work on?"), box.element, h("div", { class: "isolation" }, isolation, base), advice));
 }
 
 addView({ path: "/", role: "driver", nav: { label: "New session", icon: "plus" }, mount: (page) => (setTitle("New session"), start(page)) });

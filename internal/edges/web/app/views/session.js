@@ -8,7 +8,9 @@ import { icon } from "../icons.js";
 import { follow } from "../live.js";
 import { changes, lettersOf, send } from "../outbox.js";
 import { letters, queue } from "../pending.js";
+import { seenCards } from "../seen.js";
 import { details, pickers } from "../settings.js";
+import { actsOn, steadyButton } from "../steady.js";
 import { transcript } from "../transcript.js";
 import { addView, pageHeader, sessionTabs, setTitle } from "../views.js";
 import { statuses, titleOf, usage } from "../words.js";
@@ -62,6 +64,15 @@ function activity(head) {
   return head.waiting ?? (head.held ? "A restore is holding earlier prompts. An admin releases or discards them with the command belay held." : "");
 }
 
+/** background lists what the agent has running between turns, or says why that was stopped. @param {Head} head */
+function background(head) {
+  const remark = (/** @type {string} */ kind, /** @type {string} */ symbol, /** @type {string} */ text) =>
+    h("p", { class: `remark ${kind}` }, icon(symbol), h("span", {}, text));
+  if (head.native) return [remark("notice", "alert", `${head.native}.`)];
+  if (head.tasks) return head.tasks.map((task) => remark("task", "execute", `In the background: ${task.title}`));
+  return head.tasks_stopped && head.status === "idle" ? [remark("notice", "alert", head.tasks_stopped)] : [];
+}
+
 /** @param {HTMLElement} page @param {string} session @param {AbortSignal} left */
 function conversation(page, session, left) {
   /** @type {Picture | undefined} */
@@ -71,18 +82,30 @@ function conversation(page, session, left) {
   const column = h("div", { class: "column" }), scroller = h("div", { class: "scroller", tabindex: 0, role: "region", "aria-label": "Conversation" }, column);
   const end = pin(scroller, column, left), turns = transcript(session, scroller, left, showPending);
   const working = h("p", { class: "working" }), lost = h("div"), gates = h("div"), spent = h("p", { class: "spent" });
-  const showLost = keyed(lost, String, (/** @type {number} */ generation) => lostCard(session, generation));
+  const tasks = h("div", { class: "tasks" });
+  const showLost = keyed(lost, (/** @type {Head} */ head) => String(head.turns), (head) => lostCard(session, head.turns, head.leftovers));
   const showGates = keyed(gates, (/** @type {GateView} */ view) => view.gate.id, (view) => gateCard(session, view));
   const queued = queue(session), options = pickers(session), dialog = details(session);
-  const stop = button({ class: "stop", hidden: true }, () => control(session, { kind: "cancel", generation: picture?.turn?.generation }), icon("stop"), "Stop");
+  const stop = steadyButton({ class: "stop", hidden: true }, () => control(session, { kind: "cancel", generation: picture?.head.turns }), icon("stop"), "Stop");
+  // With no turn running it stops the work in the background, which is another thing to mean.
+  actsOn(stop, () => picture?.turn?.generation);
+  const seen = seenCards();
   const box = composer({
     draft: session, tools: options.element, action: stop, commands: () => picture?.head.offers.commands ?? [],
     async submit(text, files) {
-      const shown = picture?.gates.map((view) => view.gate) ?? [];
+      const shown = seen.take();
       send(session, text, await upload(session, files), shown);
       end.toEnd();
     },
   });
+  box.text.addEventListener("input", () => seen.typed(box.text.value));
+  gates.addEventListener("click", (event) => {
+    const pressed = event.target instanceof Element ? event.target.closest("button") : null;
+    seen.answered(pressed?.closest("[data-gate]")?.getAttribute("data-gate"));
+  });
+  changes.addEventListener("answered", (event) => {
+    for (const gate of /** @type {CustomEvent} */ (event).detail) seen.answered(gate.id);
+  }, { signal: left });
   const mine = letters((text) => (box.put(text), box.text.focus()));
 
   function showPending() {
@@ -101,14 +124,15 @@ function conversation(page, session, left) {
     page.dataset.status = head.status;
     fill(working, activity(head));
     fill(spent, usage(head.usage));
-    stop.hidden = !may("driver") || (head.status !== "running" && head.status !== "waiting");
-    showLost(head.status === "lost" ? [head.turns] : []);
+    fill(tasks, ...background(head));
+    stop.hidden = !may("driver") || (head.status !== "running" && head.status !== "waiting" && !head.tasks);
+    showLost(head.status === "lost" ? [head] : []);
     queued.show(head.queue);
     options.show(head);
     dialog.show(head);
   }
 
-  fill(column, turns.element, working, gates, lost, mine.element);
+  fill(column, turns.element, tasks, working, gates, lost, mine.element);
   fill(page,
     // The status changes its width, and must not push the controls from under the pointer.
     pageHeader(h("div", { class: "titles" }, heading, place), status, sessionTabs(session),
@@ -121,6 +145,7 @@ function conversation(page, session, left) {
     picture = next;
     turns.show(next);
     showGates(next.gates);
+    seen.show(next.gates.map((view) => view.gate));
     box.text.placeholder = placeholder(next);
     showPending();
   }, (up) => {

@@ -15,10 +15,10 @@ import { titleOf, who } from "../words.js";
 const keyOf = ({ session, view }) => `${session.id} ${view?.gate.id ?? session.turns}`;
 
 /** @param {Item} item */
-const entry = ({ session, input, view }) => h("article", { class: "wanted" },
+const entry = ({ session, input, view, leftovers }) => h("article", { class: "wanted" },
   h("a", { href: `#/s/${session.id}`, dir: "auto" }, titleOf(session)),
   h("p", { class: "aside" }, `${who(input.by)}: ${input.text}`),
-  view ? gateCard(session.id, view) : lostCard(session.id, session.turns),
+  view ? gateCard(session.id, view) : lostCard(session.id, session.turns, leftovers),
 );
 
 addView({

@@ -1,0 +1,136 @@
+package actors
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/runner"
+	"github.com/belay/belay/recovery"
+	"github.com/belay/belay/streams"
+)
+
+// maxCalls bounds a runner's calls that are reading or writing the store.
+const maxCalls = 32
+
+// onCall answers a runner's call, now or later. The runner repeats a call after
+// each attachment until it has a result.
+func (s *session) onCall(r *runnerRef, call runner.Call) {
+	answer := func(value any, err error) {
+		result := runner.Result{Call: call.ID, Value: plain.JSON(value)}
+		if err != nil {
+			result = runner.Result{Call: call.ID, Error: events.ErrAgentFailed.Wrap(err)}
+		}
+		r.Send(runner.Order{Result: &result})
+	}
+	switch call.Method {
+	case runner.Sync:
+		s.afterCommit = append(s.afterCommit, func() { answer(nil, nil) })
+	case runner.Steering:
+		var prompts []events.Prompt
+		if s.reauthoriseQueue() == nil { // otherwise they wait for the next call, or run as turns
+			prompts = s.machine.Steering(s.now(), call.Count)
+		}
+		s.afterCommit = append(s.afterCommit, func() { answer(prompts, nil) })
+	case runner.Withheld:
+		answer(s.owner.cfg.Policy.Withholds(call.Paths, call.Workspace), nil)
+	case runner.OfferSteer:
+		s.offerSteer(answer)
+	case runner.OverBudget:
+		answer(s.state().OverBudget(), nil)
+	default:
+		s.callInBackground(s.storeCall(call), answer)
+	}
+}
+
+func (s *session) callInBackground(do func() (any, error), answer func(any, error)) {
+	if s.calls.Add(1) > maxCalls {
+		s.calls.Add(-1)
+		answer(nil, events.ErrBusy.With("the runner has more than %d calls in flight", maxCalls))
+		return
+	}
+	s.background.Go(func() {
+		defer s.calls.Add(-1)
+		value, err := do()
+		if s.ctx.Err() == nil { // otherwise the error is this owner's, and the next will answer
+			answer(value, err)
+		}
+	})
+}
+
+// storeCall returns the work of a call, which touches nothing of the actor's.
+func (s *session) storeCall(call runner.Call) func() (any, error) {
+	store := s.owner.store
+	session := s.at.Session
+	switch {
+	case call.Method == runner.History:
+		latest := s.stored.Turn
+		tip := s.state().Tip
+		return func() (any, error) { return history(s.ctx, store, session, latest, tip, call.Count) }
+	case call.Method == runner.Load && call.Blob != nil:
+		return func() (any, error) { return store.Blob(s.ctx, session, *call.Blob) }
+	case call.Method == runner.Save:
+		return func() (any, error) {
+			if err := s.noRoom(len(call.Data)); err != nil {
+				return nil, err
+			}
+			return store.PutBlob(s.ctx, session, call.Data)
+		}
+	case call.Method == runner.FetchMCP && call.MCP != nil:
+		refs := s.state().Settings.MCP
+		return func() (any, error) { return s.mcp.fetch(s.ctx, store, session, refs, *call.MCP), nil }
+	}
+	return func() (any, error) {
+		return nil, events.ErrInvalid.With("this owner does not know the call %q", events.Cut(string(call.Method), 64))
+	}
+}
+
+// history reads the context that ends at the turn tip, as [agents.Host] describes
+// it. latest is the log sequence of the last turn that ended.
+func history(ctx context.Context, store *streams.Store, session string, latest, tip uint64, limit int) ([]events.Turn, error) {
+	load := func(b events.Blob) ([]byte, error) { return store.Blob(ctx, session, b) }
+	var turns []events.Turn
+	size := 0
+	for turn, err := range recovery.Context(ctx, store, session, latest, tip) {
+		if err == nil {
+			turn, err = turn.Expand(load)
+		}
+		if err != nil {
+			return nil, err
+		}
+		turns = append(turns, turn)
+		size += events.Event{Body: events.TurnCopied{Turn: turn}}.Size()
+		if turn.Summary != "" || limit > 0 && size >= limit {
+			break
+		}
+	}
+	slices.Reverse(turns)
+	return turns, nil
+}
+
+// mcpServers holds, in memory only, the servers that clients have handed over in this epoch.
+type mcpServers struct {
+	mu    sync.Mutex
+	known map[events.MCPRef]*events.MCPServer
+}
+
+// fetch returns the server behind one of the session's refs, asking its clients
+// if need be, or nil. It forgets the servers that the session no longer has.
+func (m *mcpServers) fetch(ctx context.Context, store *streams.Store, session string, refs []events.MCPRef, ref events.MCPRef) *events.MCPServer {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	old := m.known
+	m.known = map[events.MCPRef]*events.MCPServer{}
+	for _, kept := range refs {
+		m.known[kept] = old[kept]
+	}
+	if known, allowed := m.known[ref]; known != nil || !allowed {
+		return known
+	}
+	if server, ok := store.FetchMCP(ctx, session, ref); ok {
+		m.known[ref] = &server
+	}
+	return m.known[ref]
+}

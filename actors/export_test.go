@@ -1,0 +1,20 @@
+package actors
+
+// Steps are those that WithTrace reports.
+var Steps = []string{
+	string(beforeFrame), string(afterFrame), string(beforeCommit), string(afterCommit), string(beforeOrder), string(afterOrder),
+}
+
+// WithTrace has an owner call trace at each step that a crash could fall between.
+func WithTrace(c Config, trace func(string)) Config {
+	c.trace = func(at step) { trace(string(at)) }
+	return c
+}
+
+// WriteBegan is when the owner began a write that it is still waiting for, or zero.
+func WriteBegan(o *Owner) (began int64) {
+	for _, h := range o.handles() {
+		began = max(began, h.writingSince.Load())
+	}
+	return began
+}

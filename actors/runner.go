@@ -1,0 +1,278 @@
+package actors
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/runner"
+)
+
+const (
+	// failoverTime is what a runner gets beyond the grace period. If its NATS node
+	// has failed, it must miss two heartbeats and then move to another.
+	failoverTime = 10 * time.Second
+	// maxSpawns bounds the runners that are starting at once, across the owner.
+	maxSpawns = 8
+)
+
+// runnerRef is the actor's hold on one runner.
+type runnerRef struct {
+	*runner.Client
+	// inProcess is set for a runner that is part of this process.
+	inProcess *runner.Runner
+	// exited is set when a runner that this process started has ended.
+	exited *atomic.Bool
+	// adopted is set if another owner started it, so that nothing reports its end.
+	adopted bool
+
+	since       time.Time // when the actor got it
+	fingerprint string
+	// awaitedSince is when the actor began to need the runner, or zero if it does
+	// not. Silence counts only from then, since an idle runner has little to say.
+	awaitedSince time.Time
+
+	// wake is the runner's latest request for a turn, and yielded the last turn that was
+	// asked to make way. Each attachment brings the one again, and clears the other.
+	wake    *runner.Wake
+	yielded uint64
+	// announced names the turn and the steering message that it was last told of.
+	announced string
+	// dismissal is why it was told to quit, until it has been found to be at work.
+	dismissal string
+
+	acked uint64
+	// lazyAck is a frame whose acknowledgement can wait for the next order.
+	lazyAck uint64
+}
+
+func (s *session) term() runner.Term {
+	term := runner.Term{Epoch: s.state().Epoch}
+	if restored := s.owner.cfg.Restored; !restored.IsZero() {
+		term.Restored = restored.UnixMilli()
+	}
+	return term
+}
+
+// attach connects to a runner. The session's claim must be stored first: only
+// that proves the epoch which the runner will obey.
+func (s *session) attach(dialer *runner.Dialer, id string, afterFrame uint64) *runnerRef {
+	attach := runner.Attach{Term: s.term(), After: afterFrame, AdoptWithin: s.owner.cfg.AdoptWithin}
+	return &runnerRef{
+		Client:       dialer.Attach(id, attach, s.mailbox.poke),
+		exited:       new(atomic.Bool),
+		since:        s.now(),
+		awaitedSince: time.Now(),
+		acked:        afterFrame,
+	}
+}
+
+// startInProcess starts a runner that ends with the actor.
+func (s *session) startInProcess(id string) error {
+	o := s.owner
+	driver, err := o.driver(s.state().Spec.Agent)
+	if err != nil {
+		return err
+	}
+	r, err := runner.New(runner.Config{ID: id, Session: s.at.Session, Driver: driver, Network: &o.channel})
+	if err != nil {
+		return err
+	}
+	s.agent.runner = s.attach(o.inProcess, id, 0)
+	s.agent.runner.inProcess = r
+	return nil
+}
+
+// startRunner gives the session a runner, now or when its process is ready. The
+// runner is attached before a turn's start names it, so whichever owner finds
+// that start in the log also finds the runner.
+func (s *session) startRunner() {
+	o := s.owner
+	agent := s.state().Spec.Agent
+	if o.cfg.Processes.Fingerprint(agent) == "" {
+		id := runner.NewID(runner.InProcess)
+		s.agent.startErr = s.startInProcess(id)
+		if s.agent.startErr == nil {
+			s.machine.UseRunner(id)
+		}
+		s.mailbox.poke()
+		return
+	}
+
+	s.agent.starting = true
+	exited := new(atomic.Bool)
+	s.background.Go(func() {
+		if o.spawns.Acquire(s.ctx, 1) != nil {
+			return
+		}
+		id, err := o.cfg.Processes.Start(s.ctx, o.id, s.at, agent, func() {
+			exited.Store(true)
+			s.mailbox.poke()
+		})
+		o.spawns.Release(1)
+		// If the actor has ended, the runner gives up waiting for its first owner.
+		s.post(func() error {
+			s.agent.starting = false
+			s.agent.startErr = err
+			if err == nil {
+				s.agent.runner = s.attach(o.overNATS, id, 0)
+				s.agent.runner.exited = exited
+				s.machine.UseRunner(id)
+			}
+			return nil
+		})
+	})
+}
+
+// order sends the runner an order, with any acknowledgement that is due.
+func (s *session) order(order runner.Order) {
+	r := s.agent.runner
+	if r == nil {
+		return
+	}
+	if stored := s.storedFrames; stored.Runner == r.ID() && stored.Frame > r.acked {
+		order.Ack = stored.Frame
+		r.acked = stored.Frame
+	}
+	s.owner.trace(beforeOrder)
+	r.Send(order)
+	s.owner.trace(afterOrder)
+}
+
+// acknowledge lets the runner forget the frames that need no replay: those that
+// the log accounts for, and those after them that led to no event.
+func (s *session) acknowledge() {
+	if s.machine.Pending() == 0 {
+		s.storedFrames = s.machine.Frames()
+	}
+	r := s.agent.runner
+	if r != nil && s.storedFrames.Runner == r.ID() && s.storedFrames.Frame > max(r.acked, r.lazyAck) {
+		s.order(runner.Order{})
+	}
+}
+
+// await says whether the actor needs to hear from the runner.
+func (r *runnerRef) await(needed bool) {
+	if needed == !r.awaitedSince.IsZero() {
+		return
+	}
+	r.SetBusy(needed)
+	r.awaitedSince = time.Time{}
+	if needed {
+		r.awaitedSince = time.Now()
+	}
+}
+
+// answering reports whether the runner has been heard as lately as its heartbeat calls for.
+func (r *runnerRef) answering() bool {
+	return r.Attached() && time.Since(r.Heard()) <= runner.BusyHeartbeat*3/2
+}
+
+// gone says why a runner is given up, or nothing while it may yet answer. One
+// that is merely silent is not taken for dead: it gets the grace period, counted
+// only while this owner could have heard it.
+func (s *session) gone(r *runnerRef) (why string) {
+	o := s.owner
+	if r.inProcess != nil {
+		return ""
+	}
+	suspect := !r.answering()
+	if r.exited.Load() || suspect && o.cfg.Processes.Dead(r.ID()) {
+		return "The process that ran this turn has died."
+	}
+	if r.awaitedSince.IsZero() || !suspect {
+		return ""
+	}
+	silence := min(time.Since(r.Heard()), time.Since(r.awaitedSince), o.peers.listeningFor())
+	if silence < o.cfg.TakeoverGrace+failoverTime {
+		return ""
+	}
+	o.cfg.Processes.Kill(r.ID())
+	return "The process that ran this turn has stopped answering. It may be on a machine that is down or cut off."
+}
+
+// dismissRunner tells the runner to quit. The session keeps its slot, and starts
+// no other runner, until this one's agent is dead. why is a clause for people,
+// who are told if that costs any work.
+func (s *session) dismissRunner(why string) {
+	r := s.agent.runner
+	if r == nil {
+		return
+	}
+	switch {
+	case s.wantsTurn():
+		s.machine.InterruptWake(s.now(), why)
+		s.machine.UseRunner("")
+	case s.isCurrent(r):
+		r.dismissal = why
+		s.machine.StopTasks(s.now(), why)
+		s.machine.UseRunner("")
+	}
+	s.agent.runner = nil
+	s.agent.quitting = r
+	r.await(true)
+	r.Send(runner.Order{Quit: true})
+}
+
+// pollQuitting lets go of a dismissed runner once it has ended.
+func (s *session) pollQuitting() {
+	r := s.agent.quitting
+	if r == nil {
+		return
+	}
+	frame, err := r.Next()
+	for ; frame != nil && err == nil; frame, err = r.Next() {
+		if frame.Welcome != nil {
+			r.Send(runner.Order{Quit: true})
+		}
+		if frame.Wake != nil && r.dismissal != "" && s.state().Deleted == nil {
+			s.machine.InterruptWake(s.now(), r.dismissal) // it crossed with the order
+			r.dismissal = ""
+		}
+	}
+	if err == nil && s.gone(r) == "" {
+		return
+	}
+	if errors.Is(err, runner.ErrProtocol) {
+		s.owner.cfg.Processes.Kill(r.ID())
+	}
+	r.close()
+	s.agent.quitting = nil
+}
+
+// awaitQuit blocks the actor until a dismissed runner has ended.
+func (s *session) awaitQuit() error {
+	pause := retry.Backoff{First: time.Millisecond, Max: 100 * time.Millisecond}
+	for s.pollQuitting(); s.agent.quitting != nil; s.pollQuitting() {
+		if err := pause.Wait(s.ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close lets go of a runner. One in its own process goes on, for the next holder.
+func (r *runnerRef) close() {
+	if r == nil {
+		return
+	}
+	r.Close()
+	if r.inProcess != nil {
+		r.inProcess.Close()
+	}
+}
+
+// onRunnerRing answers a runner that has lost its owner.
+func (s *session) onRunnerRing(id string) {
+	a := &s.agent
+	switch {
+	case a.runner != nil && a.runner.ID() == id:
+		a.runner.Ping()
+	case a.quitting != nil && a.quitting.ID() == id:
+		a.quitting.Ping()
+	case !a.starting:
+		// It has no turn: a runner that has one is let go only after a commit says so.
+		s.owner.overNATS.Dismiss(id, s.term())
+	}
+}

@@ -1,0 +1,69 @@
+package client_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/belay/belay/client"
+	"github.com/belay/belay/events"
+	"github.com/belay/belay/streams"
+	"github.com/belay/belay/test/rig"
+	"github.com/belay/belay/test/rig/harness"
+)
+
+// A successor's first sweep must be enough: an edge that is merely silent is not replaced before the third.
+func TestCleanStopLeavesNothingToWaitFor(t *testing.T) {
+	t.Parallel()
+	r, ctx := rig.Up(t), harness.Context(t)
+	s := r.Session("s")
+	_, err := s.Control(ctx, events.Command{Kind: events.KindBind, Binding: &events.Binding{Kind: "test", Address: "thread"}})
+	harness.Must(t, err)
+	_, err = s.Submit(ctx, client.Input{Text: "[hang]"})
+	harness.Must(t, err)
+	harness.Until(t, s, "the turn", (*events.State).Running)
+
+	rung := make(chan streams.Outlet, 8)
+	stopHearing, err := r.Store.OnHandOver("test", func(o streams.Outlet) { rung <- o })
+	harness.Must(t, err)
+	defer stopHearing()
+	holding, stop := context.WithCancel(ctx)
+	harness.Must(t, r.Client.Deliver(holding, "test", func(ctx context.Context, _ *client.Delivery) error {
+		stop()
+		return ctx.Err()
+	}))
+
+	select {
+	case at := <-rung:
+		cursor, err := r.Store.Cursors().Get(ctx, at.Key())
+		harness.Must(t, err)
+		if departed, err := r.Store.Departed(ctx, cursor.Value.Edge); !departed || at.Session != s.ID() {
+			t.Errorf("%+v was handed over, and its edge's stop is not recorded: %v", at, err)
+		}
+	case <-ctx.Done():
+		t.Fatal("the binding was not handed over")
+	}
+}
+
+func TestAwaitReadsOnPastTheEndOfATurn(t *testing.T) {
+	t.Parallel()
+	r, ctx := rig.Up(t), harness.Context(t)
+	s := r.Session("s")
+	_, err := s.Control(ctx, events.Command{Kind: events.KindBind, Binding: &events.Binding{Kind: "test", Address: "thread"}})
+	harness.Must(t, err)
+	holding, stop := context.WithCancel(ctx)
+	var got events.Event
+	harness.Must(t, r.Client.Deliver(holding, "test", func(ctx context.Context, d *client.Delivery) (err error) {
+		defer stop()
+		for err == nil {
+			_, err = d.Next(ctx)
+		}
+		if _, err := s.Submit(ctx, client.Input{Text: "later"}); err != nil {
+			return err
+		}
+		got, err = d.Await(ctx)
+		return err
+	}))
+	if _, queued := got.Body.(events.InputQueued); !queued {
+		t.Errorf("the event that came is %+v", got)
+	}
+}

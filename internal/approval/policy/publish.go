@@ -1,0 +1,18 @@
+package policy
+
+import "github.com/belay/belay/events"
+
+// Withholds says why a file that a reply points to may not go with it, or returns "".
+// paths are all the readings of the file's name. Nobody is asked, so whatever a
+// rule or a guard would make a person see first is withheld.
+func (p Policy) Withholds(paths []Path, workspace string) string {
+	if len(paths) == 0 || !allBelow(paths, workspace) {
+		return "it is outside the workspace"
+	}
+	read := events.Tool{Name: "Read", Kind: "read", Paths: []string{paths[0].Given}}
+	decision := p.Decide(Request{Tool: read, Paths: paths, Workspace: workspace})
+	if decision.Verdict == events.Allow {
+		return ""
+	}
+	return decision.Rule
+}

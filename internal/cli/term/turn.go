@@ -1,0 +1,253 @@
+package term
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/surface/describe"
+)
+
+// shownTurn is how much of the present turn has been written.
+type shownTurn struct {
+	// last is the turn's last part. As in the fold, a chunk of its kind and id extends it.
+	last struct {
+		kind events.PartKind
+		id   string
+	}
+	// replied counts bytes of [events.Turn.Reply], and messages its parts.
+	replied, messages int
+	// spoke says that reply text was the last thing written.
+	spoke bool
+	tools map[string]events.ToolStatus
+	plan  []events.PlanStep
+}
+
+// next records a part, and reports whether it is a new one.
+func (t *shownTurn) next(kind events.PartKind, id string) bool {
+	fresh := t.last.kind != kind || t.last.id != id
+	t.last.kind, t.last.id = kind, id
+	return fresh
+}
+
+func (r *Renderer) turnEvent(body events.Body, state *events.State) {
+	switch b := body.(type) {
+	case events.TurnStarted:
+		r.started(*state.Turn)
+	case events.Chunk:
+		r.part(events.Part{Kind: b.Kind, ID: b.ID, Text: b.Text})
+	case events.ToolUpdated:
+		r.part(events.Part{Kind: events.PartTool, ID: b.Tool.ID, Tool: &b.Tool})
+	case events.ImageShown:
+		r.part(events.Part{Kind: events.PartImage, Image: &b.Image})
+	case events.Notice:
+		r.part(events.Part{Kind: events.PartNotice, Text: b.Text})
+	case events.TurnSteered:
+		if state.Turn != nil {
+			r.part(state.Turn.Parts[len(state.Turn.Parts)-1])
+		}
+	case events.PlanUpdated:
+		r.plan(b.Steps)
+	case events.ContextCompressed:
+		r.Note(Faint, "· the context was compressed")
+	case events.AgentAttached:
+		if b.Primed {
+			r.Note(Faint, "· the agent was given the conversation from the transcript")
+		}
+	}
+}
+
+// missed shows the unseen parts of a turn.
+func (r *Renderer) missed(turn events.Turn, started bool) {
+	if started {
+		r.started(turn)
+	}
+	for _, p := range turn.Parts {
+		r.part(p)
+	}
+	r.plan(turn.Plan)
+	if turn.Outcome != "" && r.Only == "" {
+		r.ended(turn)
+	}
+}
+
+func (r *Renderer) started(turn events.Turn) {
+	if r.turn = (shownTurn{}); r.Only != "" {
+		return
+	}
+	r.Note(Plain, "")
+	r.Note(Faint, fmt.Sprintf("── turn %d · %s · %s", turn.Generation, turn.Admission.By, turn.Started.Local().Format(time.DateTime)))
+	r.prompt(turn.Admission)
+}
+
+func (r *Renderer) prompt(a events.Admission) {
+	if a.Kind == events.KindUnprompted {
+		r.Note(Faint, "· "+describe.Unprompted(a))
+		return
+	}
+	p := whole(r, a.Prompt)
+	if a.Kind == events.KindCompress {
+		p.Text = "/compress " + p.Text
+	}
+	text, _ := r.clip(p.Text)
+	for _, file := range p.Attachments {
+		text += fmt.Sprintf("\n[attached: %s]", describeFile(file))
+	}
+	r.Note(Bold, gutter("> ", strings.TrimSpace(text)))
+}
+
+func describeFile(f events.Attachment) string {
+	return cmp.Or(f.Name, f.MediaType) + ", " + describe.Count(f.Blob.Size, "byte")
+}
+
+func (r *Renderer) ended(turn events.Turn) {
+	style := Faint
+	if turn.Outcome != events.Completed {
+		style = Bad
+	}
+	text := describe.Outcome(turn.Outcome, turn.Reason) + " · " + describe.Span(turn.Ended.Sub(turn.Started))
+	if turn.Usage.Tokens() > 0 || turn.Usage.Cost > 0 {
+		text += " · " + describe.Usage(turn.Usage)
+	}
+	if denied := turn.Denied(); denied > 0 {
+		text += " · " + describe.Denied(denied)
+	}
+	if changes := turn.Changed(); changes != nil {
+		r.Note(Faint, describe.Changes(*changes))
+	}
+	r.Note(style, "── "+text)
+}
+
+func (r *Renderer) part(p events.Part) {
+	if p.Kind == events.PartTool {
+		r.tool(p)
+		return
+	}
+	switch fresh := r.turn.next(p.Kind, p.ID); p.Kind {
+	case events.PartText:
+		r.say(p.Text, fresh)
+	case events.PartThought:
+		r.aside(p.Text, fresh)
+	case events.PartImage:
+		r.Note(Faint, "· attached: "+describeFile(*p.Image))
+	case events.PartNotice:
+		r.Note(Alert, "! "+p.Text)
+	case events.PartVerdict:
+		r.verdict(*p.Resolution, nil)
+	case events.PartSteer:
+		r.Note(Faint, fmt.Sprintf("· %s added:", p.Steer.By))
+		r.prompt(*p.Steer)
+	}
+}
+
+// exact reports whether the reply is data for a file or a program.
+func (r *Renderer) exact() bool { return r.Only != "" && !r.Reply.Terminal }
+
+func (r *Renderer) say(text string, fresh bool) {
+	const between = "\n\n"
+	if r.midLine == &r.Notes && !r.exact() {
+		r.endLine(r.Reply)
+	}
+	if fresh {
+		if r.turn.messages++; r.turn.messages > 1 {
+			r.turn.replied += len(between)
+			if r.exact() {
+				r.Reply.write(between)
+			} else if r.endLine(r.Reply); r.turn.spoke {
+				r.Reply.write("\n")
+			}
+		}
+	}
+	r.turn.replied, r.turn.spoke = r.turn.replied+len(text), true
+	r.stream(&r.Reply, Plain, text)
+}
+
+// Finish writes whatever of a turn's whole reply has not been written.
+func (r *Renderer) Finish(reply string) {
+	if r.turn.replied < len(reply) {
+		r.say(reply[r.turn.replied:], false)
+	}
+	r.Close()
+}
+
+// aside streams text that is not part of the reply.
+func (r *Renderer) aside(text string, fresh bool) {
+	if !r.Verbose || text == "" {
+		return
+	}
+	if fresh || r.midLine == &r.Reply {
+		r.endLine(r.Notes)
+	}
+	r.turn.spoke = false
+	r.stream(&r.Notes, Faint, text)
+}
+
+func (r *Renderer) stream(to *Output, style Style, text string) {
+	if to == &r.Reply && r.exact() {
+		to.write(text)
+	} else {
+		// A line ending may come in two pieces.
+		if r.heldCR {
+			text = "\r" + text
+		}
+		text, r.heldCR = strings.CutSuffix(text, "\r")
+		to.write(to.Paint(style, text))
+	}
+	if strings.HasSuffix(text, "\n") {
+		r.midLine = nil
+	} else if text != "" {
+		r.midLine = to
+	}
+}
+
+// tool names a call once, when it begins to run, and again only if it fails.
+func (r *Renderer) tool(p events.Part) {
+	was, known := r.turn.tools[p.ID]
+	if !known {
+		if r.turn.tools == nil {
+			r.turn.tools = map[string]events.ToolStatus{}
+		}
+		was, r.turn.tools[p.ID] = events.ToolPending, events.ToolPending
+		r.turn.next(events.PartTool, p.ID)
+	}
+	t := p.Tool
+	changed := t != nil && t.Status != was && t.Status != "" && t.Status != events.ToolPending
+	switch {
+	case !changed:
+	case t.Status == events.ToolFailed:
+		r.Note(Faint, "✗ "+describe.Tool(*t))
+	case was == events.ToolPending:
+		r.Note(Faint, "• "+describe.Tool(*t))
+	}
+	if r.aside(p.Text, false); !changed {
+		return
+	}
+	if r.turn.tools[p.ID] = t.Status; r.Verbose && !t.Open() {
+		r.result(whole(r, *t))
+	}
+}
+
+func (r *Renderer) result(t events.Tool) {
+	for _, d := range t.Diffs {
+		text, _ := r.clip(describe.Diff(d))
+		r.Note(Faint, gutter("  ", text))
+	}
+	if text, _ := r.clip(t.Output); text != "" {
+		r.Note(Faint, gutter("  ", text))
+	}
+}
+
+func (r *Renderer) plan(steps []events.PlanStep) {
+	if len(steps) == 0 || slices.Equal(steps, r.turn.plan) {
+		return
+	}
+	text := "· plan:"
+	for _, step := range steps {
+		text += "\n  " + describe.Step(step, 160)
+	}
+	r.turn.plan = steps
+	r.Note(Faint, text)
+}

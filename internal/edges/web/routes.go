@@ -1,0 +1,408 @@
+package web
+
+import (
+	"github.com/belay/belay/client"
+	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/transport/wire"
+)
+
+// route is one operation of the API.
+type route struct {
+	// pattern is a method and a path. With {session} in it, the session is found,
+	// and must be open to the caller, before handle runs.
+	pattern string
+	// name is the operation's id, and doc says what it does.
+	name, doc string
+	// role is the least that may call it. With none, no token is needed.
+	role events.Role
+	// query names the parameters that it takes, each a key of parameters.
+	query []string
+	// in and out are values of the bodies' types, or a media.
+	in, out any
+	// handle writes the response, or returns an error to be written as a problem.
+	handle func(*call) error
+}
+
+// media stands for a body that is not JSON.
+type media string
+
+const (
+	eventStream media = "text/event-stream"
+	octets      media = "application/octet-stream"
+)
+
+// waits are the parameters of a route that can wait for its receipt.
+var waits = []string{"wait", "until"}
+
+// routes is the whole API.
+var routes = []route{
+	// The caller.
+	{
+		pattern: "GET /v1/me",
+		name:    "me",
+		doc:     "The caller and their limits.",
+		role:    events.Viewer,
+		out:     wire.Me{},
+		handle:  (*call).me,
+	},
+	{
+		pattern: "GET /v1/users",
+		name:    "listUsers",
+		doc:     "The users that a session can be shared with.",
+		role:    events.Driver,
+		out:     userList{},
+		handle:  (*call).users,
+	},
+	{
+		pattern: "GET /v1/agents",
+		name:    "listAgents",
+		doc:     "The agents of this edge's pool, the default first.",
+		role:    events.Viewer,
+		out:     agentList{},
+		handle:  (*call).listAgents,
+	},
+	{
+		pattern: "POST /v1/sign-in",
+		name:    "signIn",
+		doc:     "Trades a token for a browser's cookie.",
+		in:      signIn{},
+		out:     client.Token{},
+		handle:  (*call).signIn,
+	},
+	{
+		pattern: "POST /v1/sign-out",
+		name:    "signOut",
+		doc:     "Ends a browser's cookie.",
+		role:    events.Viewer,
+		out:     struct{}{},
+		handle:  (*call).signOut,
+	},
+	{
+		pattern: "GET /v1/grants",
+		name:    "listGrants",
+		doc:     "The caller's live directory grants, or everyone's for an admin.",
+		role:    events.Viewer,
+		out:     wire.Grants{},
+		handle:  (*call).grants,
+	},
+	{
+		pattern: "DELETE /v1/grants/{given_in}/{grant}",
+		name:    "revokeGrant",
+		doc:     "Ends a directory grant.",
+		role:    events.Driver,
+		out:     struct{}{},
+		handle:  (*call).revokeGrant,
+	},
+
+	// Sessions and their files.
+	{
+		pattern: "POST /v1/sessions",
+		name:    "openSession",
+		doc:     "Finds the session that has a name or key, or creates one. Creating needs the driver role.",
+		role:    events.Viewer,
+		in:      wire.Open{},
+		out:     events.Summary{},
+		handle:  (*call).open,
+	},
+	{
+		pattern: "GET /v1/sessions",
+		name:    "listSessions",
+		doc:     "A page of the caller's sessions, most recently active first.",
+		role:    events.Viewer,
+		query:   []string{"cursor", "limit", "search", "workspace", "archived", "before"},
+		out:     client.Page{},
+		handle:  (*call).list,
+	},
+	{
+		pattern: "GET /v1/lookup",
+		name:    "findSession",
+		doc:     "Finds a session by an id or name that need not fit in a path.",
+		role:    events.Viewer,
+		query:   []string{"session"},
+		out:     events.Summary{},
+		handle:  (*call).lookup,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}",
+		name:    "getSession",
+		doc:     "The session's state, with its open gates.",
+		role:    events.Viewer,
+		out:     sessionState{},
+		handle:  (*call).state,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/history",
+		name:    "getHistory",
+		doc:     "A page of finished turns, oldest first: the latest, or those at a cursor.",
+		role:    events.Viewer,
+		query:   []string{"cursor", "limit"},
+		out:     client.History{},
+		handle:  (*call).history,
+	},
+	{
+		pattern: "POST /v1/sessions/{session}/forks",
+		name:    "forkSession",
+		doc:     "Starts a session with a copy of this one's context. The same input id leads to the same fork.",
+		role:    events.Driver,
+		in:      wire.Fork{},
+		out:     events.Summary{},
+		handle:  (*call).fork,
+	},
+	{
+		pattern: "POST /v1/sessions/{session}/attachments",
+		name:    "upload",
+		doc:     "Stores the request's body, to be named among a prompt's attachments.",
+		role:    events.Driver,
+		query:   []string{"name"},
+		in:      octets,
+		out:     events.Attachment{},
+		handle:  (*call).upload,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/blobs/{sha256}",
+		name:    "getBlob",
+		doc:     "An attachment, or the whole of an abridged value.",
+		role:    events.Viewer,
+		query:   []string{"size"},
+		out:     octets,
+		handle:  (*call).blob,
+	},
+
+	// The sessions that agents keep for themselves.
+	{
+		pattern: "GET /v1/agent-sessions",
+		name:    "listAgentSessions",
+		doc:     "The agents' own sessions for a folder, or the one that has an id.",
+		role:    events.Admin,
+		query:   []string{"agent", "workspace", "id", "pool"},
+		out:     events.AgentSessions{},
+		handle:  (*call).agentSessions,
+	},
+	{
+		pattern: "POST /v1/imports",
+		name:    "importSession",
+		doc:     "Makes an agent's own session one of Belay's, with its history. The receipt has the session's id.",
+		role:    events.Admin,
+		in:      importBody{},
+		out:     events.Receipt{},
+		handle:  (*call).importSession,
+	},
+	{
+		pattern: "DELETE /v1/sessions/{session}/native",
+		name:    "reclaimSession",
+		doc:     "Takes the session back from the agent's terminal program, and logs the turns taken there.",
+		role:    events.Admin,
+		query:   waits,
+		out:     events.Receipt{},
+		handle:  (*call).reclaim,
+	},
+
+	// Changes to files. Rewinds, commits and merges are commands.
+	{
+		pattern: "GET /v1/sessions/{session}/diff",
+		name:    "getDiff",
+		doc:     "What the session, or one turn, did to files: each file with its patch.",
+		role:    events.Viewer,
+		query:   []string{"turn"},
+		out:     client.Diff{},
+		handle:  (*call).diff,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/patch",
+		name:    "getPatch",
+		doc:     "The same as one patch, byte for byte as git apply takes it.",
+		role:    events.Viewer,
+		query:   []string{"turn"},
+		out:     octets,
+		handle:  (*call).patch,
+	},
+	{
+		pattern: "POST /v1/blame",
+		name:    "blame",
+		doc:     "Each line of a file, with the turn that wrote it if that is in one of the caller's sessions.",
+		role:    events.Viewer,
+		in:      blameBody{},
+		out:     client.Blame{},
+		handle:  (*call).blame,
+	},
+
+	// Prompts and controls.
+	{
+		pattern: "POST /v1/sessions/{session}/prompts",
+		name:    "prompt",
+		doc:     "Stores a prompt. Any ending, a refusal included, is in the receipt.",
+		role:    events.Driver,
+		query:   waits,
+		in:      promptBody{},
+		out:     events.Receipt{},
+		handle:  (*call).prompt,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/receipts/{input_id...}",
+		name:    "getReceipt",
+		doc:     "An input's receipt.",
+		role:    events.Viewer,
+		query:   waits,
+		out:     events.Receipt{},
+		handle:  (*call).receipt,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/receipts",
+		name:    "findReceipt",
+		doc:     "The receipt of an input whose id need not fit in a path.",
+		role:    events.Viewer,
+		query:   []string{"wait", "until", "input_id"},
+		out:     events.Receipt{},
+		handle:  (*call).receipt,
+	},
+	{
+		pattern: "POST /v1/sessions/{session}/gates/{gate}",
+		name:    "answerGate",
+		doc: "Answers a gate. All but the first answer get 409 and the winner. " +
+			"A permission or a budget needs the approver role.",
+		role:   events.Driver,
+		query:  waits,
+		in:     answerBody{},
+		out:    events.Receipt{},
+		handle: (*call).answer,
+	},
+	{
+		pattern: "POST /v1/sessions/{session}/commands",
+		name:    "command",
+		doc: "Sends a command of any kind: cancel, discard, continue, undo and the rest. " +
+			"All but open need the driver role or more.",
+		role:   events.Viewer,
+		query:  waits,
+		in:     wire.Command{},
+		out:    events.Receipt{},
+		handle: (*call).command,
+	},
+	{
+		pattern: "PATCH /v1/sessions/{session}",
+		name:    "configureSession",
+		doc:     "Changes the title, agent, instructions, mode, options, budget, workspace, sharing or archiving.",
+		role:    events.Driver,
+		query:   waits,
+		in:      changeBody{},
+		out:     events.Receipt{},
+		handle:  (*call).configure,
+	},
+	{
+		pattern: "DELETE /v1/sessions/{session}",
+		name:    "deleteSession",
+		doc:     "Erases the session.",
+		role:    events.Admin,
+		query:   waits,
+		out:     events.Receipt{},
+		handle:  (*call).deleteSession,
+	},
+	{
+		pattern: "POST /v1/sessions/{session}/mcp",
+		name:    "offerMCP",
+		doc: "Hands an MCP server's settings, which are never stored, " +
+			"to the session's owners for as long as the request stays open.",
+		role:   events.Driver,
+		in:     events.MCPServer{},
+		out:    eventStream,
+		handle: (*call).offerMCP,
+	},
+
+	// Typed text.
+	{
+		pattern: "POST /v1/sessions/{session}/messages",
+		name:    "sendMessage",
+		doc: "Takes text as a person typed it: a slash command, " +
+			"an answer to one of the gates that they were shown, or else a prompt. " +
+			"A viewer may send only commands that read.",
+		role:   events.Viewer,
+		in:     message{},
+		out:    outcome{},
+		handle: (*call).message,
+	},
+	{
+		pattern: "GET /v1/commands",
+		name:    "listCommands",
+		doc:     "The slash commands.",
+		role:    events.Viewer,
+		out:     commandList{},
+		handle:  (*call).listCommands,
+	},
+
+	// The log.
+	{
+		pattern: "GET /v1/sessions/{session}/events",
+		name:    "streamEvents",
+		doc: "The session's log as server-sent events, each an Event whose id is its seq. " +
+			"Last-Event-ID resumes it on any edge, with no gap or repeat.",
+		role:   events.Viewer,
+		query:  []string{"after", "follow"},
+		out:    eventStream,
+		handle: (*call).events,
+	},
+
+	// Drawn for the web app.
+	{
+		pattern: "GET /v1/sessions/{session}/view",
+		name:    "streamView",
+		doc: "For the web app: the session as it is now, drawn, and then what changes. " +
+			"Its form may change between versions.",
+		role:   events.Viewer,
+		out:    eventStream,
+		handle: (*call).view,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/turns",
+		name:    "listTurns",
+		doc:     "For the web app: a page of history, drawn. Its form may change between versions.",
+		role:    events.Viewer,
+		query:   []string{"cursor", "limit"},
+		out:     turnPage{},
+		handle:  (*call).turns,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/timeline",
+		name:    "timeline",
+		doc: "For the web app: a page of the session's epochs, turns, tool calls and gates. " +
+			"Its form may change between versions.",
+		role:   events.Viewer,
+		query:  []string{"after"},
+		out:    timeline{},
+		handle: (*call).timeline,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/past",
+		name:    "past",
+		doc:     "For the web app: the session as it was after an event, drawn. Its form may change between versions.",
+		role:    events.Viewer,
+		query:   []string{"seq"},
+		out:     pastView{},
+		handle:  (*call).past,
+	},
+	{
+		pattern: "GET /v1/waiting",
+		name:    "listWaiting",
+		doc: "The open gates and lost turns that the caller's role lets them settle, across sessions. " +
+			"The form of its blocks may change between versions.",
+		role:   events.Viewer,
+		out:    waitingList{},
+		handle: (*call).waiting,
+	},
+
+	// The whole of Belay.
+	{
+		pattern: "GET /v1/audit",
+		name:    "audit",
+		doc:     "The latest audit rows that pass the filters, oldest first.",
+		role:    events.Admin,
+		query:   []string{"user", "in", "agent", "tool", "verdict", "kind", "since", "until", "limit"},
+		out:     auditPage{},
+		handle:  (*call).audit,
+	},
+	{
+		pattern: "GET /v1/openapi.json",
+		name:    "openAPI",
+		doc:     "This document.",
+		out:     map[string]any{},
+		handle:  (*call).describeAPI,
+	},
+}

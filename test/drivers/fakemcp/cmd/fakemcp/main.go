@@ -1,6 +1,0 @@
-// Command fakemcp is an MCP server for tests.
-package main
-
-import "github.com/belay/belay/test/drivers/fakemcp"
-
-func main() { fakemcp.Main() }

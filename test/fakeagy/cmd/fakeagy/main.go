@@ -1,6 +1,0 @@
-// Command fakeagy stands in for agy.
-package main
-
-import "github.com/belay/belay/test/fakeagy"
-
-func main() { fakeagy.Main() }
