@@ -46,6 +46,8 @@ type Question struct {
 	Multiple bool     `json:"multiple,omitempty"`
 	// WriteIn allows free text. A question without choices always allows it.
 	WriteIn bool `json:"write_in,omitempty"`
+	// Constraint is worded in Text too.
+	Constraint Constraint `json:"constraint,omitzero"`
 }
 
 // Choice is one of a question's or an option's values.
@@ -96,6 +98,8 @@ type Resolution struct {
 	Rule    string    `json:"rule,omitempty"`
 	Expired bool      `json:"expired,omitempty"`
 	At      time.Time `json:"at"`
+	// Request is the start of what was asked, unless the turn has a tool call that shows it.
+	Request string `json:"request,omitempty"`
 }
 
 // String says who settled the gate and how: "allowed by kim (slack)".

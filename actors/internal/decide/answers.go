@@ -38,7 +38,7 @@ func (m *Machine) answer(c events.Command, _ Facts) *events.Error {
 		return refusal
 	}
 
-	r := events.Resolution{Answer: a, By: &c.By, At: m.now}
+	r := events.Resolution{Answer: a, By: &c.By, At: m.now, Request: m.requestOf(gate)}
 	m.emit(events.GateSettled{Resolution: r, Grant: grant})
 	if grant != nil && grant.Scope == events.ScopeDir {
 		m.do(ShareGrant{*grant})

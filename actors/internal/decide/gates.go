@@ -160,6 +160,7 @@ func (m *Machine) decide(gate events.Gate, d policy.Decision) {
 		Rule:   events.Cut(d.Rule, 1<<10),
 		At:     m.now,
 	}
+	r.Request = m.requestOf(gate)
 	if d.Verdict == events.Deny {
 		r.Reason = "denied by " + r.Rule
 	}
@@ -173,6 +174,7 @@ func (m *Machine) expireGates() {
 			continue
 		}
 		r := events.Resolution{Answer: events.Answer{Gate: g.ID, Verdict: events.Skip}, Expired: true, At: m.now}
+		r.Request = m.requestOf(g)
 		if g.Kind != events.GateQuestion {
 			r.Verdict = events.Deny
 			r.Reason = "nobody answered in time"

@@ -22,6 +22,8 @@ type feed struct {
 	// Said says that the running turn has shown some reply.
 	Said  bool `json:"said,omitempty"`
 	Quiet bool `json:"quiet,omitempty"`
+	// Shell says that the running turn's reply is a command's output.
+	Shell bool `json:"shell,omitempty"`
 	// Gone says that the place cannot be reached, and the binding is being ended.
 	Gone bool `json:"gone,omitempty"`
 	// Closed is set while the place refuses what is written there.
@@ -60,6 +62,8 @@ type item struct {
 	Footer  string        `json:"footer,omitempty"`
 	Buttons []chat.Button `json:"buttons,omitempty"`
 	Rows    []row         `json:"rows,omitempty"`
+	// Printed says that Text is not Markdown, but a command's output as it was printed.
+	Printed bool `json:"printed,omitempty"`
 	// Count includes the rows or repeats that are not kept.
 	Count int `json:"count,omitempty"`
 

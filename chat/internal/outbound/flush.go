@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/chat/internal/chat"
 	"github.com/belay/belay/chat/internal/store"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 // filePatience is how long text waits for the file above it, so that they usually keep their order.
@@ -104,7 +105,7 @@ func imageName(a events.Attachment) string {
 func (d *delivery) presentReply(ctx context.Context, it *item) error {
 	text := d.text(it)
 	if d.sender.Traits.FileBytes > 0 {
-		it.Long = it.Long || len(d.sender.Split(it.Text)) > d.options.LongReply
+		it.Long = it.Long || len(d.sender.Split(text.Markdown)) > d.options.LongReply
 		if it.Long {
 			text.Pieces = max(len(it.Slots), 1)
 		}
@@ -115,7 +116,13 @@ func (d *delivery) presentReply(ctx context.Context, it *item) error {
 	if !it.Closed || !it.Long && !it.Refused() {
 		return nil
 	}
-	return d.upload(ctx, it, func() (chat.File, error) { return d.wholeReply(ctx, it) })
+	return d.upload(ctx, it, func() (chat.File, error) {
+		f, err := d.wholeReply(ctx, it)
+		if it.Printed {
+			f = chat.File{Name: "output.txt", MediaType: "text/plain", Data: []byte(printed.Text(string(f.Data)))}
+		}
+		return f, err
+	})
 }
 
 // wholeReply reads a reply from the log, since the feed keeps only its start.

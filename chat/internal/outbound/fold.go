@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 const (
@@ -98,6 +99,7 @@ func (d *delivery) foldOutput(e events.Event) {
 		d.Said = true
 		d.add(&item{Kind: kindImage, Image: &b.Image, Closed: true})
 	case events.ToolUpdated:
+		d.Shell = d.Shell || printed.IsShell(b.Tool)
 		d.addTool(b.Tool)
 	case events.PlanUpdated:
 		it := d.find(kindPlan, "")
@@ -135,6 +137,7 @@ func (d *delivery) arrive(ctx context.Context, at time.Time) error {
 		}
 	}
 	d.Running = state.Running()
+	d.Shell = printed.IsReply(*state.Turn)
 	d.Said = true
 	if state.Lost {
 		d.add(d.lostCard(state.Turn.Generation, state.Turn.Leftovers))
@@ -174,6 +177,7 @@ func (d *delivery) started(ctx context.Context, b events.TurnStarted) error {
 	}
 	d.endReply()
 	d.Running = true
+	d.Shell = false
 	d.Said = false
 	return d.label(ctx, b.Admission)
 }
@@ -249,17 +253,21 @@ func (d *delivery) fail(at time.Time, message string) {
 }
 
 func (d *delivery) addText(seq uint64, c events.Chunk) {
+	blank := strings.TrimSpace(c.Text) == ""
 	it := d.find(kindReply, "")
 	if it == nil || it.ID != c.ID {
-		if strings.TrimSpace(c.Text) == "" {
+		if blank && !d.Shell {
 			return
 		}
-		it = d.add(&item{Kind: kindReply, ID: c.ID, From: seq})
+		it = d.add(&item{Kind: kindReply, ID: c.ID, From: seq, Printed: d.Shell})
 	}
 	it.To = seq
-	d.Said = true
+	d.Said = d.Said || !blank
+	if !it.Printed {
+		c.Text = words.Visible(c.Text)
+	}
 	if len(it.Text) <= maxReply {
-		it.Text = events.Cut(it.Text+words.Visible(c.Text), maxReply+4)
+		it.Text = events.Cut(it.Text+c.Text, maxReply+4)
 		it.shown = false
 		it.Long = it.Long || len(it.Text) > maxReply
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 // watchedEvery is how often a personal binding asks, during a turn, whether anyone is watching.
@@ -98,7 +99,12 @@ func (d *delivery) notifyEnd(ctx context.Context, b events.TurnEnded) error {
 			reply = p.Text // the last message is the one that sums up
 		}
 	}
-	reply, _ = describe.Clip(words.Visible(reply), 30, 1200)
+	if printed.IsReply(turn) {
+		reply, _ = describe.Clip(printed.Text(reply), 30, 1200)
+		reply = outputBlock(reply)
+	} else {
+		reply, _ = describe.Clip(words.Visible(reply), 30, 1200)
+	}
 	ending := words.Sentence(describe.TurnEnding(b.Receipt))
 	if changes := turn.Changed(); changes != nil {
 		reply = changed(*changes) + "\n\n" + reply // first, so that no open code fence can hide it

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 func (d *delivery) text(it *item) send.Text {
@@ -30,6 +31,8 @@ func (it *item) markdown() string {
 	var lines []string
 	more := it.Count - len(it.Rows)
 	switch {
+	case it.Printed:
+		return outputBlock(it.Text)
 	case it.Kind == kindTools && more > 0:
 		lines = append(lines, "_"+describe.Count(more, "earlier tool call")+"_")
 	case it.Kind == kindBatch && it.Count > 1:
@@ -49,6 +52,11 @@ func (it *item) markdown() string {
 		lines = append(lines, it.Footer)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// outputBlock is Markdown that shows a command's output as it was printed.
+func outputBlock(output string) string {
+	return strings.Trim(markup.Block("", printed.Text(output)), "\n")
 }
 
 // title names the session, where messages from several are mixed.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/jsonrpc"
 )
 
@@ -49,6 +50,7 @@ func (e enumeration) choices() (all []events.Choice) {
 
 type form struct {
 	Properties fields
+	Required   []string
 }
 
 // fields keeps the order in which the agent wrote the properties.
@@ -94,11 +96,16 @@ func (f field) question() events.Question {
 	case "boolean":
 		q.Choices = []events.Choice{{ID: "true", Label: "Yes"}, {ID: "false", Label: "No"}}
 	case "array":
-		q.Choices, q.Multiple = f.Items.choices(), true
-	case "integer":
-		q.Text += " (a whole number)"
-	case "number":
-		q.Text += " (a number)"
+		q.Choices = f.Items.choices()
+		q.Multiple = true
+		q.Constraint = events.Constraint{Min: f.MinItems, Max: f.MaxItems}
+	case "integer", "number":
+		q.Constraint = events.Constraint{Type: f.Type, Min: f.Minimum, Max: f.Maximum}
+	default:
+		q.Constraint = events.Constraint{Min: f.MinLength, Max: f.MaxLength, Pattern: f.Pattern}
+	}
+	if wanted := answers.Wanted(q); wanted != "" {
+		q.Text += " (" + wanted + ")"
 	}
 	q.WriteIn = f.writeIn != "" || q.Choices == nil
 	return q
@@ -133,7 +140,8 @@ func (f field) value(r events.Response) (any, bool) {
 	return text, (matches || err != nil) && within(float64(utf8.RuneCountInString(text)), f.MinLength, f.MaxLength)
 }
 
-// content is the filled form. Its error names an answer that the form refuses.
+// content is the filled form. Its error names an answer that the form refuses,
+// which only an owner that does not know [events.Constraint] lets through.
 func (fm form) content(responses []events.Response) (object, error) {
 	content := object{}
 	for i, f := range fm.Properties {
@@ -169,7 +177,9 @@ func (a *agent) askQuestions(r *jsonrpc.Request) error {
 	fm := p.RequestedSchema
 	request := agents.Request{Message: p.Message}
 	for _, f := range fm.Properties {
-		request.Questions = append(request.Questions, f.question())
+		q := f.question()
+		q.Constraint.Required = slices.Contains(fm.Required, f.name)
+		request.Questions = append(request.Questions, q)
 	}
 	confirm := len(fm.Properties) == 0
 	if confirm {

@@ -45,6 +45,9 @@ func Check(gate events.Gate, a events.Answer) error {
 		if err := checkResponse(gate.Questions[i], response); err != nil {
 			return err
 		}
+		if err := checkConstraint(gate.Questions[i], response); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -37,7 +37,16 @@ func Respond(gate events.Gate, perQuestion []string) (events.Answer, error) {
 			return events.Answer{}, noChoice(q, text)
 		}
 	}
-	return Of(gate, responses), nil
+	return checked(gate, responses)
+}
+
+// checked is [Of] for responses that may break their questions' constraints.
+func checked(gate events.Gate, responses []events.Response) (events.Answer, error) {
+	answer := Of(gate, responses)
+	if err := Check(gate, answer); err != nil {
+		return events.Answer{}, err
+	}
+	return answer, nil
 }
 
 func readQuestions(text string, gate events.Gate) Result {
@@ -77,12 +86,16 @@ func readQuestions(text string, gate events.Gate) Result {
 	case problem != nil:
 		return Result{Problem: problem}
 	}
-	return Result{Answer: new(Of(gate, responses))}
+	answer, err := checked(gate, responses)
+	if err != nil {
+		return Result{Problem: err}
+	}
+	return Result{Answer: &answer}
 }
 
 // Of is the answer that gives responses to a gate. If all are empty, it skips.
 func Of(gate events.Gate, responses []events.Response) events.Answer {
-	if !slices.ContainsFunc(responses, func(r events.Response) bool { return r.Text != "" || len(r.Choices) > 0 }) {
+	if !slices.ContainsFunc(responses, func(r events.Response) bool { return !isEmpty(r) }) {
 		return events.Answer{Gate: gate.ID, Verdict: events.Skip}
 	}
 	return events.Answer{Gate: gate.ID, Verdict: events.Respond, Responses: responses}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 // replayBudget is how many updates the latest turns may take. ACP has no flow
@@ -80,12 +81,16 @@ func (w *window) condense(t events.Turn) string {
 		return "> " + strings.ReplaceAll(text, "\n", "\n> ")
 	}
 	blocks := []string{quote(t.Admission)}
-	for _, p := range t.Parts {
+	isOutput := printed.IsReply(t)
+	for _, p := range describe.Nest(t.Parts) {
 		switch {
+		case p.Kind == events.PartText && isOutput:
+			blocks = append(blocks, fenced(printed.Text(p.Text)))
 		case p.Kind == events.PartText || p.Kind == events.PartNotice:
 			blocks = append(blocks, p.Text)
 		case p.Tool != nil:
-			blocks = append(blocks, fmt.Sprintf("- %s (%s)", cmp.Or(p.Tool.Title, p.Tool.Command, p.Tool.Key()), p.Tool.Status))
+			title := cmp.Or(p.Tool.Title, p.Tool.Command, p.Tool.Key())
+			blocks = append(blocks, fmt.Sprintf("- %s (%s)", title, p.Status()))
 		case p.Resolution != nil:
 			blocks = append(blocks, "- "+verdictText(*p.Resolution))
 		case p.Image != nil:

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 const (
@@ -69,6 +71,7 @@ func (w *window) showTool(p events.Part) {
 		c.streamed = "…" + strings.ToValidUTF8(c.streamed[len(c.streamed)-tailBytes:], "")
 	}
 	if p.Tool != nil {
+		w.turn.shell = w.turn.shell || printed.IsShell(*p.Tool)
 		c.Tool = whole(w, *p.Tool)
 		c.Status = p.Tool.Status // Belay may have closed the call since its blob was stored
 	}
@@ -139,8 +142,8 @@ func (w *window) showCall(c *toolCall) {
 		kind, c.announced, w.lastText = "tool_call", true, ""
 	}
 	output := events.Cut(cmp.Or(tool.Output, c.streamed), maxDetail)
-	if output != "" && tool.Kind == "execute" && !strings.HasPrefix(output, "```") {
-		output = fenced(output)
+	if output != "" && tool.Kind == "execute" {
+		output = commandOutput(output)
 	}
 	tool.Input = events.Cut(tool.Input, maxDetail)
 	size, left := 0, ""
@@ -187,6 +190,18 @@ func (w *window) toolFields(t events.Tool, texts ...string) object {
 		fields["rawInput"] = t.Input
 	}
 	return fields
+}
+
+// agentsBlock matches output that the agent has already put in one code block.
+var agentsBlock = regexp.MustCompile("^```\\w*\n[^`]*\n```\n?$")
+
+// commandOutput is Markdown that shows output as it was printed.
+func commandOutput(output string) string {
+	text := printed.Text(output)
+	if agentsBlock.MatchString(text) {
+		return text
+	}
+	return fenced(text)
 }
 
 // fenced keeps Markdown from changing or hiding any of text.

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 // Clients on the Go SDK disconnect at a line of 10 MiB, and JSON can make text six times longer.
@@ -35,6 +36,9 @@ type transcript struct {
 	explained uint64          // the latest lost turn that it was told about
 	// lastText is the id of the agent's message, if that was the last thing shown.
 	lastText string
+	// output is the code block that the message outputID has open, if a shell is printing.
+	output   printed.Stream
+	outputID string
 }
 
 // shownTurn numbers messages as the fold divides them, so that a turn has the
@@ -47,6 +51,8 @@ type shownTurn struct {
 	open  [2]string
 	calls []*toolCall
 	gates map[string]*toolCall
+	// shell says that the reply is a command's output.
+	shell bool
 }
 
 func newTranscript() transcript {
@@ -59,6 +65,7 @@ func (w *window) muted() bool { return w.own[w.turn.admission] == abandoned }
 
 // showTurn shows a turn from its start. A live one always names its sender.
 func (w *window) showTurn(t events.Turn, live bool) {
+	w.endOutput()
 	w.turn = shownTurn{generation: t.Generation, admission: t.Admission.ID, gates: map[string]*toolCall{}}
 	w.shown[t.Generation] = !w.muted()
 	// The editor shows its own prompts, until a load empties its view.
@@ -89,6 +96,7 @@ func (w *window) continueTurn(t events.Turn) {
 }
 
 func (w *window) endTurn(t events.Turn) {
+	w.endOutput()
 	w.closeTools()
 	// A prompt's own response tells of a failure, or of the stop that it asked for.
 	told := w.muted()
@@ -156,6 +164,8 @@ func (w *window) showPart(p events.Part) {
 		id = "after " + id
 	}
 	switch {
+	case p.Kind == events.PartText && w.turn.shell:
+		w.showOutput(id, p.Text)
 	case p.Kind == events.PartText:
 		w.text(agentMessage, id, p.Text, nil)
 	case p.Kind == events.PartThought:
@@ -170,6 +180,21 @@ func (w *window) showPart(p events.Part) {
 		if _, own := w.own[p.Steer.ID]; !own {
 			w.showPrompt(*p.Steer, id, true)
 		}
+	}
+}
+
+// showOutput adds to a code block, since editors read a message as Markdown.
+func (w *window) showOutput(id, output string) {
+	if id != w.outputID {
+		w.endOutput()
+	}
+	w.outputID = id
+	w.text(agentMessage, id, w.output.Write(output), nil)
+}
+
+func (w *window) endOutput() {
+	if closing := w.output.Close(); closing != "" && !w.muted() {
+		w.text(agentMessage, w.outputID, closing, nil)
 	}
 }
 
@@ -215,6 +240,9 @@ func (w *window) notify(text string) bool {
 }
 
 func (w *window) text(kind, id, text string, about object) {
+	if id != w.outputID {
+		w.endOutput()
+	}
 	// Editors that ignore message ids would run two messages together.
 	if kind == agentMessage && w.lastText != "" && w.lastText != id && text != "" {
 		text = "\n\n" + text

@@ -38,6 +38,19 @@ func GateTitle(g events.Gate) string {
 	return "Permission " + g.ID + ": " + Brief(name, 200)
 }
 
+// Request is one short line that tells a gate from others: "Bash: go test ./...".
+func Request(g events.Gate) string {
+	switch {
+	case g.Plan() != "":
+		return "Plan: " + Brief(strings.TrimLeft(g.Plan(), "# "), 160)
+	case g.Tool != nil:
+		return Tool(*g.Tool)
+	case len(g.Questions) > 0:
+		return Brief(g.Questions[0].Text, 160)
+	}
+	return Brief(cmp.Or(g.Message, GateTitle(g)), 160)
+}
+
 // GateBody is all that a gate asks, with no value altered or left out. If g is
 // only a preview, it says so; client.Whole fetches the rest.
 func GateBody(g events.Gate) string {

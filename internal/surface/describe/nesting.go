@@ -1,38 +1,66 @@
 package describe
 
-import "github.com/belay/belay/events"
+import (
+	"strings"
+
+	"github.com/belay/belay/events"
+)
 
 // Nested is a part of a turn, and how many sub-agents deep it happened.
 type Nested struct {
 	events.Part
+	// Index is the part's place in the turn.
+	Index int
 	Depth int
+	// Denied says that the part is a call whose last request was denied.
+	Denied bool
 }
 
-// Nest puts each sub-agent's calls, and their verdicts, right after the call that
-// stands for it. Sub-agents work side by side, so the log has them mixed.
+// Status is a call's, in words. Agents report a call that was denied as one that failed.
+func (n Nested) Status() string {
+	if n.Denied {
+		return "denied"
+	}
+	return strings.ReplaceAll(string(n.Tool.Status), "_", " ")
+}
+
+// Nest puts each verdict right after the call that it was about, and then the calls of
+// the sub-agent that the call stands for. The log has them in the order of their
+// coming, which mixes them when several requests are open, or several sub-agents at work.
 func Nest(parts []events.Part) []Nested {
 	const top = -1
-	calls := map[string]int{} // by id, the index of each call so far
-	parents := make([]int, len(parts))
-	children := map[int][]int{}
+	calls := map[string]int{} // by id, the index of each call
 	for i, p := range parts {
-		parents[i] = top
-		if p.Tool != nil {
-			if parent, known := calls[p.Tool.Parent]; known && p.Tool.Parent != "" {
-				parents[i] = parent
-			}
+		if p.Tool != nil && p.ID != "" {
 			calls[p.ID] = i
-		} else if call, known := calls[p.ID]; known && p.Resolution != nil {
-			parents[i] = parents[call]
 		}
-		children[parents[i]] = append(children[parents[i]], i)
+	}
+	children := map[int][]int{}
+	verdicts := map[int][]int{}
+	for i, p := range parts {
+		if call, known := calls[p.ID]; known && p.Resolution != nil {
+			verdicts[call] = append(verdicts[call], i)
+			continue
+		}
+		parent := top
+		if p.Tool != nil {
+			if call, known := calls[p.Tool.Parent]; known && call < i {
+				parent = call
+			}
+		}
+		children[parent] = append(children[parent], i)
 	}
 
 	nested := make([]Nested, 0, len(parts))
 	var add func(parent, depth int)
 	add = func(parent, depth int) {
 		for _, i := range children[parent] {
-			nested = append(nested, Nested{Part: parts[i], Depth: depth})
+			own := verdicts[i]
+			denied := len(own) > 0 && parts[own[len(own)-1]].Resolution.Verdict == events.Deny
+			nested = append(nested, Nested{Part: parts[i], Index: i, Depth: depth, Denied: denied})
+			for _, verdict := range own {
+				nested = append(nested, Nested{Part: parts[verdict], Index: verdict, Depth: depth})
+			}
 			add(i, depth+1)
 		}
 	}

@@ -90,6 +90,18 @@ func Responses(r events.Resolution) string {
 	return strings.Join(given, "; ")
 }
 
+// Settlement is [Verdict] with what was answered, after what was asked if no call shows that.
+func Settlement(r events.Resolution) string {
+	text := Verdict(r, nil)
+	if given := Responses(r); given != "" {
+		text += ": " + given
+	}
+	if r.Request != "" {
+		text = "“" + Brief(r.Request, 200) + "” — " + text
+	}
+	return text
+}
+
 // Capital makes one of this package's phrases fit to begin a line.
 func Capital(phrase string) string {
 	first, size := utf8.DecodeRuneInString(phrase)

@@ -11,11 +11,12 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 // block is one piece of a readable export, before it is given a format.
 type block struct {
-	// Style is heading, prompt, reply, note, detail or image. Only a reply is Markdown.
+	// Style is heading, prompt, reply, output, note, detail or image. Only a reply is Markdown.
 	Style string
 	// Label introduces a detail's Text.
 	Label, Text string
@@ -81,8 +82,11 @@ func blocksOf(t events.Turn) []block {
 	} else {
 		prompt(t.Admission.Prompt)
 	}
+	isOutput := printed.IsReply(t)
 	for _, p := range describe.Nest(t.Parts) {
 		switch {
+		case p.Kind == events.PartText && isOutput:
+			add("output", "", printed.Text(p.Text))
 		case p.Kind == events.PartText:
 			add("reply", "", p.Text)
 		case p.Kind == events.PartThought:
@@ -90,9 +94,10 @@ func blocksOf(t events.Turn) []block {
 		case p.Kind == events.PartNotice:
 			add("note", "", p.Text)
 		case p.Tool != nil:
-			add("detail", fmt.Sprintf("%s%s: %s", strings.Repeat("↳ ", min(p.Depth, 8)), p.Tool.Key(), p.Tool.Status), toolText(*p.Tool, p.Text))
+			label := strings.Repeat("↳ ", min(p.Depth, 8)) + p.Tool.Key() + ": " + p.Status()
+			add("detail", label, toolText(*p.Tool, p.Text))
 		case p.Resolution != nil:
-			add("note", "", strings.TrimSuffix(fmt.Sprintf("Gate %s: %s: %s", p.Resolution.Gate, p.Resolution, p.Resolution.Reason), ": "))
+			add("note", "", "Gate "+p.Resolution.Gate+": "+describe.Settlement(*p.Resolution))
 		case p.Image != nil:
 			blocks = append(blocks, block{Style: "image", Image: p.Image})
 		case p.Steer != nil:
@@ -126,7 +131,8 @@ func toolText(t events.Tool, streamed string) string {
 	for _, d := range t.Diffs {
 		parts = append(parts, describe.Diff(d))
 	}
-	return strings.TrimSpace(strings.Join(append(parts, cmp.Or(t.Output, streamed)), "\n\n"))
+	parts = append(parts, printed.Text(cmp.Or(t.Output, streamed)))
+	return strings.Trim(strings.Join(parts, "\n\n"), "\n")
 }
 
 func attachmentNote(a events.Attachment) string {

@@ -66,6 +66,9 @@ func WriteHTML(w io.Writer, d Document) error {
 			return "<h2>" + escape(b.Text) + "</h2>"
 		case "reply":
 			return `<div class="reply">` + rewrite(b.Text, hypertext) + "</div>"
+		case "output":
+			// A browser drops the newline that follows the tag, and so keeps one that the output begins with.
+			return "<pre>\n" + escape(b.Text) + "</pre>"
 		case "detail":
 			return "<details><summary>" + escape(b.Label) + "</summary><pre>" + escape(b.Text) + "</pre></details>"
 		case "image":

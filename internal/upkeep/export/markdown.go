@@ -56,7 +56,7 @@ func WriteMarkdown(w io.Writer, d Document) error {
 		switch b.Style {
 		case "heading":
 			return "\n## " + line(b.Text)
-		case "prompt":
+		case "prompt", "output":
 			return "\n" + fenced("text", b.Text)
 		case "reply":
 			return "\n" + rewrite(b.Text, markdown)

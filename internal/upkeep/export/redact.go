@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 const mask = "[redacted]"
@@ -48,6 +50,9 @@ func redactTurn(t events.Turn) events.Turn {
 func redactTree(node any) any {
 	switch v := node.(type) {
 	case string:
+		if strings.Contains(v, "\x1b") {
+			v = printed.Text(v) // or a colour inside a secret would hide it from the patterns
+		}
 		return redact(v)
 	case []any:
 		for i := range v {

@@ -116,12 +116,10 @@ func (c *Courier) reply(ctx context.Context, d *client.Delivery, end ending, sto
 		end.previous, end.event.Body = events.Event{}, nil
 	}
 
-	message := letter.Message
-	text, failure := textOf(ctx, d.Session, letter, end)
-	if failure == nil && message.Unprompted && message.Outcome == events.Completed && text == "" {
+	message, failure := withText(ctx, d.Session, letter, end)
+	if failure == nil && message.Unprompted && message.Outcome == events.Completed && message.Text == "" {
 		return true, nil // nobody asked, and there is nothing to tell
 	}
-	message.Text = text
 	if failure == nil {
 		failure = c.send(ctx, letter.Target, message)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/edges/webhook/templates"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 const (
@@ -95,6 +96,9 @@ func (g *github) patience() time.Duration { return defaultPatience }
 
 func (g *github) send(ctx context.Context, t Target, m Message) error {
 	text, mark := m.Text, "<!-- belay:"+m.ID+" -->"
+	if m.printed {
+		text = outputBlock(text)
+	}
 	if m.Outcome != events.Completed {
 		// The reason stays in the log: it may name paths, and a comment may be public.
 		text = fmt.Sprintf("Belay has no answer to this: the request ended as `%s` (`%s`).", m.Outcome, m.Code)
@@ -120,6 +124,15 @@ func (g *github) send(ctx context.Context, t Target, m Message) error {
 		err = g.call(ctx, http.MethodPost, path, body, nil)
 	}
 	return err
+}
+
+// outputBlock cuts before it fences, so that the block is closed and leaves room for what follows it.
+func outputBlock(output string) string {
+	text := printed.Text(output)
+	if strings.TrimSpace(text) == "" {
+		return ""
+	}
+	return strings.Trim(markup.Block("", events.Cut(text, maxComment-5000)), "\n")
 }
 
 func (g *github) posted(ctx context.Context, path, mark string, since time.Time) (bool, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 func messageOf(end ending, t Target) Message {
@@ -30,15 +31,16 @@ func messageOf(end ending, t Target) Message {
 	return m
 }
 
-// textOf reads a message's text. If end has no event, it reads the letter's from the log.
-func textOf(ctx context.Context, s *client.Session, l Letter, end ending) (string, error) {
-	if l.Message.Outcome != events.Completed {
-		return "", nil
+// withText returns a letter's message with its text. If end has no event, it reads the letter's from the log.
+func withText(ctx context.Context, s *client.Session, l Letter, end ending) (Message, error) {
+	m := l.Message
+	if m.Outcome != events.Completed {
+		return m, nil
 	}
 	if end.event.Body == nil {
 		for e, err := range s.Events(ctx, max(l.Seq, 2)-2) {
 			if err != nil {
-				return "", err
+				return m, err
 			}
 			if end.previous, end.event = end.event, e; e.Seq >= l.Seq {
 				break
@@ -48,12 +50,15 @@ func textOf(ctx context.Context, s *client.Session, l Letter, end ending) (strin
 	switch b := end.event.Body.(type) {
 	case events.TurnEnded:
 		turn, err := client.Whole(ctx, s, b.Turn)
-		return finalMessage(turn), err
+		m.Text = finalMessage(turn)
+		m.printed = printed.IsReply(turn)
+		return m, err
 	case events.InputSettled:
 		notice, _ := end.previous.Body.(events.Notice)
-		return notice.Text, nil
+		m.Text = notice.Text
+		return m, nil
 	}
-	return "", hopeless{errors.New("the session has been deleted, and the reply's text with it")}
+	return m, hopeless{errors.New("the session has been deleted, and the reply's text with it")}
 }
 
 // finalMessage is the last thing that the agent said, without its remarks along the way.

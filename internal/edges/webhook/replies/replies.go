@@ -71,6 +71,9 @@ type Message struct {
 	Final bool `json:"final"`
 	// Unprompted marks a further message for the same input, from a turn that the agent began by itself.
 	Unprompted bool `json:"unprompted,omitempty"`
+
+	// printed says that Text is a command's output, and not Markdown.
+	printed bool
 }
 
 // Changes is [events.Changes] without what only Belay's own machine could use.
