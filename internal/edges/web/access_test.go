@@ -33,6 +33,7 @@ var access = map[string]struct {
 	"listWaiting": {least: events.Viewer},
 
 	"listCommands": {least: events.Viewer},
+	"runCommand":   {least: events.Viewer, body: `{"text": "/help"}`},
 	"listSessions": {least: events.Viewer},
 	"openSession":  {least: events.Driver},
 	"findSession":  {least: events.Viewer, query: "?session={session}"},

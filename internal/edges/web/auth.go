@@ -68,6 +68,9 @@ func (c *call) authenticate() (release func(), err error) {
 		return nil, err
 	}
 	intake.Trust(c.r)
+	if err := checkShown(c.r, who.user); err != nil {
+		return nil, err
+	}
 	c.token = who.token
 	by := who.user.Principal(via)
 	by.Account = c.token.ID
@@ -78,6 +81,21 @@ func (c *call) authenticate() (release func(), err error) {
 	stop := context.AfterFunc(w.ctx, func() { cancel(context.Cause(w.ctx)) })
 	c.ctx = ctx
 	return func() { stop(); leave() }, nil
+}
+
+// shownHeader has the role and the escaped name of the user that a page shows.
+const shownHeader = "Belay-Shown-User"
+
+var errUserChanged = &events.Error{Code: "user_changed"}
+
+// checkShown keeps a page from acting as anyone but the user it shows. All tabs share one cookie.
+func checkShown(r *http.Request, user events.User) error {
+	role, escaped, given := strings.Cut(r.Header.Get(shownHeader), " ")
+	name, _ := url.PathUnescape(escaped) // a broken escape names nobody
+	if given && (name != user.Name || events.Role(role) != user.Role) {
+		return errUserChanged.With("this browser is now signed in as %s, with the %s role", user.Name, user.Role)
+	}
+	return nil
 }
 
 // logIfRejected names the peer's own address, since a header could be forged.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/edges/web/render"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 // turnView is a turn, ready for a page. app/types.js has the same types.
@@ -46,6 +47,8 @@ func drawInput(a events.Admission) inputView {
 
 // partView is never changed once it is drawn.
 type partView struct {
+	// Key tells the part from the turn's others, and stays with it when one is put before it.
+	Key   string          `json:"key"`
 	Kind  events.PartKind `json:"kind"`
 	Label string          `json:"label,omitempty"`
 	// Tool is the kind of tool, and Status is a call's status or a verdict.
@@ -53,6 +56,10 @@ type partView struct {
 	Status string             `json:"status,omitempty"`
 	Image  *events.Attachment `json:"image,omitempty"`
 	Whole  *events.Blob       `json:"whole,omitempty"`
+	// Printed says that a reply is a command's output.
+	Printed bool `json:"printed,omitempty"`
+	// Beside says that a verdict is about the call before it.
+	Beside bool `json:"beside,omitempty"`
 	// Depth is how many sub-agents deep it happened.
 	Depth int `json:"depth,omitempty"`
 	// Blocks, in a stream, has null for each block that the page has already.
@@ -76,6 +83,7 @@ func drawTurn(t events.Turn, earlier *turnView) *turnView {
 			v.Footer += " · " + describe.Denied(denied)
 		}
 	}
+	isOutput := printed.IsReply(t)
 	for _, p := range describe.Nest(t.Parts) {
 		if p.Kind == events.PartMemo {
 			continue
@@ -83,20 +91,24 @@ func drawTurn(t events.Turn, earlier *turnView) *turnView {
 		if i := len(v.Parts); earlier != nil && earlier.Generation == t.Generation && i < len(earlier.Parts) && earlier.Parts[i].from == p {
 			v.Parts = append(v.Parts, earlier.Parts[i])
 		} else {
-			v.Parts = append(v.Parts, drawPart(p))
+			v.Parts = append(v.Parts, drawPart(p, isOutput))
 		}
 	}
 	if t.Summary != "" {
-		v.Parts = append(v.Parts, &partView{Kind: events.PartThought, Label: "Summary of the turns before", Blocks: render.Markdown(t.Summary)})
+		v.Parts = append(v.Parts, &partView{
+			Key: "summary", Kind: events.PartThought, Label: "Summary of the turns before", Blocks: render.Markdown(t.Summary),
+		})
 	}
 	return v
 }
 
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
-
-func drawPart(p describe.Nested) *partView {
+func drawPart(p describe.Nested, isOutput bool) *partView {
 	v := &partView{Kind: p.Kind, Image: p.Image, Depth: p.Depth, from: p}
+	v.Key = fmt.Sprint(p.Kind, " ", p.Index)
 	switch {
+	case p.Kind == events.PartText && isOutput:
+		v.Printed = true
+		v.Blocks = render.Output(p.Text)
 	case p.Kind == events.PartText:
 		v.Blocks = render.Markdown(p.Text)
 	case p.Kind == events.PartThought:
@@ -104,15 +116,17 @@ func drawPart(p describe.Nested) *partView {
 	case p.Tool != nil:
 		v.Label = plain.Line(describe.NestedTool(*p.Tool, p.Depth))
 		v.Tool = p.Tool.Kind
-		v.Status = string(p.Tool.Status)
+		v.Status = p.Status()
 		v.Whole = p.Tool.Whole
 		output := cmp.Or(p.Tool.Output, p.Text)
 		if p.Tool.Whole != nil {
 			output = cmp.Or(p.Text, output) // what was streamed is not abridged
 		}
-		v.Blocks = append(drawCall(*p.Tool), render.Plain(plain.Text(colours.ReplaceAllString(output, "")))...)
+		v.Blocks = append(drawCall(*p.Tool), render.Output(output)...)
 	case p.Resolution != nil:
-		v.Label, v.Status = describe.Verdict(*p.Resolution, nil), string(p.Resolution.Verdict)
+		v.Label = plain.Text(describe.Settlement(*p.Resolution))
+		v.Status = string(p.Resolution.Verdict)
+		v.Beside = p.Resolution.Request == "" && p.ID != ""
 	case p.Steer != nil:
 		v.Label, v.Whole, v.Blocks = p.Steer.By.String(), p.Steer.Prompt.Whole, render.Plain(p.Steer.Prompt.Text)
 	default:
@@ -152,7 +166,7 @@ func drawCall(t events.Tool) (blocks []render.Block) {
 }
 
 type gateView struct {
-	// Gate has, of its tool, only what a typed answer needs.
+	// Gate has, of its tool, only what a typed answer and its hints need.
 	Gate   events.Gate    `json:"gate"`
 	Title  string         `json:"title"`
 	Hint   string         `json:"hint"`
@@ -178,7 +192,8 @@ func drawGate(g events.Gate) gateView {
 				v.Title = plain.Line(t.Title)
 			}
 		}
-		v.Blocks, v.Gate.Tool = append(v.Blocks, drawCall(*t)...), &events.Tool{Name: t.Key(), Kind: t.Kind}
+		v.Blocks = append(v.Blocks, drawCall(*t)...)
+		v.Gate.Tool = &events.Tool{Name: t.Key(), Kind: t.Kind, Title: describe.Brief(cmp.Or(t.Command, t.Title), 120)}
 	}
 	v.Gate.Message = ""
 	return v

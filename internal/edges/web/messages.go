@@ -26,6 +26,8 @@ type outcome struct {
 	Receipt *events.Receipt `json:"receipt,omitempty"`
 	// Attach is a session to switch to.
 	Attach string `json:"attach,omitempty"`
+	// AttachmentsUnused says that the text was a command which sends no prompt for them to go with.
+	AttachmentsUnused bool `json:"attachments_unused,omitempty"`
 }
 
 func (c *call) message() error {
@@ -94,10 +96,48 @@ func (c *call) typedCommand(input client.Input) error {
 		}
 		res.Submit.Attachments = input.Attachments
 		return c.typedPrompt(*res.Submit, res.Reply)
-	case res.Attach != nil:
-		return c.ok(outcome{Reply: res.Reply, Attach: res.Attach.ID()})
 	}
-	return c.ok(outcome{Reply: res.Reply})
+	out := outcomeOf(res)
+	out.AttachmentsUnused = len(input.Attachments) > 0
+	return c.ok(out)
+}
+
+func outcomeOf(res commands.Result) outcome {
+	out := outcome{Reply: res.Reply}
+	if res.Attach != nil {
+		out.Attach = res.Attach.ID()
+	}
+	return out
+}
+
+type commandText struct {
+	InputID string `json:"input_id,omitempty"`
+	Text    string `json:"text"`
+}
+
+type commandOutcome struct {
+	outcome
+	// NeedsSession says that nothing was done, because the text is a prompt or makes one.
+	NeedsSession bool `json:"needs_session,omitempty"`
+}
+
+// runCommand runs a command outside any session.
+func (c *call) runCommand() error {
+	var in commandText
+	if err := c.decodePrompt(&in); err != nil {
+		return err
+	}
+	if c.registry.Named(in.Text) == "" {
+		return c.ok(commandOutcome{NeedsSession: true})
+	}
+	res, _, err := c.registry.Handle(c.ctx, commands.Request{Client: c.as, InputID: in.InputID, Text: in.Text})
+	switch {
+	case err != nil:
+		return err
+	case res.Refusal != nil:
+		return res.Refusal.With("%s", res.Reply)
+	}
+	return c.ok(commandOutcome{outcome: outcomeOf(res), NeedsSession: res.Submit != nil})
 }
 
 func (c *call) typedPrompt(input client.Input, reply string) error {

@@ -28,6 +28,12 @@ type moment struct {
 	Lane string `json:"lane"`
 	Tone string `json:"tone,omitempty"`
 	Text string `json:"text"`
+	// Gate and Call are the ids of what it is about, and Subject is that in words. A verdict
+	// has only its gate's id: the request may be on an earlier page, so the reader joins them.
+	Gate    string `json:"gate,omitempty"`
+	Call    string `json:"call,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	Denied  bool   `json:"denied,omitempty"`
 }
 
 func (c *call) timeline() error {
@@ -40,12 +46,17 @@ func (c *call) timeline() error {
 		if err != nil {
 			return err
 		}
-		if page.More = len(page.Moments) == maxMoments; page.More {
+		if len(page.Moments) == maxMoments {
+			page.More = true
 			break
 		}
 		page.Last = e.Seq
-		if lane, tone, text := momentOf(e); lane != "" {
-			page.Moments = append(page.Moments, moment{e.Seq, e.Time, lane, tone, plain.Line(describe.Brief(text, 200))})
+		if m := momentOf(e); m.Lane != "" {
+			m.Seq = e.Seq
+			m.Time = e.Time
+			m.Text = plain.Line(describe.Brief(m.Text, 200))
+			m.Subject = plain.Line(m.Subject)
+			page.Moments = append(page.Moments, m)
 		}
 	}
 	return c.ok(page)
@@ -53,44 +64,64 @@ func (c *call) timeline() error {
 
 func toneOf(good bool) string { return map[bool]string{true: "good", false: "bad"}[good] }
 
-func momentOf(e events.Event) (lane, tone, text string) {
-	verdict := func(r events.Resolution) string {
-		return toneOf(r.Verdict == events.Allow || r.Verdict == events.Respond)
-	}
+// momentOf has no lane for an event that is not worth a mark.
+func momentOf(e events.Event) moment {
 	switch b := e.Body.(type) {
 	case events.SessionClaimed:
 		if b.From != "" {
-			return "epoch", "bad", fmt.Sprintf("Epoch %d: taken over from an owner that was lost", e.Epoch)
+			text := fmt.Sprintf("Epoch %d: taken over from an owner that was lost", e.Epoch)
+			return moment{Lane: "epoch", Tone: "bad", Text: text}
 		}
-		return "epoch", "", fmt.Sprintf("Epoch %d: claimed", e.Epoch)
+		return moment{Lane: "epoch", Text: fmt.Sprintf("Epoch %d: claimed", e.Epoch)}
 	case events.InputQueued:
-		return "turn", "", describe.Admission(b.Admission)
+		return moment{Lane: "turn", Text: describe.Admission(b.Admission)}
 	case events.TurnCopied:
 		if b.Turn.Ungated {
-			return "turn", "", "Ungated: " + describe.Admission(b.Turn.Admission)
+			return moment{Lane: "turn", Text: "Ungated: " + describe.Admission(b.Turn.Admission)}
 		}
 	case events.TurnLost:
-		return "turn", "bad", describe.TurnLost(b.Generation)
+		return moment{Lane: "turn", Tone: "bad", Text: describe.TurnLost(b.Generation)}
 	case events.TurnEnded:
-		return "turn", toneOf(b.Receipt.Outcome == events.Completed), describe.TurnEnding(b.Receipt)
+		tone := toneOf(b.Receipt.Outcome == events.Completed)
+		return moment{Lane: "turn", Tone: tone, Text: describe.TurnEnding(b.Receipt)}
 	case events.SessionRewound:
-		return "turn", "", b.By.String() + " " + describe.Rewound(b)
+		return moment{Lane: "turn", Text: b.By.String() + " " + describe.Rewound(b)}
 	case events.GitCommitted:
-		return "turn", "", b.By.String() + " " + describe.Committed(b)
+		return moment{Lane: "turn", Text: b.By.String() + " " + describe.Committed(b)}
 	case events.ToolUpdated:
-		if !b.Tool.Open() {
-			return "tool", toneOf(b.Tool.Status == events.ToolCompleted), describe.Tool(b.Tool)
+		if t := b.Tool; !t.Open() {
+			tone := toneOf(t.Status == events.ToolCompleted)
+			return moment{Lane: "tool", Tone: tone, Text: string(t.Status), Call: t.ID, Subject: describe.Tool(t)}
 		}
 	case events.GateOpened:
-		return "gate", "", "Asked: " + describe.GateTitle(b.Gate)
+		return moment{Lane: "gate", Text: "asked as " + b.Gate.ID}.about(b.Gate)
 	case events.GateSettled:
-		return "gate", verdict(b.Resolution), describe.Verdict(b.Resolution, b.Grant)
+		return verdictMoment(b.Resolution, b.Grant)
 	case events.GateDecided:
-		return "gate", verdict(b.Resolution), describe.Verdict(b.Resolution, nil)
+		return verdictMoment(b.Resolution, nil).about(b.Gate)
 	case events.GateWithdrawn:
-		return "gate", "", b.Gate + " " + describe.Withdrawn(b.Reason)
+		return moment{Lane: "gate", Text: describe.Withdrawn(b.Reason), Gate: b.Gate}
 	}
-	return "", "", ""
+	return moment{}
+}
+
+func verdictMoment(r events.Resolution, grant *events.Grant) moment {
+	return moment{
+		Lane:   "gate",
+		Tone:   toneOf(r.Verdict == events.Allow || r.Verdict == events.Respond),
+		Text:   describe.Verdict(r, grant),
+		Gate:   r.Gate,
+		Denied: r.Verdict == events.Deny,
+	}
+}
+
+func (m moment) about(g events.Gate) moment {
+	m.Gate = g.ID
+	m.Subject = describe.Request(g)
+	if g.Tool != nil {
+		m.Call = g.Tool.ID
+	}
+	return m
 }
 
 type pastView struct {

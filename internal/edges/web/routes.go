@@ -327,6 +327,15 @@ var routes = []route{
 		out:     commandList{},
 		handle:  (*call).listCommands,
 	},
+	{
+		pattern: "POST /v1/commands",
+		name:    "runCommand",
+		doc:     "Runs a slash command that needs no session, such as /help, /list or /new.",
+		role:    events.Viewer,
+		in:      commandText{},
+		out:     commandOutcome{},
+		handle:  (*call).runCommand,
+	},
 
 	// The log.
 	{

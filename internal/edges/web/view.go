@@ -50,7 +50,7 @@ func drawHead(s *events.State) headView {
 	}
 	v.Seq, v.Updated = 0, time.Time{} // or it would differ at every event
 	for _, a := range s.Queue {
-		a.Prompt = events.Prompt{Text: describe.Brief(a.Prompt.Text, 200)}
+		a.Prompt = events.Prompt{Text: describe.Brief(a.Prompt.Text, 200), Attachments: a.Prompt.Attachments}
 		v.Queue = append(v.Queue, drawInput(a))
 	}
 	v.Native = describe.Native(s)

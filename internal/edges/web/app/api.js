@@ -15,9 +15,9 @@ export class Problem extends Error {
 }
 
 /** passing reports whether trying again may help. @param {unknown} error */
-export const passing = (error) => !(error instanceof Problem) || error.code === "unavailable";
+export const passing = (error) => !(error instanceof Problem) || ["unavailable", "user_changed"].includes(error.code);
 
-/** bus carries signed-out, and sessions when the list of them may have changed. */
+/** bus carries signed-out, user-changed, and sessions when the list of them may have changed. */
 export const bus = new EventTarget();
 
 /** me is filled in before any view is shown. */
@@ -31,10 +31,33 @@ export const may = (role) => roles.indexOf(me.role) >= roles.indexOf(role);
 /** newID makes an input id. randomUUID is missing from pages served without TLS. */
 export const newID = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (b) => b.toString(16).padStart(2, "0")).join("");
 
-/** problemOf also notices that the browser has been signed out. @param {{code?: string, detail?: string}} body */
+/**
+ * problemOf also notices that the browser is no longer signed in as the page shows.
+ * @param {{code?: string, detail?: string}} body
+ */
 export function problemOf(body) {
   if (body.code === "unauthenticated" && me.user) bus.dispatchEvent(new Event("signed-out"));
+  if (body.code === "user_changed") bus.dispatchEvent(new CustomEvent("user-changed", { detail: body.detail }));
   return new Problem(body.code ?? "unavailable", body.detail ?? "Belay cannot be reached.");
+}
+
+/**
+ * shownUser has the edge refuse a request if the cookie has become another user's, or the role has changed.
+ * @returns {Record<string, string>}
+ */
+export const shownUser = () => (me.user ? { "Belay-Shown-User": `${me.role} ${encodeURIComponent(me.user)}` } : {});
+
+/**
+ * refusalOf reads an answer that is not a success. It may be a proxy's.
+ * @param {number} status
+ * @param {{code?: string, detail?: string} | null} body
+ * @param {string | null} retryAfter
+ */
+export function refusalOf(status, body, retryAfter) {
+  const tooLarge = { code: "too_large", detail: "That is too large to send." };
+  const problem = problemOf(body ?? (status === 413 ? tooLarge : {}));
+  problem.retryAfter = Number(retryAfter) || 0;
+  return problem;
 }
 
 /**
@@ -43,34 +66,26 @@ export function problemOf(body) {
  * @param {RequestInit} init
  */
 export async function request(path, init) {
-  const response = await fetch("/v1" + path, init).catch(() => null);
-  if (response?.ok) return response;
-  if (response?.status === 413) throw problemOf(await response.json().catch(() => ({ code: "too_large", detail: "That is too large to send." })));
-  const problem = problemOf((await response?.json().catch(() => null)) ?? {});
-  problem.retryAfter = Number(response?.headers.get("Retry-After")) || 0;
-  throw problem;
+  const headers = { ...shownUser(), ...init.headers };
+  const response = await fetch("/v1" + path, { ...init, headers }).catch(() => null);
+  if (!response) throw problemOf({});
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  throw refusalOf(response.status, body, response.headers.get("Retry-After"));
 }
 
 /**
- * api sends a file as it is, and any other body as JSON. A file that the edge has no room for is sent again.
+ * api sends and reads JSON.
  * @param {string} method
  * @param {string} path
  * @param {unknown} [body]
  * @returns {Promise<any>}
  */
 export async function api(method, path, body) {
-  const file = body instanceof File;
-  const headers = { "Content-Type": file ? body.type || "application/octet-stream" : "application/json" };
-  const signal = AbortSignal.timeout(file ? 300_000 : 60_000);
-  for (;;) {
-    try {
-      const response = await request(path, { method, headers, body: file ? body : JSON.stringify(body), signal });
-      return await response.json().catch(() => Promise.reject(problemOf({})));
-    } catch (error) {
-      if (!file || !(error instanceof Problem) || !passing(error) || !error.retryAfter) throw error;
-      await rest(error.retryAfter * 1000 * (1 + Math.random()));
-    }
-  }
+  const headers = { "Content-Type": "application/json" };
+  const signal = AbortSignal.timeout(60_000);
+  const response = await request(path, { method, headers, body: JSON.stringify(body), signal });
+  return response.json().catch(() => Promise.reject(problemOf({})));
 }
 
 /** at is the path of a session, or of something in it. @param {string} session */
@@ -125,7 +140,11 @@ export async function configure(session, change) {
 export function rest(milliseconds, ...wakers) {
   return new Promise((resolve) => {
     const over = new AbortController();
-    const wake = () => (over.abort(), clearTimeout(timer), resolve());
+    const wake = () => {
+      over.abort();
+      clearTimeout(timer);
+      resolve();
+    };
     const timer = setTimeout(wake, milliseconds);
     wakers.push([window, "online"], [document, "visibilitychange"]);
     for (const [target, type] of wakers) target.addEventListener(type, wake, { signal: over.signal });

@@ -1,167 +1,104 @@
-// The box that people type in, with its attachments and its menu of commands.
+// The box that people type in.
 
-import { api, at, may, me } from "./api.js";
-import { button, fill, h, toast } from "./dom.js";
+import { may } from "./api.js";
+import { commandMenu } from "./commands.js";
+import { button, h, toast } from "./dom.js";
+import { draftOf } from "./drafts.js";
 import { icon } from "./icons.js";
-import { size } from "./words.js";
+import { takeDrops, tray } from "./tray.js";
 
-/** @import {Attachment, Command} from "./types.js" */
+/** @import {Content} from "./drafts.js" */
+/** @import {Command} from "./types.js" */
 
-/** @type {Command[]} */
-let builtIn = [];
+const onTouchScreen = () => matchMedia("(pointer: coarse)").matches;
 
-/**
- * commandMenu offers the commands that begin with what is typed. Its key function reports whether it took a key.
- * @param {HTMLTextAreaElement} text
- * @param {() => Command[]} extra
- */
-function commandMenu(text, extra) {
-  const element = h("div", { class: "commands", id: "commands", role: "listbox", "aria-label": "Commands", hidden: true });
-  /** @type {Command[]} */
-  let found = [];
-  let chosen = 0;
-  const take = (/** @type {Command} */ command) => {
-    text.value = `/${command.name} `;
-    text.dispatchEvent(new Event("input"));
+/** @param {(files: Iterable<File>) => void} add */
+function attachControls(add) {
+  const picker = h("input", { type: "file", multiple: true, hidden: true });
+  picker.onchange = () => {
+    add(picker.files ?? []);
+    picker.value = "";
   };
-  const draw = () => {
-    fill(element, ...found.map((command, i) =>
-      h("div", { role: "option", id: `command-${i}`, "aria-selected": String(i === chosen), onmousedown: (event) => (event.preventDefault(), take(command)) },
-        h("code", {}, `/${command.name} `, h("span", { class: "aside" }, command.hint)), h("span", {}, command.description)))).hidden = !found.length;
-    text.setAttribute("aria-activedescendant", found.length ? `command-${chosen}` : "");
-    element.children[chosen]?.scrollIntoView({ block: "nearest" });
-  };
-  const close = () => ((found = []), draw());
-  text.addEventListener("blur", close);
-  text.addEventListener("input", async () => {
-    if (!builtIn.length && text.value.startsWith("/")) builtIn = (await api("GET", "/commands").catch(() => null))?.commands ?? [];
-    const typed = /^\/(\S*)$/.exec(text.value)?.[1].toLowerCase();
-    const all = [...builtIn, ...extra().filter((command) => !builtIn.some((own) => own.name === command.name))];
-    found = typed === undefined ? [] : all.filter((command) => command.name.startsWith(typed));
-    chosen = Math.max(found.findIndex((command) => command.name === typed), 0);
-    draw();
-  });
-  const key = (/** @type {string} */ name) => {
-    if (!found.length) return false;
-    if (name === "ArrowDown" || name === "ArrowUp") (chosen = (chosen + (name === "ArrowDown" ? 1 : found.length - 1)) % found.length), draw();
-    else if (name === "Escape") close();
-    else if (name === "Tab" || (name === "Enter" && text.value !== `/${found[chosen].name}`)) take(found[chosen]);
-    else return false;
-    return true;
-  };
-  return { element, key };
-}
-
-/** tray holds the files to send. */
-function tray() {
-  const element = h("div", { class: "files" });
-  /** @type {File[]} */
-  let files = [];
-  const set = (/** @type {File[]} */ next) => {
-    files = next;
-    fill(element, ...files.map((file) => {
-      const preview = h("canvas", { width: 56, height: 56, hidden: true });
-      createImageBitmap(file).then((image) => {
-        const side = Math.min(image.width, image.height);
-        preview.getContext("2d")?.drawImage(image, (image.width - side) / 2, (image.height - side) / 2, side, side, 0, 0, 56, 56);
-        preview.hidden = false;
-      }, () => {}); // it is not an image
-      const remove = button({ class: "quiet square", "aria-label": `Remove ${file.name}` }, () => set(files.filter((other) => other !== file)), icon("close"));
-      return h("span", { class: "chip" }, preview, h("span", {}, file.name), remove);
-    }));
-  };
-  const add = (/** @type {Iterable<File>} */ more) => {
-    for (const file of more) {
-      if (file.size > me.limits.attachment_bytes) toast(`${file.name} is ${size(file.size)}; the limit is ${size(me.limits.attachment_bytes)}.`);
-      else if (files.length >= me.limits.attachments) return toast(`A prompt can have ${me.limits.attachments} attachments.`);
-      else set([...files, file]);
-    }
-  };
-  return { element, add, set, files: () => files };
-}
-
-/**
- * upload stores files in a session, one at a time.
- * @param {string} session
- * @param {File[]} files
- */
-export async function upload(session, files) {
-  /** @type {Attachment[]} */
-  const stored = [];
-  for (const file of files) stored.push(await api("POST", at(session, `/attachments?name=${encodeURIComponent(file.name)}`), file));
-  return stored;
+  const label = "Attach images or files";
+  const attributes = { class: "quiet square", "aria-label": label, title: label };
+  const open = button(attributes, () => picker.click(), icon("image"));
+  return may("driver") ? [open, picker] : [];
 }
 
 /**
  * @param {object} options
- * @param {string} options.draft names where unsent text is kept
- * @param {(text: string, files: File[]) => Promise<void>} options.submit if it throws, the text and files come back
+ * @param {HTMLElement} options.page takes dropped files
+ * @param {string} options.draft names where unsent text and files are kept
+ * @param {(content: Content) => boolean | Promise<boolean>} options.submit the box is emptied only if it returns true
  * @param {HTMLElement} options.tools goes at the foot of the box
  * @param {HTMLElement} [options.action] goes beside Send
  * @param {() => Command[]} [options.commands] the agent's own
  */
-export function composer({ draft, submit, tools, action, commands = () => [] }) {
-  const key = `belay.draft.${me.user}.${draft}`;
+export function composer({ page, draft: name, submit, tools, action, commands = () => [] }) {
+  const draft = draftOf(name);
   const text = h("textarea", { rows: 1, "aria-label": "Message", "aria-controls": "commands", dir: "auto" });
-  const menu = commandMenu(text, commands), attached = tray();
-  /** @type {HTMLInputElement} */
-  const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => (attached.add(picker.files ?? []), (picker.value = "")) });
+  const menu = commandMenu(text, commands);
+  const attached = tray(draft);
   const send = h("button", { class: "primary square send", "aria-label": "Send", title: "Send (Enter)" }, icon("up"));
+  const foot = h("div", { class: "foot" }, ...attachControls(attached.add), tools, action, send);
+  const element = h("form", { class: "composer", onsubmit }, menu.element, attached.element, text, foot);
 
-  const edited = () => {
+  function fitText() {
     // The box keeps its size while the text is measured, or what is above would scroll to fill the room.
     element.style.minHeight = `${element.offsetHeight}px`;
     text.style.height = "auto";
     text.style.height = `${text.scrollHeight}px`;
     element.style.minHeight = "";
-    try {
-      sessionStorage.setItem(key, text.value);
-    } catch {
-      sessionStorage.removeItem(key); // too large to keep
-    }
-  };
-  /** put adds text before whatever has been typed since. @param {string} more */
-  const put = (more) => {
-    text.value = [more, text.value].filter(Boolean).join("\n");
+  }
+
+  function showDraft() {
+    text.value = draft.content.text;
     text.dispatchEvent(new Event("input"));
-  };
-  // The box is emptied before anything is awaited, so a second click finds nothing to send.
-  const onsubmit = async (/** @type {Event} */ event) => {
+    attached.show();
+  }
+
+  /** @param {Event} event */
+  async function onsubmit(event) {
     event.preventDefault();
-    const typed = text.value, files = attached.files();
-    if ((!typed.trim() && !files.length) || send.ariaBusy) return;
-    text.value = "";
-    put("");
-    attached.set([]);
+    const sent = draft.content;
+    if ((!sent.text.trim() && !sent.files.length) || text.readOnly) return;
+    text.readOnly = true;
     send.ariaBusy = "true";
-    await submit(typed, files).catch((error) => (toast(error), put(typed), attached.add(files)));
+    try {
+      if (await submit(sent)) draft.remove(sent);
+    } catch (error) {
+      toast(error);
+    }
+    text.readOnly = false;
     send.ariaBusy = null;
-  };
-  const take = (/** @type {Event} */ event, /** @type {DataTransfer | null} */ data) => {
-    if (!data?.files.length) return;
+  }
+
+  text.addEventListener("input", () => {
+    draft.set({ text: text.value });
+    fitText();
+  });
+  text.addEventListener("paste", (event) => {
+    const pasted = event.clipboardData;
+    if (!pasted?.files.length || pasted.getData("text/plain")) return;
     event.preventDefault();
-    attached.add(data.files);
-  };
-  const element = h("form", { class: "composer", onsubmit, ondragover: (event) => event.preventDefault(), ondrop: (event) => take(event, event.dataTransfer) },
-    menu.element, attached.element, text,
-    h("div", { class: "foot" },
-      may("driver") && button({ class: "quiet square", "aria-label": "Attach images or files", title: "Attach images or files" }, () => picker.click(), icon("image")),
-      picker, tools, action, send),
-  );
-  text.addEventListener("input", edited);
-  text.addEventListener("paste", (event) => event.clipboardData?.getData("text/plain") || take(event, event.clipboardData));
+    attached.add(pasted.files);
+  });
   text.addEventListener("keydown", (event) => {
     if (event.isComposing || event.shiftKey) return;
-    if (menu.key(event.key)) return event.preventDefault();
+    if (menu.takesKey(event.key)) return event.preventDefault();
     // A phone's keys have no Shift and Enter, so there Enter starts a line.
-    if (event.key !== "Enter" || (matchMedia("(pointer: coarse)").matches && !event.ctrlKey && !event.metaKey)) return;
+    if (event.key !== "Enter" || (onTouchScreen() && !event.ctrlKey && !event.metaKey)) return;
     event.preventDefault();
     element.requestSubmit();
   });
-  text.value = sessionStorage.getItem(key) ?? "";
+  takeDrops(page, attached.add);
+
+  draft.onchange = showDraft;
+  text.value = draft.content.text;
+  attached.show();
   queueMicrotask(() => {
-    edited();
-    if (!matchMedia("(pointer: coarse)").matches) text.focus();
+    fitText();
+    if (!onTouchScreen()) text.focus();
   });
-  return { element, text, put };
+  return { element, text };
 }

@@ -62,7 +62,10 @@ export function keyed(parent, key, make) {
   };
 }
 
-const tags = new Set("a blockquote code del div em figcaption figure h2 h3 h4 h5 h6 hr li ol p pre span strong table tbody td th thead tr ul".split(" "));
+const tags = new Set([
+  ..."a blockquote code del div em figcaption figure h2 h3 h4 h5 h6 hr li ol p pre span strong ul".split(" "),
+  ..."table tbody td th thead tr".split(" "),
+]);
 
 /**
  * build makes the nodes of a tree that the edge has drawn.
@@ -74,16 +77,36 @@ export function build(tree) {
   const [tag, attribute, ...children] = tree;
   const element = document.createElement(tags.has(tag) ? tag : "span");
   if (element instanceof HTMLAnchorElement) {
-    if (/^(https?|mailto):/.test(attribute)) Object.assign(element, { href: attribute, title: attribute, target: "_blank", rel: "noopener noreferrer" });
-  } else if (element instanceof HTMLOListElement) element.start = Number(attribute);
-  else if (attribute) element.className = attribute;
+    const link = { href: attribute, title: attribute, target: "_blank", rel: "noopener noreferrer" };
+    if (/^(https?|mailto):/.test(attribute)) Object.assign(element, link);
+  } else if (element instanceof HTMLOListElement) {
+    element.start = Number(attribute);
+  } else if (attribute) {
+    element.className = attribute;
+  }
+  if (tag === "pre" || attribute === "table") element.tabIndex = 0; // so that the keyboard can scroll it
   for (const child of children) element.append(build(child));
-  if (tag === "figure" && attribute === "code" && navigator.clipboard) element.append(copyButton(() => element.querySelector("pre")?.textContent ?? ""));
+  if (tag === "figure" && attribute === "code" && navigator.clipboard) {
+    element.append(copyButton(() => element.querySelector("pre")?.textContent ?? ""));
+  }
   return element;
 }
 
+/**
+ * onEnter has Enter in a field press a button, unless that Enter ends composed text.
+ * @param {HTMLElement} field
+ * @param {() => void} press
+ */
+export function onEnter(field, press) {
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    press();
+  });
+}
+
 /** @param {() => string} text */
-function copyButton(text) {
+export function copyButton(text) {
   const button = h("button", { type: "button", class: "copy", "aria-label": "Copy" });
   button.onclick = async () => {
     await navigator.clipboard.writeText(text());

@@ -1,119 +1,268 @@
-// What this person has sent that the session does not show yet. A message gets
-// its input id once, and is kept in the browser until the edge has stored it, so
-// no retry, reload or second tab can make a second turn.
+// Sending messages, each session's in the order written. A message gets its input id once,
+// so no retry, reload or second tab can make a second turn.
 
-import { api, at, bus, me, newID, passing, rest } from "./api.js";
+import { api, at, bus, control, newID, passing, Problem, rest } from "./api.js";
+import { commandIn } from "./commands.js";
+import { toast } from "./dom.js";
+import { draftOf } from "./drafts.js";
+import { readFile } from "./files.js";
+import { add, announce, changes, dismiss, endedElsewhere, forget, lettersOf, load, update } from "./letters.js";
+import { upload } from "./upload.js";
 
-/** @import {Attachment, Gate} from "./types.js" */
-/**
- * @typedef {object} Letter
- * @property {string} session
- * @property {number} written
- * @property {{input_id: string, text: string, attachments: Attachment[], gates: Gate[]}} body
- * @property {"sending" | "offline" | "stored" | "queued" | "answered" | "failed"} state
- * @property {string} [note] a command's reply, a hint, or why it failed
- */
+/** @import {Content} from "./drafts.js" */
+/** @import {Letter} from "./letters.js" */
+/** @import {Gate} from "./types.js" */
 
-/** @type {Letter[]} */
-let letters = [];
-/** The last send of each session, so that messages arrive in the order written. @type {Map<string, Promise<unknown>>} */
-const tails = new Map();
+export { changes };
 
-/** changes says "change" after each, "answered" with the gates that an answer was typed at, and "retry" to end a wait. */
-export const changes = new EventTarget();
+/** The sessions whose letters are being sent. @type {Set<string>} */
+const busy = new Set();
+/** @type {WeakMap<Letter, AbortController>} */
+const uploads = new WeakMap();
 
-const prefix = () => `belay.outbox.${encodeURIComponent(me.user)}/`;
-
-/** A command means the session as it is now, so it is never sent later without being asked. @param {Letter} letter */
-const urgent = (letter) => letter.body.text.trimStart().startsWith("/");
-
-/** @param {Letter} letter @param {Letter["state"]} state @param {string} [note] */
-function set(letter, state, note) {
-  Object.assign(letter, { state, note });
-  const key = prefix() + letter.body.input_id;
-  try {
-    if (["sending", "offline", "failed"].includes(state) && !urgent(letter)) localStorage.setItem(key, JSON.stringify(letter));
-    else localStorage.removeItem(key);
-  } catch {
-    // It is too large to keep, and lasts only as long as the tab.
-  }
-  changes.dispatchEvent(new Event("change"));
-}
+/** @param {Letter} letter */
+const unsent = (letter) => ["sending", "uploading", "offline"].includes(letter.state);
 
 /** @param {string} session */
-export const lettersOf = (session) => letters.filter((letter) => letter.session === session);
+const showing = (session) => location.hash.startsWith(`#/s/${session}`);
 
-/** @param {Letter} letter */
-export function dismiss(letter) {
-  letters = letters.filter((other) => other !== letter);
-  set(letter, "answered");
-}
-
-/** insist repeats a call until it is answered. @param {Letter} letter @param {() => Promise<any>} call */
-async function insist(letter, call) {
-  for (let delay = 300; ; delay = Math.min(2 * delay, 4000)) {
-    try {
-      return await call();
-    } catch (error) {
-      if (!passing(error) || (urgent(letter) && letter.state === "sending")) throw error;
-      if (letter.state === "sending") set(letter, "offline");
-      await rest(delay, [changes, "retry"]);
-    }
-  }
-}
-
-/** @param {Letter} letter */
-async function deliver(letter) {
-  const { session, body } = letter;
-  set(letter, "sending");
-  const sent = (tails.get(session) ?? Promise.resolve()).then(() => insist(letter, () => api("POST", at(session, "/messages"), body)));
-  tails.set(session, sent.catch(() => {}));
-  try {
-    let { receipt, reply, attach } = await sent;
-    if (attach && location.hash === `#/s/${session}`) location.hash = `#/s/${attach}`;
-    while (receipt?.status === "accepted") {
-      set(letter, "stored");
-      receipt = await insist(letter, () => api("GET", at(session, `/receipts/${body.input_id}?until=decided&wait=20s`)));
-    }
-    bus.dispatchEvent(new Event("sessions"));
-    if (receipt?.outcome === "refused") return set(letter, "failed", `Refused: ${receipt.reason}`);
-    if (receipt?.kind === "answer") changes.dispatchEvent(new CustomEvent("answered", { detail: body.gates }));
-    if (reply) return set(letter, "answered", reply);
-    if (!receipt || receipt.kind === "answer") return dismiss(letter);
-    // It stays a moment longer, so that it does not blink out before the session shows it.
-    set(letter, "queued");
-    setTimeout(() => dismiss(letter), 2000);
-  } catch (error) {
-    set(letter, "failed", /** @type {Error} */ (error).message);
-  }
+/**
+ * @param {string} session
+ * @param {Content} content
+ * @param {Gate[]} gates
+ * @returns {Letter}
+ */
+function write(session, { text, files }, gates) {
+  return {
+    session,
+    written: Date.now(),
+    body: { input_id: newID(), text, attachments: [], gates },
+    files,
+    state: files.length ? "uploading" : "sending",
+    command: Boolean(commandIn(text)),
+    posted: false,
+  };
 }
 
 /**
  * @param {string} session
- * @param {string} text
- * @param {Attachment[]} attachments
+ * @param {Content} content
  * @param {Gate[]} gates those that were on the page when it was begun
  */
-export function send(session, text, attachments, gates) {
-  const same = (/** @type {Letter} */ l) => l.body.text === text && JSON.stringify(l.body.attachments) === JSON.stringify(attachments);
-  if (lettersOf(session).some((letter) => ["sending", "offline"].includes(letter.state) && same(letter))) return retry();
-  for (const letter of lettersOf(session)) if (letter.state === "answered") dismiss(letter);
-  /** @type {Letter} */
-  const letter = { session, written: Date.now(), state: "sending", body: { input_id: newID(), text, attachments, gates } };
-  letters.push(letter);
-  deliver(letter);
+export function send(session, content, gates) {
+  for (const letter of lettersOf(session)) {
+    if (letter.state === "answered") dismiss(letter);
+  }
+  add(write(session, content, gates));
+  work(session);
 }
 
-export function retry() {
-  changes.dispatchEvent(new Event("retry"));
+/**
+ * keepUnsent shows words that were typed and went nowhere, until their writer edits or dismisses them.
+ * @param {string} session
+ * @param {string} text
+ * @param {string} why
+ */
+export function keepUnsent(session, text, why) {
+  add({ ...write(session, { text, files: [] }, []), state: "failed", note: why });
+}
+
+/**
+ * repeatsWaiting reports whether content is the same as the last message, and that is still waiting for the edge.
+ * @param {string} session
+ * @param {Content} content
+ */
+export function repeatsWaiting(session, { text, files }) {
+  const last = lettersOf(session).findLast(unsent);
+  return last?.state === "offline" && last.body.text === text && !last.files.length && !files.length;
+}
+
+/**
+ * sendNow ends a letter's wait.
+ * @param {Letter} letter
+ */
+export function sendNow(letter) {
+  if (letter.state === "held") update(letter, { state: "sending" });
+  work(letter.session);
+}
+
+/**
+ * cancel stops a letter from being sent.
+ * @param {Letter} letter
+ */
+export function cancel(letter) {
+  const mayHaveArrived = unsent(letter) && letter.posted;
+  update(letter, { state: "cancelled" });
+  uploads.get(letter)?.abort();
+  if (!mayHaveArrived) dismiss(letter);
+  work(letter.session);
+}
+
+/**
+ * takeBack cancels a letter, and puts its text and files in a message box.
+ * @param {Letter} letter
+ * @param {string} draft
+ */
+export function takeBack(letter, draft) {
+  const { files } = letter;
+  letter.files = [];
+  draftOf(draft).restore({ text: letter.body.text, files });
+  cancel(letter);
+}
+
+/**
+ * expireHints drops advice on how to answer gates that have all closed. Words that went with it stay.
+ * @param {string} session
+ * @param {Gate[]} open
+ */
+export function expireHints(session, open) {
+  const isOpen = (/** @type {Gate} */ gate) => open.some((other) => other.id === gate.id);
+  for (const letter of lettersOf(session)) {
+    if (!letter.hint || letter.body.gates.some(isOpen)) continue;
+    const saysMore = letter.state === "failed" && /\S\s+\S/.test(letter.body.text);
+    if (saysMore) update(letter, { hint: false, note: "This answer was not sent, and its request has closed." });
+    else dismiss(letter);
+  }
 }
 
 /** resume sends what an earlier page could not. */
 export function resume() {
-  const kept = Object.keys(localStorage).filter((key) => key.startsWith(prefix())).map((key) => JSON.parse(localStorage[key]));
-  for (const letter of kept.sort((a, b) => a.written - b.written)) {
-    letters.push(letter);
-    if (letter.state !== "failed") deliver(letter);
+  for (const letter of load()) {
+    if (unsent(letter) && letter.command) update(letter, { state: "held" });
+    // The loop looks only after this one has ended, and so finds every command held.
+    queueMicrotask(() => work(letter.session));
   }
-  changes.dispatchEvent(new Event("change"));
+}
+
+/**
+ * work sends a session's letters until none is left. If it is at that already, it ends any wait.
+ * @param {string} session
+ */
+async function work(session) {
+  if (busy.has(session)) return void changes.dispatchEvent(new Event("retry"));
+  busy.add(session);
+  const next = () => lettersOf(session).find((letter) => unsent(letter) || letter.state === "cancelled");
+  let delay = 300;
+  for (let letter = next(); letter; letter = next()) {
+    const recalling = letter.state === "cancelled";
+    try {
+      await (recalling ? recall(letter) : post(letter));
+      delay = 300;
+    } catch (error) {
+      if (!recalling && !unsent(letter)) continue; // it was cancelled meanwhile
+      if (!passing(error)) {
+        fail(letter, /** @type {Problem} */ (error));
+        continue;
+      }
+      holdBack(session);
+      const asked = error instanceof Problem ? error.retryAfter * 1000 * (1 + Math.random()) : 0;
+      await rest(Math.max(delay, asked), [changes, "retry"]);
+      delay = Math.min(2 * delay, 4000);
+    }
+  }
+  busy.delete(session);
+}
+
+/**
+ * holdBack is for when the edge cannot be reached. A command means the session as it is now, so it does not wait.
+ * @param {string} session
+ */
+function holdBack(session) {
+  for (const letter of lettersOf(session)) {
+    if (unsent(letter) && letter.state !== "offline") update(letter, { state: letter.command ? "held" : "offline" });
+  }
+}
+
+/**
+ * @param {Letter} letter
+ * @param {Problem} problem
+ */
+function fail(letter, { code, message }) {
+  const hint = letter.body.gates.length > 0 && !letter.command && (code === "ambiguous" || code === "invalid");
+  update(letter, { state: "failed", note: message, hint });
+  if (!showing(letter.session)) toast(`A message to another session was not sent, and is kept there. ${message}`);
+}
+
+/** @param {Letter} letter */
+async function post(letter) {
+  if (endedElsewhere(letter)) return forget(letter);
+  await uploadFiles(letter);
+  if (!unsent(letter)) return;
+  if (!letter.posted) update(letter, { posted: true });
+  const outcome = await api("POST", at(letter.session, "/messages"), letter.body);
+  if (!unsent(letter)) return;
+  letter.state = "stored";
+  conclude(letter, outcome).catch((error) => fail(letter, error));
+}
+
+/** @param {Letter} letter */
+async function uploadFiles(letter) {
+  const { session, files, body } = letter;
+  const cancelled = new AbortController();
+  uploads.set(letter, cancelled);
+  const progress = (/** @type {number} */ fraction) => {
+    letter.progress = (body.attachments.length + fraction) / files.length;
+    if (letter.state === "offline") update(letter, { state: "uploading" });
+    else announce();
+  };
+  for (const ref of files.slice(body.attachments.length)) {
+    const file = await readFile(ref);
+    // A file that has changed on the disk cannot be read, and sending it would look like a broken network.
+    const readable = await file?.slice(0, 1).arrayBuffer().catch(() => null);
+    if (!file || !readable) throw new Problem("file_gone", `${ref.name} can no longer be read. Attach it again.`);
+    if (!unsent(letter)) return;
+    body.attachments.push(await upload(session, file, progress, cancelled.signal));
+  }
+}
+
+/**
+ * conclude follows a letter that the edge has taken, until an owner has decided on it.
+ * @param {Letter} letter
+ * @param {{receipt?: any, reply?: string, attach?: string, attachments_unused?: boolean}} outcome
+ */
+async function conclude(letter, { receipt, reply, attach, attachments_unused: unused }) {
+  const { session, body } = letter;
+  const next = attach && showing(session) ? attach : session;
+  if (unused) {
+    draftOf(next).restore({ text: "", files: letter.files });
+    letter.files = [];
+    toast("That command takes no attachments, so they are back in the message box.");
+  }
+  if (next !== session) location.hash = `#/s/${next}`;
+  while (receipt?.status === "accepted") {
+    update(letter, { state: "stored" });
+    try {
+      receipt = await api("GET", at(session, `/receipts/${body.input_id}?until=decided&wait=20s`));
+    } catch (error) {
+      if (!passing(error)) throw error;
+      await rest(1000);
+    }
+  }
+  bus.dispatchEvent(new Event("sessions"));
+  if (receipt?.outcome === "refused") throw new Problem("refused", `Refused: ${receipt.reason}`);
+  if (receipt?.kind === "answer") changes.dispatchEvent(new CustomEvent("answered", { detail: body.gates }));
+  if (reply) return update(letter, { state: "answered", note: reply, hint: !letter.command });
+  if (!receipt || receipt.kind === "answer") return dismiss(letter);
+  // It stays a moment longer, so that it does not blink out before the session shows it.
+  update(letter, { state: "queued" });
+  setTimeout(() => dismiss(letter), 2000);
+}
+
+/**
+ * recall deals with a cancelled letter that may have arrived, though its answer did not.
+ * @param {Letter} letter
+ */
+async function recall(letter) {
+  try {
+    const receipt = await api("GET", at(letter.session, `/receipts/${letter.body.input_id}`));
+    if (receipt.status === "accepted" || receipt.status === "queued") {
+      await control(letter.session, { kind: "cancel", target: receipt.admission_id });
+    } else if (receipt.outcome !== "cancelled") {
+      toast("A message that you cancelled had already reached Belay, so it was acted on.");
+    }
+  } catch (error) {
+    if (passing(error)) throw error;
+    if (/** @type {Problem} */ (error).code !== "not_found") toast(error);
+  }
+  dismiss(letter);
 }

@@ -13,8 +13,6 @@ export function seenCards() {
   let gone = [];
   /** The cards at the first key of the text in the box. @type {Gate[] | null} */
   let atFirstKey = null;
-  /** The cards of the text that left the box last. @type {Gate[]} */
-  let ofLastText = [];
   /** Gates that were answered from this page, whose going surprises nobody. @type {Set<unknown>} */
   const own = new Set();
 
@@ -33,18 +31,13 @@ export function seenCards() {
     /** @param {string} text what is in the box after an edit */
     typed(text) {
       if (!text) {
-        ofLastText = atFirstKey ?? [];
         atFirstKey = null;
         return;
       }
       const justGone = gone.filter((card) => !own.has(card.gate.id) && performance.now() - card.at < reaction);
       atFirstKey ??= [...justGone.map((card) => card.gate), ...showing];
     },
-    /** take returns the cards of the text that has just been sent. */
-    take() {
-      const cards = ofLastText;
-      ofLastText = [];
-      return cards;
-    },
+    /** cards are those that the text in the box can answer. */
+    cards: () => atFirstKey ?? [],
   };
 }

@@ -8,6 +8,7 @@ import { turnView } from "./turn.js";
 /** @import {Turn} from "./types.js" */
 
 const pageLength = 20;
+const longestPage = 500;
 
 /**
  * @param {string} session
@@ -21,9 +22,12 @@ export function transcript(session, scroller, left, changed) {
   /** @type {Picture | undefined} */
   let picture;
   // No finished turn is missing between the cursor older and the generation have.
-  let have = 0, older = "", loaded = false, loading = false;
+  let have = 0;
+  let older = "";
+  let loaded = false;
+  let loading = false;
   const list = h("div", { class: "turns" });
-  const earlier = button({ class: "quiet earlier", hidden: true }, loadOlder, "Show earlier turns");
+  const earlier = button({ class: "quiet earlier", hidden: true }, () => loadOlder(pageLength), "Show earlier turns");
 
   /** @param {Turn} turn */
   function put(turn) {
@@ -45,8 +49,12 @@ export function transcript(session, scroller, left, changed) {
     earlier.hidden = !older;
   }
 
-  /** @param {string} cursor @returns {Promise<{turns: Turn[], older?: string}>} */
-  const read = (cursor) => api("GET", at(session, `/turns?limit=${pageLength}&cursor=${cursor}`));
+  /**
+   * @param {string} cursor
+   * @param {number} limit
+   * @returns {Promise<{turns: Turn[], older?: string}>}
+   */
+  const read = (cursor, limit) => api("GET", at(session, `/turns?limit=${limit}&cursor=${cursor}`));
 
   const lacking = () => !loaded || (picture !== undefined && have < picture.head.turns - (picture.turn ? 1 : 0));
 
@@ -55,7 +63,9 @@ export function transcript(session, scroller, left, changed) {
     loading = true;
     while (lacking() && !left.aborted) {
       try {
-        const page = await read(""), first = page.turns[0]?.generation ?? 0, before = have;
+        const page = await read("", pageLength);
+        const first = page.turns[0]?.generation ?? 0;
+        const before = have;
         if (!loaded || first > have + 1) {
           for (const generation of views.keys()) if (generation < first) views.delete(generation);
           older = page.older ?? "";
@@ -78,8 +88,10 @@ export function transcript(session, scroller, left, changed) {
     loading = false;
   }
 
-  async function loadOlder() {
-    const cursor = older, page = await read(cursor);
+  /** @param {number} limit */
+  async function loadOlder(limit) {
+    const cursor = older;
+    const page = await read(cursor, limit);
     if (cursor !== older) return;
     const fromBottom = scroller.scrollHeight - scroller.scrollTop;
     older = page.older ?? "";
@@ -88,17 +100,44 @@ export function transcript(session, scroller, left, changed) {
     scroller.scrollTop = scroller.scrollHeight - fromBottom;
   }
 
-  scroller.addEventListener("scroll", () => older && scroller.scrollTop < 600 && earlier.click(), { passive: true });
+  /**
+   * reach loads history as far back as a turn, and returns its element if there is such a turn.
+   * @param {number} generation
+   */
+  async function reach(generation) {
+    while (!left.aborted && !views.has(generation)) {
+      if (!loaded || !picture) {
+        await rest(50);
+        continue;
+      }
+      const missing = Math.min(...views.keys()) - generation;
+      if (!older || !(missing > 0)) break;
+      try {
+        await loadOlder(Math.min(missing + pageLength, longestPage));
+      } catch (error) {
+        if (!passing(error)) throw error;
+        await rest(1000);
+      }
+    }
+    return views.get(generation)?.element;
+  }
+
+  scroller.addEventListener("scroll", () => {
+    if (older && scroller.scrollTop < 600) earlier.click();
+  }, { passive: true });
   loadLatest();
   return {
     element: h("div", {}, earlier, list),
+    reach,
     /** shows reports whether an input has a turn on the page. @param {string} inputID */
     shows: (inputID) => [...views.values()].some((view) => view.turn.input.input_id === inputID),
     show(/** @type {Picture} */ next) {
       picture = next;
       if (next.head.deleted) views.clear();
       for (const turn of next.ended) {
-        if (loaded && turn.generation === have + 1) put(turn), have++;
+        if (!loaded || turn.generation !== have + 1) continue;
+        put(turn);
+        have++;
       }
       if (next.turn) put(next.turn);
       layOut();

@@ -8,6 +8,7 @@
  * @typedef {{name?: string, media_type: string, blob: BlobName}} Attachment
  * @typedef {{id: string, label: string, description?: string}} Choice
  * @typedef {{name: string, hint?: string, description?: string}} Command
+ * @typedef {{id: string, scope: string, tool?: string, dir?: string, session: string, by: Principal, expires: string}} Grant
  *
  * @typedef {object} Summary
  * @property {string} id
@@ -17,6 +18,7 @@
  * @property {string} [workspace]
  * @property {"idle" | "queued" | "running" | "waiting" | "lost" | "deleted"} status
  * @property {Principal} creator
+ * @property {{session: string}} [fork]
  * @property {string[]} [members]
  * @property {boolean} [archived]
  * @property {number} turns
@@ -38,7 +40,7 @@
  * @property {string} [tasks_stopped]
  * @property {boolean} [stopping]
  * @property {{input_tokens?: number, output_tokens?: number, cached_tokens?: number, cost?: number, currency?: string, context_used?: number, context_size?: number}} usage
- * @property {{id: string, scope: string, tool?: string, dir?: string, by: Principal, expires: string}[]} [grants]
+ * @property {Grant[]} [grants]
  * @property {string} [deleted]
  * @property {string} [leftovers]
  * @property {number} [undos]
@@ -46,9 +48,10 @@
  *
  * @typedef {string | [tag: string, attribute: string, ...children: any[]]} Tree
  * @typedef {{id: string, input_id: string, kind: string, by: Principal, text: string, attachments?: Attachment[], whole?: BlobName}} Input
- * @typedef {{kind: string, label?: string, tool?: string, status?: string, image?: Attachment, whole?: BlobName, blocks?: Tree[], depth?: number}} Part
+ * @typedef {{key: string, kind: string, label?: string, tool?: string, status?: string, image?: Attachment, whole?: BlobName, blocks?: Tree[], depth?: number, printed?: boolean, beside?: boolean}} Part
  * @typedef {{generation: number, parent: number, input: Input, started: string, parts: Part[], plan?: {text: string, status: string}[], outcome?: string, reason?: string, changes?: {heading: string, files: string[]}, footer?: string}} Turn
- * @typedef {{text: string, choices?: Choice[], multiple?: boolean, write_in?: boolean}} Question
+ * @typedef {{required?: boolean, type?: string, min?: number}} Constraint
+ * @typedef {{text: string, choices?: Choice[], multiple?: boolean, write_in?: boolean, constraint?: Constraint}} Question
  * @typedef {{id: string, kind: string, tool?: {name: string, kind?: string}, questions?: Question[], expires?: string}} Gate
  * @typedef {{gate: Gate, title: string, hint: string, blocks?: Tree[], plan?: boolean}} GateView
  * @typedef {{session: Summary, input: Input, gates: GateView[], leftovers?: string}} Waiting

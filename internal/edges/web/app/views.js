@@ -33,13 +33,35 @@ export function pageHeader(...children) {
   return h("header", { class: "bar" }, h("button", { class: "quiet square menu", "aria-label": "Sessions", onclick: open }, icon("menu")), ...children);
 }
 
-/** sessionTabs links a session's views, if it has more than one. @param {string} session */
+/**
+ * sessionTabs links a session's views, if it has more than one.
+ * @param {string} session
+ */
 export function sessionTabs(session) {
-  const tabs = offered().filter((view) => view.tab).sort((a, b) => a.path.length - b.path.length).map((view) => {
-    const href = "#" + view.path.replace(":session", encodeURIComponent(session));
-    return h("a", { href, "aria-current": href === location.hash.split("?")[0] && "page" }, view.tab);
-  });
-  return tabs.length > 1 && h("div", { class: "tabs" }, ...tabs);
+  const tabs = offered()
+    .filter((view) => view.tab)
+    .map((view) => ({ label: view.tab, href: "#" + view.path.replace(":session", encodeURIComponent(session)) }))
+    .sort((a, b) => a.href.length - b.href.length);
+  const current = tabs.findLast((tab) => location.hash.startsWith(tab.href));
+  const links = tabs.map((tab) => h("a", { href: tab.href, "aria-current": tab === current && "page" }, tab.label));
+  return tabs.length > 1 && h("div", { class: "tabs" }, ...links);
+}
+
+/**
+ * showRefusal replaces the page of a session that is gone, or is not this person's to see.
+ * @param {HTMLElement} page
+ * @param {unknown} error
+ */
+export function showRefusal(page, error) {
+  setTitle("Session");
+  fill(page, pageHeader(), h("div", { class: "empty" },
+    h("h1", {}, "This session cannot be shown"),
+    h("p", {}, error instanceof Error ? error.message : String(error))));
+}
+
+/** staleBanner says that a page is behind, while it is shown. @param {string} text */
+export function staleBanner(text) {
+  return h("p", { class: "banner", role: "alert", hidden: true }, h("span", { class: "dot" }), text);
 }
 
 /** @param {string} text */

@@ -5,7 +5,10 @@
 export const statuses = { idle: "Idle", queued: "Queued", running: "Working", waiting: "Needs an answer", lost: "Lost turn", deleted: "Deleted" };
 
 /** @param {Summary} session */
-export const titleOf = (session) => session.title || session.name || "New session";
+export function titleOf(session) {
+  const title = session.title || session.name || "New session";
+  return session.fork ? `Fork: ${title}` : title;
+}
 
 /** @param {Principal} by */
 export const who = (by) => (by.via && by.via !== "web" ? `${by.user} · ${by.via}` : by.user);

@@ -136,12 +136,34 @@ func (w *walker) node(n ast.Node, depth int) node {
 		if _, heading := n.Parent().(*extast.TableHeader); heading {
 			return wrap("th", n.Alignment.String())
 		}
-		return wrap("td", n.Alignment.String())
+		return cell(n.Alignment.String(), w.children(n, depth))
 	}
 	if ast.IsParagraph(n) {
 		return wrap("p", "")
 	}
 	return wrap("span", "")
+}
+
+// proseBytes is the length from which a cell is given a width to wrap in, however narrow the page.
+const proseBytes = 32
+
+func cell(class string, children []node) node {
+	if textBytes(children) >= proseBytes {
+		class += " long"
+	}
+	return element("td", class, children...)
+}
+
+func textBytes(nodes []node) (size int) {
+	for _, n := range nodes {
+		switch n := n.(type) {
+		case string:
+			size += len(n)
+		case []node:
+			size += textBytes(n[2:])
+		}
+	}
+	return size
 }
 
 // link shows an address that is not for a browser, such as a file's path, as text.

@@ -5,6 +5,7 @@ package render
 
 import (
 	"encoding/json"
+	"iter"
 	"strings"
 	"unicode/utf8"
 )
@@ -31,14 +32,26 @@ func block(n node) Block {
 // piece bounds a block of plain text.
 const piece = 16 << 10
 
+// pieces yields text in parts of at most a piece each, cut between characters.
+func pieces(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for text != "" {
+			end := min(len(text), piece)
+			for end < len(text) && end > piece-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+				end--
+			}
+			if !yield(text[:end]) {
+				return
+			}
+			text = text[end:]
+		}
+	}
+}
+
 // Plain is text as it stands, in blocks that run on from one another.
 func Plain(text string) (blocks []Block) {
-	for text != "" {
-		end := min(len(text), piece)
-		for end < len(text) && end > piece-utf8.UTFMax && !utf8.RuneStart(text[end]) {
-			end--
-		}
-		blocks, text = append(blocks, block(element("span", "plain", text[:end]))), text[end:]
+	for part := range pieces(text) {
+		blocks = append(blocks, block(element("span", "plain", part)))
 	}
 	return blocks
 }

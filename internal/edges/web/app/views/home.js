@@ -1,50 +1,101 @@
 // The first page: starting a session.
 
-import { api, newID } from "../api.js";
-import { composer, upload } from "../composer.js";
-import { fill, h } from "../dom.js";
+import { api, at, bus, newID, passing } from "../api.js";
+import { sessionChoices } from "../choices.js";
+import { commandIn } from "../commands.js";
+import { composer } from "../composer.js";
+import { fill, h, toast } from "../dom.js";
+import { draftOf, newSession } from "../drafts.js";
 import { send } from "../outbox.js";
+import { replyCard } from "../pending.js";
 import { addView, pageHeader, setTitle } from "../views.js";
 
-/** @param {HTMLElement} page */
-function start(page) {
-  // With a key, asking again after a failure finds the same session. That keeps
-  // the agent and folder that it began with, so other choices need another key.
-  /** @type {Map<string, string>} */
-  const keys = new Map();
-  const agent = h("select", { class: "quiet", "aria-label": "Agent", title: "Agent", hidden: true });
-  const workspace = h("input", { class: "quiet", "aria-label": "Workspace", placeholder: "Default folder", title: "A folder on the machine that runs the agent", spellcheck: "false" });
-  const isolation = h("select", { class: "quiet", "aria-label": "Worktree", title: "Whether the session has a git worktree of its own" },
-    h("option", { value: "" }, "Default isolation"), h("option", { value: "worktree" }, "Own worktree"), h("option", { value: "none" }, "No worktree"));
-  const base = h("input", { class: "quiet", "aria-label": "Base branch", placeholder: "From the current branch", spellcheck: "false", hidden: true });
-  isolation.onchange = () => (base.hidden = isolation.value !== "worktree");
+/** @import {Content} from "../drafts.js" */
+
+/** With arguments, these commands prompt a new session or set it up. The others must not leave an empty one. */
+const startingCommands = ["plan", "queue", "mode", "model", "agent", "instructions", "title", "budget", "share"];
+
+/**
+ * @param {HTMLElement} page
+ * @param {AbortSignal} left
+ */
+function start(page, left) {
   const advice = h("p", { class: "aside" });
-  const box = composer({
-    draft: "new", tools: h("div", { class: "tools" }, agent, workspace),
-    async submit(text, files) {
-      const choices = { agent: agent.value, workspace: workspace.value.trim(), isolation: isolation.value, base: base.hidden ? "" : base.value.trim() };
-      const chosen = JSON.stringify(choices);
-      if (!keys.has(chosen)) keys.set(chosen, `web:${newID()}`);
-      const { id } = await api("POST", "/sessions", { key: keys.get(chosen), ...choices });
-      send(id, text, await upload(id, files), []);
-      location.hash = `#/s/${id}`;
-    },
-  });
-  agent.onchange = () => {
-    const shell = agent.value === "shell";
-    box.text.placeholder = shell ? "echo hello from Belay" : "Describe a task, or ask a question";
-    fill(advice, shell ? "The shell agent runs each message as a command, once you allow it." : "The session is stored as it goes. Close this tab whenever you like.");
-  };
-  agent.dispatchEvent(new Event("change"));
-  api("GET", "/agents").then((/** @type {{agents: string[]}} */ { agents }) => {
-    fill(agent, ...agents.map((name) => h("option", { value: name }, name))).hidden = !agents.length;
-    if (agents.length) agent.dispatchEvent(new Event("change"));
-    else fill(advice, "No owner is running. What you send is stored, and runs when one starts.");
-  }, () => {}); // the default agent will do
-  fill(page, pageHeader(), h("div", { class: "start" }, h("h1", {}, "What shall we work on?"), box.element, h("div", { class: "isolation" }, isolation, base), advice));
+  const problem = h("p", { class: "problem", role: "alert" });
+  const replies = h("div", { class: "replies", "aria-live": "polite" });
+  const choices = sessionChoices(advise);
+  const box = composer({ page, draft: newSession, tools: choices.tools, submit });
+
+  /**
+   * @param {string} agent
+   * @param {boolean} ownerRuns
+   */
+  function advise(agent, ownerRuns) {
+    box.text.placeholder = agent === "shell" ? "echo hello from Belay" : "Describe a task, or ask a question";
+    if (!ownerRuns) fill(advice, "No owner is running. What you send is stored, and runs when one starts.");
+    else if (agent === "shell") fill(advice, "The shell agent runs each message as a command, once you allow it.");
+    else fill(advice, "The session is stored as it goes. Close this tab whenever you like.");
+  }
+
+  /** @param {string} session */
+  function go(session) {
+    bus.dispatchEvent(new Event("sessions"));
+    if (!left.aborted) location.hash = `#/s/${session}`;
+  }
+
+  /**
+   * runAlone reports whether the content was a command that needs no session, which it has then run.
+   * @param {Content} content
+   */
+  async function runAlone({ text, files }) {
+    const command = commandIn(text);
+    if (!command || (command.args && startingCommands.includes(command.name))) return false;
+    const { reply, attach, needs_session: needsSession } = await api("POST", "/commands", { input_id: newID(), text });
+    if (needsSession) return false;
+    draftOf(newSession).remove({ text, files: [] });
+    if (files.length) toast("That command takes no attachments, so they stay in the box for a new session.");
+    if (attach) go(attach);
+    else fill(replies, replyCard(text, h("pre", {}, reply), () => fill(replies)));
+    return true;
+  }
+
+  /** create waits for an owner to accept the folder and the agent, if one is there to do so. */
+  async function create() {
+    const { id } = await api("POST", "/sessions", choices.spec());
+    if (choices.ownerRuns()) await api("POST", at(id, "/commands?wait=5s"), { kind: "open", input_id: "new" });
+    return id;
+  }
+
+  /** @param {Content} content */
+  async function submit(content) {
+    fill(problem);
+    try {
+      if (await runAlone(content)) return false;
+      const session = await create();
+      choices.clear();
+      send(session, content, []);
+      go(session);
+      return true;
+    } catch (error) {
+      if (passing(error)) throw error;
+      choices.dropKey();
+      fill(problem, /** @type {Error} */ (error).message);
+      return false;
+    }
+  }
+
+  setTitle("New session");
+  const heading = h("h1", {}, "What shall we work on?");
+  const form = h("div", { class: "start" }, heading, box.element, problem, choices.worktree, advice, replies);
+  fill(page, pageHeader(), form);
 }
 
-addView({ path: "/", role: "driver", nav: { label: "New session", icon: "plus" }, mount: (page) => (setTitle("New session"), start(page)) });
+addView({
+  path: "/",
+  role: "driver",
+  nav: { label: "New session", icon: "plus" },
+  mount: (page, _, left) => start(page, left),
+});
 
 addView({
   path: "/",

@@ -1,126 +1,86 @@
 // A session's conversation.
 
+import { activity, background, placeholder, whereabouts } from "../activity.js";
 import { api, bus, control, may } from "../api.js";
+import { rescueDrafts } from "../carddrafts.js";
 import { gateCard, lostCard } from "../cards.js";
-import { composer, upload } from "../composer.js";
-import { button, fill, h, keyed } from "../dom.js";
+import { button, fill, h, keyed, toast } from "../dom.js";
 import { icon } from "../icons.js";
+import { changes, lettersOf } from "../letters.js";
 import { follow } from "../live.js";
-import { changes, lettersOf, send } from "../outbox.js";
-import { letters, queue } from "../pending.js";
-import { seenCards } from "../seen.js";
-import { details, pickers } from "../settings.js";
+import { messageBox } from "../messagebox.js";
+import { expireHints } from "../outbox.js";
+import { queue } from "../pending.js";
+import { pickers } from "../pickers.js";
+import { follower } from "../scroll.js";
+import { details } from "../settings.js";
 import { actsOn, steadyButton } from "../steady.js";
 import { transcript } from "../transcript.js";
-import { addView, pageHeader, sessionTabs, setTitle } from "../views.js";
+import { addView, pageHeader, sessionTabs, setTitle, showRefusal, staleBanner } from "../views.js";
 import { statuses, titleOf, usage } from "../words.js";
 
 /** @import {Picture} from "../live.js" */
 /** @import {GateView, Head} from "../types.js" */
 
-/** pin keeps the end in view, unless the reader has scrolled up. @param {HTMLElement} scroller @param {HTMLElement} content @param {AbortSignal} left */
-function pin(scroller, content, left) {
-  let pinned = true, last = 0;
-  const toEnd = () => {
-    jump.hidden = pinned = true;
-    scroller.scrollTop = scroller.scrollHeight;
-    last = scroller.scrollTop;
-  };
-  const jump = button({ class: "square jump", "aria-label": "Go to the end", hidden: true }, toEnd, icon("down"));
-  const scrolled = () => {
-    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
-    jump.hidden = pinned = atEnd || (pinned && scroller.scrollTop >= last);
-    last = scroller.scrollTop;
-  };
-  scroller.addEventListener("scroll", scrolled, { passive: true });
-  // Opening a fold is a wish to read it, not to be carried past it.
-  scroller.addEventListener("click", (event) => {
-    if (event.target instanceof Element && event.target.closest("details:not([open]) > summary") && scroller.scrollHeight > scroller.clientHeight) pinned = false;
-  });
-  const keep = () => {
-    if (pinned) scrolled(); // the scroll event comes a frame late, so the reader may have moved already
-    if (pinned) toEnd();
-  };
-  const sizes = new ResizeObserver(keep);
-  sizes.observe(content);
-  sizes.observe(scroller);
-  left.addEventListener("abort", () => sizes.disconnect());
-  return { jump, keep, toEnd };
-}
-
-/** @param {Picture} picture */
-function placeholder({ head, gates }) {
-  if (!may("driver")) return "You can read this session. Type / for commands.";
-  if (gates.length === 1 && gates[0].gate.kind === "question") return "Answer above, or type your answer";
-  if (gates.length === 1 && may("approver")) return "Type allow or deny, or queue a message";
-  return head.status === "idle" ? "Send a message, or type / for commands" : "Queue another message";
-}
-
-/** @param {Head} head */
-function activity(head) {
-  if (head.deleted) return `This session is gone: ${head.deleted}.`;
-  if (head.stopping) return "Stopping…";
-  if (head.status === "running") return "Working…";
-  return head.waiting ?? (head.held ? "A restore is holding earlier prompts. An admin releases or discards them with the command belay held." : "");
-}
-
-/** background lists what the agent has running between turns, or says why that was stopped. @param {Head} head */
-function background(head) {
-  const remark = (/** @type {string} */ kind, /** @type {string} */ symbol, /** @type {string} */ text) =>
-    h("p", { class: `remark ${kind}` }, icon(symbol), h("span", {}, text));
-  if (head.native) return [remark("notice", "alert", `${head.native}.`)];
-  if (head.tasks) return head.tasks.map((task) => remark("task", "execute", `In the background: ${task.title}`));
-  return head.tasks_stopped && head.status === "idle" ? [remark("notice", "alert", head.tasks_stopped)] : [];
-}
-
-/** @param {HTMLElement} page @param {string} session @param {AbortSignal} left */
-function conversation(page, session, left) {
+/**
+ * @param {HTMLElement} page
+ * @param {string} session
+ * @param {string | undefined} linked the generation of a turn to open at
+ * @param {AbortSignal} left
+ */
+function conversation(page, session, linked, left) {
   /** @type {Picture | undefined} */
   let picture;
-  const heading = h("h1", { dir: "auto" }), place = h("p", { class: "aside" }), status = h("span", { class: "status", role: "status" });
-  const banner = h("p", { class: "banner", role: "alert", hidden: true }, h("span", { class: "dot" }), "Reconnecting… Nothing is lost, and what you send will go when Belay is back.");
-  const column = h("div", { class: "column" }), scroller = h("div", { class: "scroller", tabindex: 0, role: "region", "aria-label": "Conversation" }, column);
-  const end = pin(scroller, column, left), turns = transcript(session, scroller, left, showPending);
-  const working = h("p", { class: "working" }), lost = h("div"), gates = h("div"), spent = h("p", { class: "spent" });
+
+  const heading = h("h1", { dir: "auto" });
+  const place = h("p", { class: "aside" });
+  const status = h("span", { class: "status", role: "status" });
+  const dialog = details(session);
+  const about = { class: "quiet square more", "aria-label": "Details and sharing", title: "Details and sharing" };
+  const more = button(about, () => picture && dialog.open(picture.head), icon("sliders"));
+  const banner = staleBanner("Reconnecting… Nothing is lost, and what you send will go when Belay is back.");
+
+  const column = h("div", { class: "column" });
+  const scroller = h("div", { class: "scroller", tabindex: 0, role: "region", "aria-label": "Conversation" }, column);
+  const view = follower(scroller, column, left);
+  const turns = transcript(session, scroller, left, showPending);
   const tasks = h("div", { class: "tasks" });
-  const showLost = keyed(lost, (/** @type {Head} */ head) => String(head.turns), (head) => lostCard(session, head.turns, head.leftovers));
-  const showGates = keyed(gates, (/** @type {GateView} */ view) => view.gate.id, (view) => gateCard(session, view));
-  const queued = queue(session), options = pickers(session), dialog = details(session);
-  const stop = steadyButton({ class: "stop", hidden: true }, () => control(session, { kind: "cancel", generation: picture?.head.turns }), icon("stop"), "Stop");
+  const working = h("p", { class: "working" });
+  const gates = h("div");
+  const showCards = keyed(gates, (/** @type {GateView} */ open) => open.gate.id,
+    (open) => gateCard(session, open, picture?.head.workspace));
+  const lost = h("div");
+  const showLost = keyed(lost, (/** @type {Head} */ head) => String(head.turns),
+    (head) => lostCard(session, head.turns, head.leftovers));
+
+  const queued = queue(session);
+  const options = pickers(session);
+  const stopTurn = () => control(session, { kind: "cancel", generation: picture?.head.turns });
+  const stop = steadyButton({ class: "stop", hidden: true }, stopTurn, icon("stop"), "Stop");
   // With no turn running it stops the work in the background, which is another thing to mean.
   actsOn(stop, () => picture?.turn?.generation);
-  const seen = seenCards();
-  const box = composer({
-    draft: session, tools: options.element, action: stop, commands: () => picture?.head.offers.commands ?? [],
-    async submit(text, files) {
-      const shown = seen.take();
-      send(session, text, await upload(session, files), shown);
-      end.toEnd();
-    },
+  const box = messageBox({
+    page, session, left, head: () => picture?.head, tools: options.element, action: stop, sent: view.toEnd,
   });
-  box.text.addEventListener("input", () => seen.typed(box.text.value));
-  gates.addEventListener("click", (event) => {
-    const pressed = event.target instanceof Element ? event.target.closest("button") : null;
-    seen.answered(pressed?.closest("[data-gate]")?.getAttribute("data-gate"));
-  });
-  changes.addEventListener("answered", (event) => {
-    for (const gate of /** @type {CustomEvent} */ (event).detail) seen.answered(gate.id);
-  }, { signal: left });
-  const mine = letters((text) => (box.put(text), box.text.focus()));
+  const spent = h("p", { class: "spent" });
 
   function showPending() {
-    const inLog = (/** @type {string} */ id) => picture?.head.queue.some((input) => input.input_id === id) || turns.shows(id);
-    mine.show(lettersOf(session).filter((letter) => letter.note || !inLog(letter.body.input_id)));
-    end.keep();
+    const queuedIDs = picture?.head.queue.map((input) => input.input_id) ?? [];
+    const inLog = (/** @type {string} */ id) => queuedIDs.includes(id) || turns.shows(id);
+    box.letters.show(lettersOf(session).filter((letter) => letter.note || !inLog(letter.body.input_id)));
+    view.keep();
   }
 
-  /** @param {Head} head */
-  function showHead(head) {
+  /**
+   * @param {Head} head
+   * @param {Head | undefined} before
+   */
+  function showHead(head, before) {
     setTitle((head.status === "waiting" || head.status === "lost" ? "● " : "") + titleOf(head));
     fill(heading, head.deleted ? "Deleted session" : titleOf(head));
-    fill(place, [head.archived && "Archived", head.agent, head.workspace, head.branch, head.members && "shared"].filter(Boolean).join(" · "));
-    if (page.dataset.status !== head.status) fill(status, h("span", { class: "dot" }), h("span", {}, statuses[head.status]));
-    if (page.dataset.status !== head.status || head.title !== picture?.head.title) bus.dispatchEvent(new Event("sessions"));
+    fill(place, whereabouts(head));
+    if (head.status !== before?.status) fill(status, h("span", { class: "dot" }), h("span", {}, statuses[head.status]));
+    if (head.status !== before?.status || head.title !== before.title) bus.dispatchEvent(new Event("sessions"));
     page.dataset.status = head.status;
     fill(working, activity(head));
     fill(spent, usage(head.usage));
@@ -132,38 +92,67 @@ function conversation(page, session, left) {
     dialog.show(head);
   }
 
-  fill(column, turns.element, tasks, working, gates, lost, mine.element);
-  fill(page,
-    // The status changes its width, and must not push the controls from under the pointer.
-    pageHeader(h("div", { class: "titles" }, heading, place), status, sessionTabs(session),
-      button({ class: "quiet square more", "aria-label": "Details and sharing", title: "Details and sharing" }, () => picture && dialog.open(picture.head), icon("sliders"))),
-    banner, scroller, h("div", { class: "dock" }, end.jump, queued.element, box.element, spent), dialog.element);
-  changes.addEventListener("change", showPending, { signal: left });
-  showPending();
-  return follow(session, left, (next) => {
-    if (next.head !== picture?.head) showHead(next.head);
+  /** @param {GateView[]} views */
+  function showGates(views) {
+    const open = views.map(({ gate }) => gate);
+    showCards(views);
+    box.showGates(open);
+    expireHints(session, open);
+    rescueDrafts(session, open);
+  }
+
+  /** @param {Picture} next */
+  function show(next) {
+    const before = picture;
     picture = next;
+    if (next.head !== before?.head) showHead(next.head, before?.head);
     turns.show(next);
-    showGates(next.gates);
-    seen.show(next.gates.map((view) => view.gate));
+    if (next.gates !== before?.gates) showGates(next.gates);
     box.text.placeholder = placeholder(next);
     showPending();
-  }, (up) => {
+  }
+
+  /** @param {string} generation */
+  async function openAt(generation) {
+    const turn = await turns.reach(Number(generation));
+    if (left.aborted) return;
+    if (!turn) return toast(`This session has no turn ${generation}.`);
+    turn.classList.add("linked");
+    turn.ariaCurrent = "true";
+    view.showTop(turn);
+  }
+
+  fill(column, turns.element, tasks, working, gates, lost, box.letters.element);
+  fill(page,
+    // The status changes its width, and must not push the controls from under the pointer.
+    pageHeader(h("div", { class: "titles" }, heading, place), status, sessionTabs(session), more),
+    banner,
+    scroller,
+    h("div", { class: "dock" }, view.jump, queued.element, box.element, spent),
+    dialog.element);
+  changes.addEventListener("change", showPending, { signal: left });
+  bus.addEventListener("answered", view.follow, { signal: left });
+  showPending();
+  if (linked) openAt(linked).catch(toast);
+  return follow(session, left, show, (up) => {
     banner.hidden = up;
     page.classList.toggle("stale", !up);
   });
 }
 
-addView({
-  path: "/s/:session",
-  tab: "Conversation",
-  async mount(page, { session }, left) {
-    try {
-      if (/^[0-9A-Z]{26}$/.test(session)) return await conversation(page, session, left);
-      const { id } = await api("GET", `/lookup?session=${encodeURIComponent(session)}`);
-      if (!left.aborted) location.replace(`#/s/${id}`);
-    } catch (error) {
-      fill(page, pageHeader(), h("div", { class: "empty" }, h("h1", {}, "This session cannot be shown"), h("p", {}, /** @type {Error} */ (error).message)));
-    }
-  },
-});
+/** @type {import("../views.js").View["mount"]} */
+async function mount(page, { session, generation }, left) {
+  const shown = new AbortController();
+  try {
+    const over = AbortSignal.any([left, shown.signal]);
+    if (/^[0-9A-Z]{26}$/.test(session)) return await conversation(page, session, generation, over);
+    const { id } = await api("GET", `/lookup?session=${encodeURIComponent(session)}`);
+    if (!left.aborted) location.replace(generation ? `#/s/${id}/turn/${generation}` : `#/s/${id}`);
+  } catch (error) {
+    shown.abort();
+    if (!left.aborted) showRefusal(page, error);
+  }
+}
+
+addView({ path: "/s/:session", tab: "Conversation", mount });
+addView({ path: "/s/:session/turn/:generation", mount });

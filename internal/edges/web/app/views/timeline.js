@@ -1,101 +1,202 @@
 // A session's past: what happened when, and how things stood at any event.
 
-import { api, at } from "../api.js";
+import { api, at, passing, Problem, rest } from "../api.js";
 import { gateCard } from "../cards.js";
-import { fill, h, toast } from "../dom.js";
+import { fill, h, keyed, toast } from "../dom.js";
+import { follow } from "../live.js";
+import { lanes, momentLog } from "../moments.js";
 import { turnView } from "../turn.js";
-import { addView, pageHeader, sessionTabs, setTitle } from "../views.js";
+import { addView, pageHeader, sessionTabs, setTitle, showRefusal, staleBanner } from "../views.js";
 import { statuses, titleOf, usage } from "../words.js";
 
+/** @import {Moment} from "../moments.js" */
 /** @import {GateView, Head, Turn} from "../types.js" */
-/** @typedef {{seq: number, time: string, lane: string, tone?: string, text: string}} Moment */
 /** @typedef {{seq: number, epoch: number, time: string, head: Head, gates: GateView[], turn?: Turn}} Past */
 
-const lanes = { epoch: "Epochs", turn: "Turns", tool: "Tools", gate: "Gates" };
+/** How many moments are listed around the slider's place. */
+const listed = 5;
 
-/** A lane has room for only so many marks, and a failure outranks its neighbours. */
-const slots = 400;
-
-/** @param {Moment[]} moments @param {number} last @param {(seq: number) => void} go */
-function marks(moments, last, go) {
-  /** @type {Map<number, Moment>} */
-  const kept = new Map();
-  for (const moment of moments) {
-    const slot = Math.round((slots * (moment.seq - 1)) / Math.max(last - 1, 1));
-    if (kept.get(slot)?.tone !== "bad") kept.set(slot, moment);
-  }
-  return [...kept].map(([slot, moment]) => {
-    const mark = h("i", { title: moment.text, "data-tone": moment.tone, onclick: () => go(moment.seq) });
-    mark.style.left = `${(100 * slot) / slots}%`;
-    return mark;
-  });
-}
-
-/** @param {string} session @param {Past} past */
-function scene(session, { seq, epoch, time, head, gates, turn }) {
+/** @param {Past} past */
+function factsOf({ seq, epoch, time, head }) {
   const facts = {
-    Event: `${seq}, at ${new Date(time).toLocaleString()}`, Status: statuses[head.status], Epoch: String(epoch), Mode: head.settings.mode.replace("_", " "),
-    Queue: head.queue.map((input) => input.text).join(" · "), Usage: usage(head.usage),
+    Event: `${seq}, at ${new Date(time).toLocaleString()}`,
+    Status: statuses[head.status],
+    Epoch: String(epoch),
+    Mode: head.settings.mode.replace("_", " "),
+    Queue: head.queue.map((input) => input.text || "attachments").join(" · "),
+    Usage: usage(head.usage),
   };
-  const view = turn && turnView(session, turn);
-  if (turn) view?.show(turn);
-  return [
-    h("dl", { class: "facts" }, ...Object.entries(facts).filter(([, value]) => value).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)))),
-    view?.element,
-    // A card from the past must not be answerable.
-    h("div", { class: "bygone", inert: true }, ...gates.map((gate) => gateCard(session, gate))),
-  ];
+  const known = Object.entries(facts).filter(([, value]) => value);
+  return known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)));
 }
 
-addView({
-  path: "/s/:session/timeline",
-  tab: "Timeline",
-  async mount(page, { session }, left) {
-    const heading = h("h1", { dir: "auto" }, "Timeline"), chart = h("div", { class: "lanes" }), near = h("ol", { class: "moments" }), stage = h("div", { class: "column" });
-    const slider = h("input", { type: "range", min: 1, "aria-label": "Event" });
-    slider.oninput = () => go(slider.valueAsNumber);
-    fill(page, pageHeader(h("div", { class: "titles" }, heading), sessionTabs(session)), h("div", { class: "scrubber" }, chart, near), h("div", { class: "scroller" }, stage));
+/**
+ * scene shows how things stood. Within one turn, the folds that are open stay open.
+ * @param {string} session
+ */
+function scene(session) {
+  const element = h("div", { class: "column" });
+  const facts = h("dl", { class: "facts" });
+  const turns = h("div");
+  // A card from the past must not be answerable.
+  const cards = h("div", { class: "bygone", inert: true });
+  /** @type {ReturnType<typeof turnView> | undefined} */
+  let view;
+  fill(element, facts, turns, cards);
+  return {
+    element,
+    /** @param {Past} past */
+    show(past) {
+      const { turn, gates, head } = past;
+      fill(facts, ...factsOf(past));
+      if (turn?.generation !== view?.turn.generation) {
+        view = turn && turnView(session, turn);
+        fill(turns, view?.element);
+      }
+      if (turn) view?.show(turn);
+      fill(cards, ...gates.map((gate) => gateCard(session, gate, head.workspace)));
+    },
+  };
+}
 
-    /** @type {Moment[]} */
-    const moments = [];
-    let last = 0, reading = false;
+/** @param {(seq: number) => void} go */
+function nearby(go) {
+  const element = h("ol", { class: "moments" });
+  const showRows = keyed(element, (/** @type {Moment} */ moment) => String(moment.seq), (moment) =>
+    h("li", { "data-tone": moment.tone }, h("button", { class: "quiet", onclick: () => go(moment.seq) },
+      h("time", {}, new Date(moment.time).toLocaleTimeString()),
+      moment.subject && h("span", { class: "subject" }, `${moment.subject} `),
+      h("span", { class: "what" }, moment.subject && "— ", moment.text))));
+  return {
+    element,
+    /**
+     * @param {Moment[]} moments
+     * @param {number} seq
+     */
+    show(moments, seq) {
+      const now = moments.findLastIndex((moment) => moment.seq <= seq);
+      const first = Math.max(Math.min(now - 2, moments.length - listed), 0);
+      showRows(moments.slice(first, first + listed));
+      for (const [i, row] of [...element.children].entries()) row.ariaCurrent = first + i === now ? "step" : null;
+    },
+  };
+}
 
-    /** Only the slider's latest place is read, however fast it moves. @param {number} seq */
-    async function go(seq) {
-      slider.value = String(seq);
-      const now = moments.findLastIndex((moment) => moment.seq <= seq), first = Math.max(Math.min(now - 2, moments.length - 5), 0);
-      fill(near, ...moments.slice(first, first + 5).map((moment, i) => h("li", { "aria-current": first + i === now && "step", "data-tone": moment.tone },
-        h("button", { class: "quiet", onclick: () => go(moment.seq) }, h("time", {}, new Date(moment.time).toLocaleTimeString()), h("span", {}, moment.text)))));
-      if (reading) return;
-      reading = true;
+/**
+ * @param {HTMLElement} page
+ * @param {string} session
+ * @param {string | undefined} linked the event to open at
+ * @param {AbortSignal} left
+ */
+function timeline(page, session, linked, left) {
+  const log = momentLog(session);
+  const heading = h("h1", { dir: "auto" }, "Timeline");
+  const banner = staleBanner("Reconnecting… What is shown may be out of date, and will catch up.");
+  const chart = lanes(go);
+  const slider = h("input", { type: "range", min: 1, max: 1, "aria-label": "Event" });
+  const near = nearby(go);
+  const stage = scene(session);
+  const scroller = h("div", { class: "scroller", tabindex: 0, role: "region", "aria-label": "How things stood" });
+  const wakes = new EventTarget();
+  /** The event to show. At Infinity the page follows the log's end. */
+  let wanted = linked ? Math.max(Math.floor(Number(linked)) || 0, 1) : Infinity;
+  let shown = 0;
+  let news = true;
+  let connected = true;
+  let failing = false;
+
+  const place = () => Math.min(wanted, log.last);
+
+  function draw() {
+    slider.max = String(log.last);
+    slider.value = String(place());
+    near.show(log.moments, place());
+    banner.hidden = connected && !failing;
+    stage.element.classList.toggle("behind", shown !== place() && !banner.hidden);
+  }
+
+  /** @param {number} seq */
+  function go(seq) {
+    wanted = seq < log.last ? seq : Infinity;
+    draw();
+    wakes.dispatchEvent(new Event("moved"));
+  }
+
+  /** keepAddress lets a reload, or a colleague, come back to this event. */
+  function keepAddress() {
+    const hash = `#/s/${encodeURIComponent(session)}/timeline${wanted === Infinity ? "" : `/${wanted}`}`;
+    if (hash !== location.hash && location.hash.includes("/timeline")) history.replaceState(history.state, "", hash);
+  }
+
+  async function readNews() {
+    news = false;
+    await log.catchUp();
+    if (wanted !== Infinity && wanted > log.last) {
+      toast(`This session has no event ${linked}, so its last is shown.`);
+      wanted = Infinity;
+    }
+    chart.show(log.moments, log.last);
+    draw();
+    if (!log.last) fill(scroller, h("p", { class: "empty aside" }, "Nothing has happened yet."));
+  }
+
+  async function readScene() {
+    const seq = place();
+    stage.show(await api("GET", at(session, `/past?seq=${seq}`)));
+    if (!stage.element.isConnected) fill(scroller, stage.element);
+    shown = seq;
+    if (!left.aborted) keepAddress();
+  }
+
+  /** Only the slider's latest place is read, however fast it moves. A scene costs a fold of the log, so news waits. */
+  async function keepUp() {
+    while (!left.aborted) {
+      const began = performance.now();
       try {
-        for (let shown = 0; shown !== slider.valueAsNumber && !left.aborted;) {
-          shown = slider.valueAsNumber;
-          /** @type {Past} */
-          const past = await api("GET", at(session, `/past?seq=${shown}`));
-          setTitle(heading.textContent = titleOf(past.head));
-          fill(stage, ...scene(session, past));
-        }
+        if (news) await readNews();
+        if (shown !== place()) await readScene();
+        failing = false;
       } catch (error) {
-        toast(error);
+        if (!passing(error)) throw error;
+        failing = true;
+        news = true;
       }
-      reading = false;
+      draw();
+      const pause = Math.max(500, 4 * (performance.now() - began));
+      if (failing) await rest(1000);
+      else if (shown === place()) await rest(pause, [wakes, "moved"]);
     }
+  }
 
-    try {
-      for (let more = true; more && !left.aborted;) {
-        const part = await api("GET", at(session, `/timeline?after=${last}`));
-        moments.push(...part.moments);
-        ({ last, more } = part);
-      }
-    } catch (error) {
-      return toast(error);
-    }
-    if (last === 0) return void fill(stage, h("p", { class: "aside" }, "Nothing has happened yet."));
-    slider.max = String(last);
-    fill(chart, ...Object.entries(lanes).flatMap(([lane, label]) => [
-      h("span", {}, label), h("div", { class: "lane", "data-lane": lane }, ...marks(moments.filter((moment) => moment.lane === lane), last, go)),
-    ]), h("span"), slider);
-    go(last);
-  },
-});
+  slider.oninput = () => go(slider.valueAsNumber);
+  fill(page,
+    pageHeader(h("div", { class: "titles" }, heading), sessionTabs(session)),
+    banner,
+    h("div", { class: "scrubber" }, h("div", { class: "lanes" }, ...chart.elements, h("span"), slider), near.element),
+    scroller);
+  const following = follow(session, left, ({ head }) => {
+    if (head.deleted) throw new Problem("deleted", `${head.deleted}.`);
+    setTitle(`Timeline · ${titleOf(head)}`);
+    fill(heading, titleOf(head));
+    news = true;
+  }, (up) => {
+    if (up === connected) return;
+    connected = up;
+    draw();
+  });
+  return Promise.all([following, keepUp()]);
+}
+
+/** @type {import("../views.js").View["mount"]} */
+async function mount(page, { session, seq }, left) {
+  const shown = new AbortController();
+  try {
+    await timeline(page, session, seq, AbortSignal.any([left, shown.signal]));
+  } catch (error) {
+    shown.abort();
+    if (!left.aborted) showRefusal(page, error);
+  }
+}
+
+addView({ path: "/s/:session/timeline", tab: "Timeline", mount });
+addView({ path: "/s/:session/timeline/:seq", mount });
