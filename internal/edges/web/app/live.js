@@ -67,6 +67,8 @@ export async function follow(session, left, show, connected) {
       timer = setTimeout(drop, away() ? 0 : silence);
     };
     addEventListener("offline", drop, { signal: attempt.signal });
+    // A page that is kept for the Back button would hold on to one of the browser's few connections.
+    addEventListener("pagehide", drop, { signal: attempt.signal });
     left.addEventListener("abort", drop, { signal: attempt.signal });
     try {
       /** @type {Picture | undefined} */
