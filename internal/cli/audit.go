@@ -13,52 +13,52 @@ import (
 )
 
 func auditCommand(a *app) *cobra.Command {
-	var filter audit.Filter
-	var since, until string
+	var query audit.Query
+	var session string
 	var asJSON, asCSV bool
 	cmd := &cobra.Command{
 		Use: "audit", Short: "List who did or allowed what, across sessions", GroupID: groupLog, Args: cobra.NoArgs,
-		Example: "  belay audit --kind verdict,automatic --verdict allow --since 7d",
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if filter.Since, err = parseMoment("--since", since, false); err != nil {
-				return err
-			}
-			if filter.Until, err = parseMoment("--until", until, true); err != nil {
-				return err
-			}
-			if err := filter.Check(); err != nil {
+		Example: "  belay audit --kind verdict,automatic --verdict allow --since 7d\n" +
+			"  belay audit --search dropdb --since 2030-01-31 --tz Europe/Berlin",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			filter, err := query.Filter(time.Now())
+			if err != nil {
 				return exitError{exitUsage, err}
 			}
 			write := audit.WriteTable
-			if asCSV {
+			switch {
+			case asCSV:
 				write = audit.WriteCSV
-			} else if asJSON {
+			case asJSON:
 				write = a.writeRows
+			case filter.Zone == nil:
+				filter.Zone = time.Local
 			}
-			return a.withStore(cmd.Context(), storeUse{open: toRead()}, func(c *storeConnection) error {
+			return a.withStore(ctx, storeUse{open: toRead()}, func(c *storeConnection) error {
 				a.warnOfDamage(c)
-				if filter.Session != "" {
-					s, err := c.Session(cmd.Context(), filter.Session)
-					if err != nil {
-						return err
-					}
-					filter.Session = s.ID()
+				filter.Sessions, err = audit.FindSessions(ctx, c.Client, session)
+				if err != nil {
+					return err
 				}
 				meter := a.meter("Reading the log")
 				defer meter.done()
-				return buffered(a.out, func(w io.Writer) error { return write(w, audit.Read(cmd.Context(), c.Client, filter, meter.share)) })
+				rows := audit.Read(ctx, c.Client, filter, meter.share)
+				return buffered(a.out, func(w io.Writer) error { return write(w, rows) })
 			})
 		},
 	}
 	f := cmd.Flags()
-	f.StringVar(&filter.User, "user", "", "only this `user`")
-	f.StringVar(&filter.Session, "session", "", "only this `session`")
-	f.StringVar(&filter.Agent, "agent", "", "only sessions of this `agent`")
-	f.StringVar(&filter.Tool, "tool", "", "only this `tool`")
-	f.StringVar(&filter.Verdict, "verdict", "", "only this `verdict`: allow, deny, respond or skip")
-	f.StringSliceVar(&filter.Kinds, "kind", nil, "only these `kinds`: "+strings.Join(audit.Kinds, ", "))
-	f.StringVar(&since, "since", "", "from this `time`: 7d, 90m, a date, or RFC 3339")
-	f.StringVar(&until, "until", "", "up to this `time`; a date is included whole")
+	f.StringVar(&query.Search, "search", "", "only rows whose command, prompt or rule holds this `text`")
+	f.StringVar(&query.User, "user", "", "only this `user`")
+	f.StringVar(&session, "session", "", "only this `session`: an id, a name, a title or a part of one")
+	f.StringVar(&query.Agent, "agent", "", "only sessions of this `agent`")
+	f.StringVar(&query.Tool, "tool", "", "only this `tool`")
+	f.StringVar(&query.Verdict, "verdict", "", "only this `verdict`: allow, deny, respond or skip")
+	f.StringSliceVar(&query.Kinds, "kind", nil, "only these `kinds`: "+strings.Join(audit.Kinds, ", "))
+	f.StringVar(&query.Since, "since", "", "from this `time`: 7d, 90m, 09:30, a date, or RFC 3339")
+	f.StringVar(&query.Until, "until", "", "up to this `time`; a date is included whole")
+	f.StringVar(&query.Zone, "tz", "", "read and print times in this `zone`, like Europe/Berlin (default yours)")
 	f.BoolVar(&asJSON, "json", false, "print JSON Lines")
 	f.BoolVar(&asCSV, "csv", false, "print CSV that is safe to open in a spreadsheet")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")

@@ -48,6 +48,8 @@ var access = map[string]struct {
 	"timeline":     {least: events.Viewer},
 	"past":         {least: events.Viewer, query: "?seq=3"},
 	"audit":        {least: events.Admin},
+	"auditCSV":     {least: events.Admin},
+	"auditRow":     {least: events.Admin, query: "?id=1__1_0", status: 404},
 
 	// This workspace is not tracked.
 	"getDiff":  {least: events.Viewer, status: 422},

@@ -1,20 +1,43 @@
 package web
 
 import (
-	"cmp"
+	"bufio"
+	"net/http"
 	"strings"
 	"time"
 
-	"github.com/belay/belay/client"
-	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/upkeep/audit"
 )
 
-type auditPage struct {
-	Rows []audit.Row `json:"rows"`
-	// Total counts the rows that passed, those left out included.
-	Total int `json:"total"`
+const spreadsheet media = "text/csv; charset=utf-8"
+
+// auditFilters are the parameters that pick audit rows.
+var auditFilters = []string{"user", "in", "agent", "tool", "verdict", "kind", "search", "since", "until", "tz"}
+
+// These name the bodies in the OpenAPI document.
+type (
+	auditPage audit.Page
+	auditRow  audit.Row
+)
+
+func (c *call) auditFilter() (audit.Filter, error) {
+	filter, err := audit.Query{
+		User:    c.query("user"),
+		Agent:   c.query("agent"),
+		Tool:    c.query("tool"),
+		Verdict: c.query("verdict"),
+		Kinds:   strings.Split(c.query("kind"), ","),
+		Search:  c.query("search"),
+		Since:   c.query("since"),
+		Until:   c.query("until"),
+		Zone:    c.query("tz"),
+	}.Filter(time.Now())
+	if err != nil {
+		return filter, err
+	}
+	filter.Sessions, err = audit.FindSessions(c.ctx, c.as, c.query("in"))
+	return filter, err
 }
 
 func (c *call) audit() error {
@@ -26,33 +49,58 @@ func (c *call) audit() error {
 	if err != nil {
 		return err
 	}
-	page := auditPage{Rows: []audit.Row{}}
-	for row, err := range audit.Read(c.ctx, c.as, filter, nil) {
-		if err != nil {
-			return err
-		}
-		row.Detail = plain.Text(events.Cut(row.Detail, 2000))
-		if page.Total, page.Rows = page.Total+1, append(page.Rows, row); len(page.Rows) > min(max(limit, 1), 500) {
-			page.Rows = page.Rows[1:]
-		}
+	page, err := audit.Latest(c.ctx, c.as, filter, c.query("cursor"), min(max(limit, 1), 500))
+	if err != nil {
+		return err
 	}
-	return c.ok(page)
+	for i := range page.Rows {
+		page.Rows[i].Detail = plain.Text(page.Rows[i].Detail)
+	}
+	return c.ok(auditPage(page))
 }
 
-func (c *call) auditFilter() (f audit.Filter, err error) {
-	f = audit.Filter{User: c.query("user"), Agent: c.query("agent"), Tool: c.query("tool"), Verdict: c.query("verdict")}
-	f.Kinds = strings.FieldsFunc(c.query("kind"), func(r rune) bool { return r == ',' })
-	if text := c.query("since"); text != "" {
-		f.Since, err = audit.ParseTime(text, time.Now(), false)
+func (c *call) auditRow() error {
+	row, err := audit.Find(c.ctx, c.as, c.query("id"))
+	if err != nil {
+		return err
 	}
-	if text := c.query("until"); text != "" && err == nil {
-		f.Until, err = audit.ParseTime(text, time.Now(), true)
+	row.Detail = plain.Text(row.Detail)
+	return c.ok(auditRow(row))
+}
+
+func (c *call) auditCSV() error {
+	filter, err := c.auditFilter()
+	if err != nil {
+		return err
 	}
-	if name := c.query("in"); name != "" && err == nil {
-		var s *client.Session
-		if s, err = c.as.Session(c.ctx, name); err == nil {
-			f.Session = s.ID()
-		}
+	file := &csvDownload{w: c.w}
+	buffer := bufio.NewWriterSize(file, piece)
+	err = audit.WriteCSV(buffer, audit.Read(c.ctx, c.as, filter, nil))
+	if err == nil {
+		err = buffer.Flush()
 	}
-	return f, cmp.Or(err, f.Check())
+	if err != nil && file.begun {
+		// CSV cannot say that it is incomplete, so the download itself must fail.
+		c.Log.Warn("a download of the audit was cut short", "error", err)
+		panic(http.ErrAbortHandler)
+	}
+	return err
+}
+
+// csvDownload sends its headers with its first bytes. Until then, an error can still be the answer.
+type csvDownload struct {
+	w     http.ResponseWriter
+	begun bool
+}
+
+func (d *csvDownload) Write(data []byte) (int, error) {
+	if !d.begun {
+		d.begun = true
+		d.w.Header().Set("Content-Type", string(spreadsheet))
+		d.w.Header().Set("Content-Disposition", `attachment; filename="belay-audit.csv"`)
+	}
+	if err := send(d.w, data); err != nil {
+		return 0, err
+	}
+	return len(data), nil
 }

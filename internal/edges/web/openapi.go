@@ -55,13 +55,19 @@ var parameters = map[string]parameter{
 
 	// The audit's filters.
 	"user":        {"string", "Who did it."},
-	"in":          {"string", "The id or name of the session that it was in."},
+	"in":          {"string", "The id, name or title of the session that it was in."},
 	"agent":       {"string", "The session's agent."},
 	"tool":        {"string", "The tool's name."},
 	"verdict":     {"string", "allow, deny, respond or skip."},
 	"kind":        {"string", "Kinds of row, with commas between: " + strings.Join(audit.Kinds, ", ") + "."},
 	"since":       {"string", "The earliest time: 7d, a date, or RFC 3339."},
 	"audit.until": {"string", "The latest time, in the same forms. A date is included whole."},
+
+	"tz":              {"string", "The zone of since, until and the rows' times, like Europe/Berlin."},
+	"audit.search":    {"string", "Text that the command, prompt or rule must hold, in any case."},
+	"auditCSV.search": {"string", "Text that the command, prompt or rule must hold, in any case."},
+	"auditCSV.until":  {"string", "The latest time, in the same forms. A date is included whole."},
+	"auditRow.id":     {"string", "The row's id, from a page."},
 }
 
 type object = map[string]any

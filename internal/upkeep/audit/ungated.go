@@ -8,15 +8,13 @@ func (s *session) readUngated(e events.Event, turn events.Turn, emit func(Row)) 
 		return
 	}
 	by := turn.Admission.By
-	emit(s.row(e, "ungated", by, "prompt: "+turn.Admission.Prompt.Text))
+	emit(aboutPrompt(s.row(e, "ungated", by, ""), "prompt: ", turn.Admission.Prompt))
 	if turn.Whole != nil {
 		emit(s.row(e, "ungated", by, "the turn is too long for its tool calls to be listed here; replay the session to read them"))
 	}
 	for _, part := range turn.Parts {
 		if part.Tool != nil {
-			r := s.row(e, "ungated", by, string(part.Tool.Status)+": "+action(*part.Tool))
-			r.Tool = part.Tool.Key()
-			emit(r)
+			emit(aboutTool(s.row(e, "ungated", by, ""), *part.Tool))
 		}
 	}
 }

@@ -30,11 +30,14 @@ func WriteTable(w io.Writer, rows iter.Seq2[Row, error]) error {
 		if what != "" {
 			what += ": "
 		}
-		if what += events.Cut(r.Detail, 200); r.Rule != "" {
+		what += events.Cut(r.Detail, 200)
+		if r.Rule != "" {
 			what += " [" + r.Rule + "]"
 		}
-		who, session := events.Principal{User: cmp.Or(r.User, "-"), Via: r.Via}, events.Cut(cmp.Or(r.Name, r.Session, "-"), 26)
-		if _, err := fmt.Fprintf(w, format, r.Time.Local().Format(time.DateTime), r.Kind, plain.Line(who.String()), plain.Line(session), plain.Line(what)); err != nil {
+		who := plain.Line(events.Principal{User: cmp.Or(r.User, "-"), Via: r.Via}.String())
+		session := plain.Line(events.Cut(cmp.Or(r.Name, r.Title, r.Session, "-"), 26))
+		_, err := fmt.Fprintf(w, format, r.Time.Format(time.DateTime), r.Kind, who, session, plain.Line(what))
+		if err != nil {
 			return err
 		}
 	}
@@ -42,7 +45,8 @@ func WriteTable(w io.Writer, rows iter.Seq2[Row, error]) error {
 }
 
 // WriteCSV writes rows for a spreadsheet: UTF-8 with a byte-order mark, CRLF, and
-// no cell that it would take for a formula.
+// no cell that it would take for a formula. Programs count on the columns, so a
+// title has none of its own: it stands in for a missing name.
 func WriteCSV(w io.Writer, rows iter.Seq2[Row, error]) error {
 	if _, err := io.WriteString(w, "\uFEFF"); err != nil {
 		return err
@@ -52,8 +56,8 @@ func WriteCSV(w io.Writer, rows iter.Seq2[Row, error]) error {
 	_ = out.Write([]string{"time", "kind", "user", "via", "account", "session", "name", "seq", "agent", "tool", "verdict", "rule", "detail"})
 	for r, err := range rows {
 		cells := []string{
-			r.Time.Format(time.RFC3339Nano), r.Kind, r.User, r.Via, r.Account, r.Session, r.Name, strconv.FormatUint(r.Seq, 10),
-			r.Agent, r.Tool, r.Verdict, r.Rule, r.Detail,
+			r.Time.Format(time.RFC3339Nano), r.Kind, r.User, r.Via, r.Account, r.Session, cmp.Or(r.Name, r.Title),
+			strconv.FormatUint(r.Seq, 10), r.Agent, r.Tool, r.Verdict, r.Rule, r.Detail,
 		}
 		for i, text := range cells {
 			cells[i] = cell(text)
