@@ -40,9 +40,7 @@ func (s *session) takeOver() error {
 	s.agent.runner = s.attach(o.overNATS, left.Runner, left.Frame)
 	s.agent.runner.adopted = true
 	s.agent.idleSince = s.now()
-	if slots := s.slots(); slots != nil {
-		slots.force(s.mailbox)
-	}
+	s.keepSlot()
 	s.adopting = s.state().Running()
 	return nil
 }

@@ -12,7 +12,8 @@ import (
 
 const (
 	// fairShare is how long a session with more turns queued keeps its agent while
-	// others wait for one. Starting an agent takes seconds, so it is not per turn.
+	// others wait for one. Starting an agent takes seconds, so it is not per turn,
+	// unless a user or route that has no agent at all is waiting.
 	fairShare = 30 * time.Second
 	// linger is how long a runner with no agent process waits for another turn.
 	linger = 2 * time.Second
@@ -55,7 +56,27 @@ func (s *session) slots() *quota {
 	return nil
 }
 
+// party is the user or route whose share the session's agent counts against.
+func (s *session) party() string {
+	switch state := s.state(); {
+	case state.Running():
+		return state.Turn.Admission.By.Identity()
+	case len(state.Queue) > 0:
+		return state.Queue[0].By.Identity()
+	default:
+		return state.Spec.Creator.Identity()
+	}
+}
+
+// keepSlot counts an agent that is running already.
+func (s *session) keepSlot() {
+	if slots := s.slots(); slots != nil {
+		slots.force(s.party(), s.mailbox)
+	}
+}
+
 func (s *session) releaseSlot() {
+	s.owner.spawns.release(s.mailbox)
 	s.owner.agents.release(s.mailbox)
 	s.owner.commandRunners.release(s.mailbox)
 }
@@ -113,13 +134,19 @@ func (s *session) whyDismiss(now time.Time, next bool) string {
 	case phase != serving:
 		return "Belay was shut down"
 	case working:
+	case !next && s.leaving.Load():
+		return fmt.Sprintf("another session needed this one's place, and max_sessions is %d", s.owner.cfg.MaxSessions)
 	case !next && !now.Before(s.idleUntil()):
 		return "the agent had been idle for too long"
 	case next && r.Attached() && r.fingerprint != s.owner.cfg.Processes.Fingerprint(s.state().Spec.Agent):
 		return "the agent's program or settings had changed"
 	}
 	slots := s.slots()
-	if slots == nil || next && now.Sub(r.since) < fairShare || !slots.mustYield(s.mailbox, working) {
+	if slots == nil {
+		return ""
+	}
+	shareLeft := next && now.Sub(r.since) < fairShare && (!r.hadTurn || !slots.starves())
+	if shareLeft || !slots.mustYield(s.mailbox, working) {
 		return ""
 	}
 	return fmt.Sprintf("another session needed the agent's place, and max_agents is %d", slots.size)
@@ -148,7 +175,7 @@ func (s *session) hasRoomAndSlot(now time.Time) bool {
 		}
 		return false
 	}
-	if slots := s.slots(); slots != nil && !slots.acquire(s.mailbox, true) {
+	if slots := s.slots(); slots != nil && !slots.acquireFor(s.party(), s.mailbox, true) {
 		s.machine.Wait(now, fmt.Sprintf("all %d of the owner's agents are in use", slots.size))
 		return false
 	}

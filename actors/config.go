@@ -43,6 +43,9 @@ type Config struct {
 	Budget events.Budget
 
 	MaxSessions, MaxAgents, MaxTakeovers, MaxQueue, MaxTurnOutput int
+	// SpareAgents are places beyond MaxAgents, for a user or route that holds none.
+	// A negative number means no such places.
+	SpareAgents int
 
 	AgentIdle, AgentSilence, ReleaseAfter, TakeoverGrace, GateTimeout, GrantDuration time.Duration
 
@@ -65,6 +68,7 @@ func (c Config) withDefaults() Config {
 	c.Pool = cmp.Or(c.Pool, "default")
 	c.MaxSessions = cmp.Or(c.MaxSessions, 10000)
 	c.MaxAgents = cmp.Or(c.MaxAgents, 8)
+	c.SpareAgents = cmp.Or(c.SpareAgents, 2)
 	c.MaxTakeovers = cmp.Or(c.MaxTakeovers, 32)
 	c.AgentIdle = cmp.Or(c.AgentIdle, 10*time.Minute)
 	c.ReleaseAfter = cmp.Or(c.ReleaseAfter, time.Minute)

@@ -137,6 +137,7 @@ func (s *session) onEnd(r *runnerRef, frame *runner.Frame) error {
 		cause = frame.End.Error
 	}
 	s.machine.End(s.now(), frame.End.Generation, cause, facts)
+	r.hadTurn = true
 	s.agent.closed = frame.End.AgentClosed
 	if s.machine.Pending() < events.MaxInline {
 		r.lazyAck = frame.Number

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"maps"
@@ -49,7 +50,8 @@ type Owner struct {
 	folders                             folders
 	awake                               wakefulness
 	agents, commandRunners, textCommits *quota
-	takeovers, spawns, rounds, visits   *semaphore.Weighted
+	spawns                              *quota
+	takeovers, rounds, visits           *semaphore.Weighted
 
 	currentPhase atomic.Int32
 	overdue      atomic.Bool // a shutdown has stopped waiting for running turns
@@ -65,6 +67,10 @@ type Owner struct {
 	sessions map[string]*handle
 	declined map[string]time.Time
 	actors   sync.WaitGroup
+	// idle has the handles of sessions with no work, the longest idle first. leaving
+	// counts those that have been told to make room, and so are not in it.
+	idle    list.List
+	leaving int
 }
 
 // Start runs an owner on a provisioned store, which should have no limit on its
@@ -95,11 +101,11 @@ func newOwner(store *streams.Store, cfg Config) *Owner {
 		directory:      directory.New(store),
 		sweepNow:       make(chan struct{}, 1),
 		peers:          newPeers(id, cfg),
-		agents:         newQuota(cfg.MaxAgents),
-		commandRunners: newQuota(maxCommandRunners),
+		agents:         newQuotaWithSpare(cfg.MaxAgents, max(cfg.SpareAgents, 0)),
+		commandRunners: newQuotaWithSpare(maxCommandRunners, max(cfg.SpareAgents, 0)),
 		textCommits:    newQuota(textCommits),
 		takeovers:      semaphore.NewWeighted(int64(cfg.MaxTakeovers)),
-		spawns:         semaphore.NewWeighted(maxSpawns),
+		spawns:         newQuota(maxSpawns),
 		rounds:         semaphore.NewWeighted(maxRounds),
 		visits:         semaphore.NewWeighted(maxVisits),
 		sessions:       map[string]*handle{},
@@ -173,8 +179,8 @@ func (o *Owner) load() int {
 func (o *Owner) consider(session string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	able := o.phase() == serving && !o.stuck.Load() && o.ctx.Err() == nil && len(o.sessions) < o.cfg.MaxSessions
-	if !able || o.sessions[session] != nil || time.Now().Before(o.declined[session]) {
+	able := o.phase() == serving && !o.stuck.Load() && o.ctx.Err() == nil
+	if !able || o.sessions[session] != nil || time.Now().Before(o.declined[session]) || !o.makeRoom() {
 		return
 	}
 	h := &handle{at: streams.Address{Pool: o.cfg.Pool, Session: session}}
@@ -209,6 +215,7 @@ func (o *Owner) ended(h *handle, err error, last bool) {
 	defer o.actors.Done()
 	o.mu.Lock()
 	delete(o.sessions, h.at.Session)
+	o.unlistIdle(h)
 	if decline {
 		o.declined[h.at.Session] = time.Now().Add(declineFor)
 	}

@@ -26,6 +26,8 @@ type runnerRef struct {
 	exited *atomic.Bool
 	// adopted is set if another owner started it, so that nothing reports its end.
 	adopted bool
+	// hadTurn is set once the actor has seen it end a turn.
+	hadTurn bool
 
 	since       time.Time // when the actor got it
 	fingerprint string
@@ -100,17 +102,17 @@ func (s *session) startRunner() {
 		return
 	}
 
+	if !o.spawns.acquireFor(s.party(), s.mailbox, false) {
+		return
+	}
 	s.agent.starting = true
 	exited := new(atomic.Bool)
 	s.background.Go(func() {
-		if o.spawns.Acquire(s.ctx, 1) != nil {
-			return
-		}
 		id, err := o.cfg.Processes.Start(s.ctx, o.id, s.at, agent, func() {
 			exited.Store(true)
 			s.mailbox.poke()
 		})
-		o.spawns.Release(1)
+		o.spawns.release(s.mailbox)
 		// If the actor has ended, the runner gives up waiting for its first owner.
 		s.post(func() error {
 			s.agent.starting = false

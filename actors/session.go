@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"container/list"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,12 @@ type handle struct {
 	pinnedSince atomic.Int64
 	// claimed is set once the session is held, and not merely being considered.
 	claimed atomic.Bool
+	// leaving is set while the owner wants the session released, to make room for another.
+	leaving atomic.Bool
+	// idlePlace is the session's in the owner's idle list, or nil. The owner's lock guards it.
+	idlePlace *list.Element
+	// listedIdle is what the actor last told the owner. Only the mailbox's goroutine uses it.
+	listedIdle bool
 }
 
 // swept tells a holder how many commands the sweep saw in its inbox.
@@ -144,7 +151,8 @@ func (s *session) catchUp() error {
 	if err := s.windDown(now); err != nil {
 		return err
 	}
-	if s.idle() && now.Sub(s.lastCommit) >= s.owner.cfg.ReleaseAfter {
+	s.noteIdle()
+	if s.idle() && (s.leaving.Load() || now.Sub(s.lastCommit) >= s.owner.cfg.ReleaseAfter) {
 		return s.release()
 	}
 	s.alarm.set(now, s.nextWake(now), s.mailbox.poke)

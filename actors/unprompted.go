@@ -45,6 +45,7 @@ func (s *session) wake(now time.Time) error {
 	}
 	s.machine.Wake(now, facts)
 	if s.state().Running() {
+		s.keepSlot()
 		s.enterFolder()
 	}
 	return nil

@@ -85,6 +85,7 @@ type Owner struct {
 	Isolation     string   `toml:"isolation" oneof:",none,worktree"`
 	Listen        string   `toml:"listen"`
 	MaxAgents     int      `toml:"max_agents"`
+	SpareAgents   int      `toml:"spare_agents" is:"zero"`
 	MaxSessions   int      `toml:"max_sessions"`
 	MaxTakeovers  int      `toml:"max_takeovers"`
 	AdoptWithin   Duration `toml:"adopt_within" is:"zero"`
@@ -178,7 +179,7 @@ func defaults() *Config {
 	return &Config{
 		NATS: NATS{Replicas: 1},
 		Owner: Owner{
-			Pool: "default", MaxAgents: 8, MaxSessions: 10_000, MaxTakeovers: 32,
+			Pool: "default", MaxAgents: 8, SpareAgents: 2, MaxSessions: 10_000, MaxTakeovers: 32,
 			AdoptWithin: 10 * minute, AgentIdle: 10 * minute, AgentSilence: 10 * minute, ReleaseAfter: minute,
 			TakeoverGrace: 5 * second, DrainTimeout: 30 * second,
 			TrackChanges: "git", TreesLimit: 2 << 30,

@@ -232,6 +232,7 @@ func (s ownerSetup) actorsConfig() actors.Config {
 		Budget:        approvals.Budget(),
 		MaxSessions:   o.MaxSessions,
 		MaxAgents:     o.MaxAgents,
+		SpareAgents:   cmp.Or(o.SpareAgents, -1),
 		MaxTakeovers:  o.MaxTakeovers,
 		MaxQueue:      s.cfg.Limits.Queue,
 		MaxTurnOutput: int(s.cfg.Limits.TurnOutput),
