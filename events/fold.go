@@ -277,7 +277,7 @@ func (t *Turn) applyContent(body Body) {
 	case TextReplaced:
 		t.replace(b.ID)
 	case ToolUpdated:
-		t.toolPart(b.Tool.ID).Tool = &b.Tool
+		t.updateTool(b.Tool)
 	case PlanUpdated:
 		t.Plan = b.Steps
 	case ImageShown:

@@ -42,8 +42,11 @@ type Tool struct {
 	Subagent string `json:"subagent,omitempty"`
 	Parent   string `json:"parent,omitempty"`
 	// Background says that the call went on as a [Task] after its turn.
-	Background bool  `json:"background,omitempty"`
-	Whole      *Blob `json:"whole,omitempty"`
+	Background bool `json:"background,omitempty"`
+	// Growing says that Output is left out, and comes as a [Chunk] for each addition.
+	// The next update without it has the output whole, in place of those chunks.
+	Growing bool  `json:"growing,omitempty"`
+	Whole   *Blob `json:"whole,omitempty"`
 }
 
 // Diff is a change to one file. Old is empty for a new file.
@@ -69,6 +72,6 @@ func (t Tool) preview(whole *Blob) Tool {
 		ID: t.ID, Name: Cut(t.Name, 256), Title: Cut(t.Title, 1024), Kind: Cut(t.Kind, 64), Status: t.Status,
 		Command: Cut(t.Command, previewBytes), Input: Cut(t.Input, previewBytes), Output: Cut(t.Output, previewBytes),
 		Plan: Cut(t.Plan, previewBytes), Subagent: Cut(t.Subagent, 256), Parent: Cut(t.Parent, 512),
-		Background: t.Background, Whole: whole,
+		Background: t.Background, Growing: t.Growing, Whole: whole,
 	}
 }

@@ -165,6 +165,15 @@ func (t *Turn) toolPart(id string) *Part {
 	return &t.Parts[len(t.Parts)-1]
 }
 
+func (t *Turn) updateTool(tool Tool) {
+	p := t.toolPart(tool.ID)
+	if p.Tool.Growing && !tool.Growing {
+		p.Text = ""
+		p.grown = nil
+	}
+	p.Tool = &tool
+}
+
 func (t *Turn) addChunk(c Chunk) {
 	if c.Kind == PartTool {
 		t.toolPart(c.ID).extend(c.Text)

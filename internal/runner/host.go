@@ -31,10 +31,20 @@ func (r *Runner) newHost(launch agents.Launch) *host {
 }
 
 func (h *host) Emit(body events.Body) error {
-	r := h.runner
-	if chunk, ok := body.(events.Chunk); ok {
-		return r.emitText(h.ctx, chunk)
+	switch b := body.(type) {
+	case events.Chunk:
+		if b.Kind == events.PartTool {
+			h.runner.noteToolChunk(b.ID)
+		}
+		return h.runner.emitText(h.ctx, b)
+	case events.ToolUpdated:
+		return h.emitTool(b.Tool)
 	}
+	return h.emitEvent(body)
+}
+
+func (h *host) emitEvent(body events.Body) error {
+	r := h.runner
 	event := events.NewEvent(0, 0, time.Time{}, body)
 	if err := r.lockWithRoom(h.ctx); err != nil {
 		return err

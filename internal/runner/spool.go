@@ -15,6 +15,10 @@ const (
 	MaxText = 32 << 10
 	// TextInterval is the least time between frames that hold only a little text.
 	TextInterval = 80 * time.Millisecond
+	// A call's output slows by toolSlowdown with each frame, as far as maxToolInterval.
+	// A commit takes some 500 bytes, which is several lines of a long build's log.
+	toolSlowdown    = 10 * time.Millisecond
+	maxToolInterval = 2 * time.Second
 	// maxRest bounds how long a driver is kept from its next message, which may
 	// not be text, while the owner is slow to store text.
 	maxRest = 250 * time.Millisecond
@@ -41,6 +45,8 @@ type spool struct {
 	lastTextSent  time.Time
 	lastTextHeard time.Time
 	timer         *time.Timer
+	// toolFrames counts the latest frames that have held nothing but calls' output.
+	toolFrames int
 }
 
 // textRun is pieces of one message, joined.
@@ -77,6 +83,14 @@ func (s *spool) sendNextTextAtOnce() {
 	s.lastTextSent = time.Time{}
 }
 
+// textDue is when the text that is gathering may be sent.
+func (s *spool) textDue() time.Time {
+	if s.text.kind != events.PartTool {
+		return s.lastTextSent.Add(TextInterval)
+	}
+	return s.lastTextSent.Add(min(TextInterval+time.Duration(s.toolFrames)*toolSlowdown, maxToolInterval))
+}
+
 func (s *spool) stopTimer() {
 	if s.timer != nil {
 		s.timer.Stop()
@@ -98,6 +112,10 @@ func (r *Runner) spoolFrame(frame Frame) error {
 	message := encodeMessage(frame)
 	if len(message) > maxFrame {
 		return events.ErrTooLarge.With("the agent sent a message of %d bytes; the limit is %d", len(message), maxFrame)
+	}
+	s.toolFrames++
+	if frame.Text == nil || frame.Text.Kind != events.PartTool {
+		s.toolFrames = 0
 	}
 	s.frames = append(s.frames, message)
 	s.bytes += len(message)
@@ -126,7 +144,7 @@ func (r *Runner) sendTextIfDue(now time.Time) {
 	if len(s.text.text) == 0 || s.acked < s.lastTextFrame || s.timer != nil {
 		return
 	}
-	wait := s.lastTextSent.Add(TextInterval).Sub(now)
+	wait := s.textDue().Sub(now)
 	if wait <= 0 {
 		r.spoolText()
 		r.flush()

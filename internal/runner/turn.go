@@ -27,6 +27,7 @@ type turn struct {
 
 	began time.Time
 	reply replyTail
+	calls openCalls
 
 	// names has every ask of the turn, and waiting those that have had no verdict.
 	names   map[string]bool
@@ -46,6 +47,7 @@ func (r *Runner) start(order Start) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	t := &turn{Start: order, cancel: cancel, names: map[string]bool{}, waiting: map[string]*gate{}}
 	t.began = time.Now()
+	t.calls = openCalls{}
 	yielded := make(chan struct{})
 	t.yielded = yielded
 	t.yield = sync.OnceFunc(func() { close(yielded) })
@@ -95,6 +97,7 @@ func (r *Runner) end(ctx context.Context, t *turn, err error) {
 	case closed:
 		err = errors.Join(err, r.closeAgent("the turn failed"))
 	}
+	r.emitWithheld(t)
 	r.emitOwn(t.recording.end(r.ctx, r.save)...)
 
 	r.mu.Lock()

@@ -142,6 +142,12 @@ func (m *Machine) closeTools() {
 		if part.Kind == events.PartTool && part.Tool.Open() {
 			tool := *part.Tool
 			tool.Status = events.ToolFailed
+			if tool.Growing && tool.Whole == nil {
+				// Its runner has gone, and with it the update that had the output whole.
+				tool.Growing = false
+				tool.Output = part.Text
+				tool = abridge(m, tool)
+			}
 			m.emit(events.ToolUpdated{Tool: tool})
 			m.closeGroup() // there may be more of them than one commit holds
 		}

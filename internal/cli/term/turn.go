@@ -23,7 +23,9 @@ type shownTurn struct {
 	// spoke says that reply text was the last thing written.
 	spoke bool
 	tools map[string]events.ToolStatus
-	plan  []events.PlanStep
+	// growing has the calls whose output is shown once it is whole, and not as it streams.
+	growing map[string]bool
+	plan    []events.PlanStep
 }
 
 // next records a part, and reports whether it is a new one.
@@ -209,6 +211,7 @@ func (r *Renderer) tool(p events.Part) {
 	if !known {
 		if r.turn.tools == nil {
 			r.turn.tools = map[string]events.ToolStatus{}
+			r.turn.growing = map[string]bool{}
 		}
 		was, r.turn.tools[p.ID] = events.ToolPending, events.ToolPending
 		r.turn.next(events.PartTool, p.ID)
@@ -222,7 +225,13 @@ func (r *Renderer) tool(p events.Part) {
 	case was == events.ToolPending:
 		r.Note(Faint, "• "+describe.Tool(*t))
 	}
-	if r.aside(p.Text, false); !changed {
+	if t != nil {
+		r.turn.growing[p.ID] = t.Growing
+	}
+	if !r.turn.growing[p.ID] {
+		r.aside(p.Text, false)
+	}
+	if !changed {
 		return
 	}
 	if r.turn.tools[p.ID] = t.Status; r.Verbose && !t.Open() {

@@ -72,6 +72,9 @@ func (w *window) showTool(p events.Part) {
 	}
 	if p.Tool != nil {
 		w.turn.shell = w.turn.shell || printed.IsShell(*p.Tool)
+		if c.Growing && !p.Tool.Growing {
+			c.streamed = ""
+		}
 		c.Tool = whole(w, *p.Tool)
 		c.Status = p.Tool.Status // Belay may have closed the call since its blob was stored
 	}

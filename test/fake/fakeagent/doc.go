@@ -25,6 +25,10 @@
 //	[now MS]          sends one such line with the time as it is, between pauses of MS milliseconds
 //	[line BYTES]      sends that many "x" in one message
 //	[flood FILE]      sends 4 MiB, and then creates FILE
+//	[grow BYTES N MS] resends a call's [Log] whole as it grows, in N updates MS milliseconds apart, and
+//	                  replies "built"; with the text "hang" it leaves the call open and waits to be cancelled
+//	[calls N BYTES]   makes N calls, each with its number and a [Log] as output, and replies "done"
+//	[text N BYTES]    sends a [Log] N times
 //	[garbage]         replies "before after", with lines that are not JSON-RPC in between
 //	[broken]          sends half of a message, and ends the turn
 //	[exit]            says "exiting", and exits with status 3

@@ -26,6 +26,9 @@ var scripts = map[string]func(*turn) error{
 	"now":    (*turn).now,
 	"line":   func(t *turn) error { return t.say(strings.Repeat("x", t.number(0))) },
 	"flood":  (*turn).flood,
+	"grow":   (*turn).grow,
+	"calls":  (*turn).manyCalls,
+	"text":   (*turn).longText,
 
 	"garbage": (*turn).garbage,
 	"broken":  func(t *turn) error { return t.raw(`{"jsonrpc":"2.0","method":"session/upd` + "\n") },
