@@ -92,6 +92,9 @@ func (s *session) replaceRunner(why string, mayResume, watched bool) error {
 		if err := s.commit(); err != nil {
 			return err
 		}
+		if err := s.refillForResume(); err != nil {
+			return err
+		}
 		s.adopting = true
 		return s.startInProcess(id)
 	}
@@ -100,13 +103,16 @@ func (s *session) replaceRunner(why string, mayResume, watched bool) error {
 	if err != nil {
 		return err
 	}
+	lose := func(m *decide.Machine) { m.ResolveLost(s.now(), facts) }
 	if s.state().Running() {
 		if err := s.recordLostTurn(!watched); err != nil {
 			return err
 		}
-		m.Lose(s.now(), why, facts)
-	} else {
-		m.ResolveLost(s.now(), facts)
+		lose = func(m *decide.Machine) { m.Lose(s.now(), why, facts) }
 	}
+	if err := s.condense(&facts, lose); err != nil {
+		return err
+	}
+	lose(m)
 	return s.commit()
 }

@@ -35,6 +35,9 @@ type agentState struct {
 	closed    bool      // the runner's agent is dead, after a stop or a failure
 	retryAt   time.Time // when to see again whether the next turn can start
 
+	// resumeParts are the whole of those that the running turn had when it was resumed, if it is large.
+	resumeParts []events.Part
+
 	folder         string // of the running turn
 	warnedOfFolder bool
 }

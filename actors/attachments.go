@@ -12,7 +12,7 @@ func (s *session) removeAttachments() {
 		s.owner.cfg.Log.Warn("a deleted session's attached files may be left in its workspace",
 			"session", s.at.Session, "error", err)
 	}
-	state := &events.State{ID: s.at.Session}
+	state := &events.State{ID: s.at.Session, Brief: true}
 	workspaces := map[string]bool{}
 	for record, err := range s.owner.store.Log(s.ctx, s.at.Session, 0) {
 		if err != nil {

@@ -2,13 +2,11 @@ package actors
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/runner"
-	"github.com/belay/belay/recovery"
 	"github.com/belay/belay/streams"
 )
 
@@ -85,29 +83,6 @@ func (s *session) storeCall(call runner.Call) func() (any, error) {
 	return func() (any, error) {
 		return nil, events.ErrInvalid.With("this owner does not know the call %q", events.Cut(string(call.Method), 64))
 	}
-}
-
-// history reads the context that ends at the turn tip, as [agents.Host] describes
-// it. latest is the log sequence of the last turn that ended.
-func history(ctx context.Context, store *streams.Store, session string, latest, tip uint64, limit int) ([]events.Turn, error) {
-	load := func(b events.Blob) ([]byte, error) { return store.Blob(ctx, session, b) }
-	var turns []events.Turn
-	size := 0
-	for turn, err := range recovery.Context(ctx, store, session, latest, tip) {
-		if err == nil {
-			turn, err = turn.Expand(load)
-		}
-		if err != nil {
-			return nil, err
-		}
-		turns = append(turns, turn)
-		size += events.Event{Body: events.TurnCopied{Turn: turn}}.Size()
-		if turn.Summary != "" || limit > 0 && size >= limit {
-			break
-		}
-	}
-	slices.Reverse(turns)
-	return turns, nil
 }
 
 // mcpServers holds, in memory only, the servers that clients have handed over in this epoch.

@@ -57,7 +57,7 @@ func (s *session) claim() error {
 	if !head.Stray() && !released(head) && !o.peers.gone(head.Holder) {
 		return errHeld
 	}
-	view := recovery.View{State: &events.State{ID: s.at.Session}}
+	view := recovery.View{State: &events.State{ID: s.at.Session, Brief: true}}
 	if head.Log != 0 {
 		if view, err = recovery.Load(s.ctx, o.store, s.at.Session); err != nil {
 			return err

@@ -21,7 +21,7 @@ func (s *session) finishDeletion(e decide.Erase) error {
 // erased the rest. The log goes only after the session's threads have been told
 // and its worktree removed, so what is left of it says whether those are due.
 func (s *session) resumeDeletion(tombstone streams.Position) error {
-	state := &events.State{ID: s.at.Session}
+	state := &events.State{ID: s.at.Session, Brief: true}
 	var left decide.Erase
 	for record, err := range s.owner.store.Log(s.ctx, s.at.Session, 0) {
 		if err != nil {

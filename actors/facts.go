@@ -27,6 +27,9 @@ func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
 		f.Context, err = s.turnToRetry()
 	case c.Kind == events.KindDiscard, c.Kind == events.KindContinue:
 		f.Turn, err = s.turnFacts(c.Kind == events.KindContinue)
+		if err == nil {
+			err = s.condense(&f.Turn, func(m *decide.Machine) { m.Command(s.now(), c, f) })
+		}
 	case c.Kind == events.KindImport, c.Kind == events.KindNative, c.Kind == events.KindReclaim:
 		err = s.addRecordFacts(c, &f)
 	case c.Kind == events.KindDelete:
@@ -74,7 +77,7 @@ func (s *session) turnToRetry() ([]events.Turn, error) {
 	if len(turns) == 0 {
 		return nil, err
 	}
-	turn, err := recovery.Whole(s.ctx, s.owner.store, s.at.Session, turns[0])
+	turn, err := s.outline(turns[0])
 	if err != nil {
 		return nil, err
 	}

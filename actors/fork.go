@@ -2,6 +2,7 @@ package actors
 
 import (
 	"errors"
+	"io"
 	"slices"
 
 	"github.com/belay/belay/actors/internal/decide"
@@ -68,16 +69,50 @@ func (s *session) copyBlobs(parent string, turn events.Turn) error {
 	store := s.owner.store
 	copyBlob := func(b events.Blob) ([]byte, error) {
 		data, err := store.Blob(s.ctx, parent, b)
-		if err == nil {
-			_, err = store.PutBlob(s.ctx, s.at.Session, data)
-		} else if unreadable(err) {
-			// A prompt may name an attachment that was never uploaded. The fork lacks it too.
-			head, headErr := store.Head(s.ctx, parent)
-			if _, deleted := head.Tombstone(); !deleted {
-				return []byte("null"), headErr
-			}
+		if err != nil {
+			return []byte("null"), s.unlessParentLacks(parent, err)
 		}
+		_, err = store.PutBlob(s.ctx, s.at.Session, data)
 		return data, err
 	}
-	return decide.LoadBlobs(turn, copyBlob)
+	if turn.Whole != nil {
+		if err := s.streamBlob(parent, *turn.Whole); err != nil {
+			return s.unlessParentLacks(parent, err)
+		}
+	}
+	whole := recovery.ReadTurn(s.ctx, store, s.at.Session, turn)
+	for piece, err := range whole.Pieces {
+		if err == nil {
+			err = decide.LoadBlobs(events.Turn{Parts: []events.Part{piece.Part}}, copyBlob)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return decide.LoadBlobs(whole.Turn, copyBlob)
+}
+
+func (s *session) streamBlob(parent string, blob events.Blob) error {
+	in, err := s.owner.store.OpenBlob(s.ctx, parent, blob)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	return s.putBlob(blob, func(w io.Writer) error {
+		_, err := io.Copy(w, in)
+		return err
+	})
+}
+
+// unlessParentLacks forgives the error of a blob that a living parent cannot read either.
+// A prompt may name an attachment that was never uploaded, and the fork lacks it too.
+func (s *session) unlessParentLacks(parent string, err error) error {
+	if !unreadable(err) {
+		return err
+	}
+	head, headErr := s.owner.store.Head(s.ctx, parent)
+	if _, deleted := head.Tombstone(); deleted {
+		return err
+	}
+	return headErr
 }

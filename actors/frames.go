@@ -3,6 +3,7 @@ package actors
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/actors/internal/decide"
 	"github.com/belay/belay/events"
@@ -136,7 +137,12 @@ func (s *session) onEnd(r *runnerRef, frame *runner.Frame) error {
 	if frame.End.Error != nil {
 		cause = frame.End.Error
 	}
-	s.machine.End(s.now(), frame.End.Generation, cause, facts)
+	end := func(m *decide.Machine) { m.End(s.now(), frame.End.Generation, cause, facts) }
+	if err := s.condense(&facts, end); err != nil {
+		return err
+	}
+	end(s.machine)
+	s.agent.resumeParts = nil
 	r.hadTurn = true
 	s.agent.closed = frame.End.AgentClosed
 	if s.machine.Pending() < events.MaxInline {
@@ -191,6 +197,7 @@ func (s *session) sendStart() {
 	}
 	if s.machine.Resumed() {
 		start.Resume = runner.ResumeOf(state)
+		start.Resume.Turn.Parts = slices.Concat(s.agent.resumeParts, state.Turn.Parts[len(s.agent.resumeParts):])
 		start.OverBudget = false // the driver asks before each request
 	}
 	// When commits are slow, a short wait lets a quick turn's text share its last one.

@@ -43,6 +43,8 @@ type maintenance struct {
 	// tail and tailBytes measure the log since the last snapshot.
 	tail, tailBytes int
 	snapshotBytes   int
+	// longTurnEnded calls for a snapshot, so that no reader folds that turn to get past it.
+	longTurnEnded bool
 
 	listed   events.Summary // as last written to the catalogue
 	listedAt time.Time
@@ -54,6 +56,11 @@ type maintenance struct {
 func (m *maintenance) committed(r streams.Record) {
 	m.tail++
 	m.tailBytes += r.Size
+	for _, e := range r.Events {
+		if ended, ok := e.Body.(events.TurnEnded); ok && ended.Turn.Whole != nil {
+			m.longTurnEnded = true
+		}
+	}
 }
 
 // begin starts a round if anything is due. It returns when to ask again, or zero.
@@ -71,7 +78,7 @@ func (m *maintenance) begin(s *session, now time.Time) time.Time {
 	r := round{
 		// A long turn makes a large state, which is rewritten only as often as
 		// the log's own growth pays for.
-		snapshot: m.tail >= snapshotEvery && 2*m.tailBytes >= m.snapshotBytes,
+		snapshot: m.longTurnEnded || m.tail >= snapshotEvery && 2*m.tailBytes >= m.snapshotBytes,
 		list:     quiet || m.listingStale(state, now),
 		trim:     quiet || m.inInbox >= trimEvery,
 	}
@@ -128,6 +135,7 @@ func (m *maintenance) fill(s *session, r round) round {
 	if r.snapshot {
 		m.tail = 0
 		m.tailBytes = 0
+		m.longTurnEnded = false
 	}
 	return r
 }

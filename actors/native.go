@@ -106,7 +106,7 @@ func (s *session) wholeContext(yield func(events.Turn, error) bool) {
 	store := s.owner.store
 	for turn, err := range recovery.Context(s.ctx, store, s.at.Session, s.stored.Turn, s.state().Tip) {
 		if err == nil {
-			turn, err = turn.Expand(func(b events.Blob) ([]byte, error) { return store.Blob(s.ctx, s.at.Session, b) })
+			turn, err = recall(s.ctx, store, s.at.Session, turn, recalledBytes)
 		}
 		if !yield(turn, err) {
 			return

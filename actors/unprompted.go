@@ -8,7 +8,6 @@ import (
 	"github.com/belay/belay/actors/internal/decide"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/runner"
-	"github.com/belay/belay/recovery"
 )
 
 // wantsTurn reports whether the agent is at work with no turn, and held until it has one.
@@ -31,7 +30,7 @@ func (s *session) wake(now time.Time) error {
 	}
 	var facts decide.WakeFacts
 	if len(turns) > 0 {
-		last, err := recovery.Whole(s.ctx, s.owner.store, s.at.Session, turns[0])
+		last, err := s.outline(turns[0])
 		if unreadable(err) {
 			last = turns[0]
 		} else if err != nil {

@@ -95,7 +95,7 @@ func (c *Client) Import(ctx context.Context, q AgentQuery, name, inputID string)
 	if err != nil {
 		return nil, events.Receipt{}, err
 	}
-	state, err := s.State(ctx)
+	state, err := s.Brief(true).State(ctx)
 	if err != nil {
 		return nil, events.Receipt{}, err
 	}

@@ -184,7 +184,7 @@ func (c *Client) standingTurns(ctx context.Context, id string) (turns []blamedTu
 	if err != nil {
 		return nil, err
 	}
-	state, err := s.State(ctx)
+	state, err := s.Brief(true).State(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,10 @@ type Options struct {
 	// Patience is how long a call waits out an election or a reconnect before it
 	// fails with [events.ErrUnavailable]. The default is 20 seconds.
 	Patience time.Duration
+	// Brief keeps the client from holding a turn of more than [events.LargeTurn] bytes.
+	// States, history and [Whole] then have such a turn shortened, with Omitted set.
+	// [Session.ReadTurn] and [Session.ReadRunning] still read all of it.
+	Brief bool
 	// Log hears of failures in background work. The default is [slog.Default].
 	Log *slog.Logger
 }

@@ -49,7 +49,7 @@ func (s *Session) control(ctx context.Context, c events.Command, goal recovery.G
 			return r, err
 		}
 	}
-	state, err := s.State(ctx)
+	state, err := s.Brief(true).State(ctx)
 	if err != nil {
 		return events.Receipt{}, err
 	}

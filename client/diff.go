@@ -70,7 +70,7 @@ func (d Diff) Stat() events.Stat {
 // is left out. It reads only the log, and so needs no owner and no workspace.
 func (s *Session) Diff(ctx context.Context, turn uint64) (Diff, error) {
 	d := Diff{Turn: turn, Files: []FileDiff{}, Turns: []DiffTurn{}}
-	state, err := s.State(ctx)
+	state, err := s.Brief(true).State(ctx)
 	if err != nil {
 		return d, err
 	}
@@ -215,7 +215,7 @@ func (s *Session) pastTurns(ctx context.Context, state *events.State) iter.Seq2[
 			return
 		}
 		for cursor := ""; ; {
-			page, err := s.History(ctx, cursor, 50)
+			page, err := s.Brief(true).History(ctx, cursor, 50)
 			if err != nil {
 				yield(events.Turn{}, err)
 				return

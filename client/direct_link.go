@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"strconv"
 
@@ -134,25 +135,38 @@ func (l *directLink) history(ctx context.Context, cursor string, limit int) (His
 		if past.Whole != nil {
 			size += past.Whole.Size
 		}
-		turn, err := recovery.Whole(ctx, l.store, l.at.Session, past.Turn)
+		if !past.Large() {
+			past.Turn, err = recovery.Whole(ctx, l.store, l.at.Session, past.Turn)
+		}
 		if err != nil {
 			return History{}, err
 		}
-		h.Turns = append(h.Turns, turn)
+		h.Turns = append(h.Turns, past.Turn)
 	}
 	slices.Reverse(h.Turns)
 	return h, nil
 }
 
 func (l *directLink) blob(ctx context.Context, b events.Blob) ([]byte, error) {
-	tombstone, err := l.tombstoneSeq(ctx)
-	if err != nil {
+	if err := l.mayReadBlobs(ctx); err != nil {
 		return nil, err
 	}
-	if tombstone != 0 {
-		return nil, events.ErrDeleted
-	}
 	return l.store.Blob(ctx, l.at.Session, b)
+}
+
+func (l *directLink) openBlob(ctx context.Context, b events.Blob) (io.ReadCloser, error) {
+	if err := l.mayReadBlobs(ctx); err != nil {
+		return nil, err
+	}
+	return l.store.OpenBlob(ctx, l.at.Session, b)
+}
+
+func (l *directLink) mayReadBlobs(ctx context.Context) error {
+	tombstone, err := l.tombstoneSeq(ctx)
+	if err == nil && tombstone != 0 {
+		return events.ErrDeleted
+	}
+	return err
 }
 
 func (l *directLink) upload(ctx context.Context, data []byte) (events.Blob, error) {

@@ -20,7 +20,7 @@ func (c *Client) DirectoryGrants(ctx context.Context) ([]events.Grant, error) {
 
 // Grants lists the session's own live grants, and then [Client.DirectoryGrants].
 func (s *Session) Grants(ctx context.Context) ([]events.Grant, error) {
-	state, err := s.State(ctx)
+	state, err := s.Brief(true).State(ctx)
 	if err != nil {
 		return nil, err
 	}

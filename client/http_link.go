@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -114,14 +115,15 @@ func (l *remoteLink) fork(ctx context.Context, input, name string, turn uint64) 
 
 func (l *remoteLink) state(ctx context.Context) (*events.State, error) {
 	state := new(events.State)
-	if err := l.get(ctx, "", nil, state); err != nil {
+	if err := l.get(ctx, "", url.Values{"brief": {"true"}}, state); err != nil {
 		return nil, err
 	}
 	return state, nil
 }
 
 func (l *remoteLink) history(ctx context.Context, cursor string, limit int) (h History, err error) {
-	err = l.get(ctx, "/history", url.Values{"cursor": {cursor}, "limit": {strconv.Itoa(limit)}}, &h)
+	query := url.Values{"cursor": {cursor}, "limit": {strconv.Itoa(limit)}, "brief": {"true"}}
+	err = l.get(ctx, "/history", query, &h)
 	return h, err
 }
 
@@ -133,6 +135,18 @@ func (l *remoteLink) blob(ctx context.Context, b events.Blob) (data []byte, err 
 		return nil, events.ErrCorrupt.With("blob %s does not match its hash", b.SHA256)
 	}
 	return data, nil
+}
+
+func (l *remoteLink) openBlob(ctx context.Context, b events.Blob) (io.ReadCloser, error) {
+	query := url.Values{"size": {strconv.Itoa(b.Size)}}
+	body, err := l.conn.Open(ctx, l.request(http.MethodGet, "/blobs/"+url.PathEscape(b.SHA256), query, nil))
+	if err != nil {
+		return nil, plainError(err)
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{b.Verify(body), body}, nil
 }
 
 func (l *remoteLink) upload(ctx context.Context, data []byte) (events.Blob, error) {

@@ -72,7 +72,7 @@ func (s *Session) Native(ctx context.Context, run func(context.Context, events.T
 }
 
 func (s *Session) terminal(ctx context.Context, d *direct) (events.TerminalProgram, error) {
-	state, err := s.State(ctx)
+	state, err := s.Brief(true).State(ctx)
 	switch {
 	case err != nil:
 		return events.TerminalProgram{}, err

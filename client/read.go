@@ -10,7 +10,16 @@ import (
 )
 
 // State returns the session as it is now. Its Seq is zero if no owner has run it yet.
-func (s *Session) State(ctx context.Context) (*events.State, error) { return s.link.state(ctx) }
+func (s *Session) State(ctx context.Context) (*events.State, error) {
+	state, err := s.link.state(ctx)
+	if err == nil {
+		err = s.expandState(ctx, state)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return state, nil
+}
 
 // Update is one step of a followed session. Its Event has just been applied to
 // the follower's state, unless Resync is set: then the state has jumped a long
@@ -30,6 +39,10 @@ type Follower struct{ f follower }
 func (s *Session) Follow(ctx context.Context) (*Follower, error) {
 	f, err := s.link.follow(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.expandState(ctx, f.State()); err != nil {
+		f.Close()
 		return nil, err
 	}
 	return &Follower{f}, nil
@@ -68,7 +81,14 @@ type History struct {
 // History returns about limit turns, at most 500: the latest, or those at a
 // cursor. It includes turns that were undone; [events.Turn.Parent] tells them apart.
 func (s *Session) History(ctx context.Context, cursor string, limit int) (History, error) {
-	return s.link.history(ctx, cursor, min(max(limit, 1), 500))
+	h, err := s.Previews(ctx, cursor, limit)
+	for i := 0; i < len(h.Turns) && err == nil; i++ {
+		h.Turns[i], err = s.expandTurn(ctx, h.Turns[i])
+	}
+	if err != nil {
+		return History{}, err
+	}
+	return h, nil
 }
 
 // Blob reads an attachment, or the whole of an abridged value.
@@ -76,8 +96,12 @@ func (s *Session) Blob(ctx context.Context, b events.Blob) ([]byte, error) {
 	return s.link.blob(ctx, b)
 }
 
-// Whole returns a prompt, tool call, gate or turn unabridged.
+// Whole returns a prompt, tool call, gate or turn unabridged, but see [Options.Brief].
 func Whole[T events.Large[T]](ctx context.Context, s *Session, v T) (T, error) {
+	if turn, ok := any(v).(events.Turn); ok {
+		turn, err := s.expandTurn(ctx, turn)
+		return any(turn).(T), err
+	}
 	return events.Expand(v, func(b events.Blob) ([]byte, error) { return s.Blob(ctx, b) })
 }
 
@@ -91,7 +115,7 @@ type Point struct {
 // StateAt returns the session as it was, by folding its log up to there, and
 // the last turn that had ended by then, if any.
 func (s *Session) StateAt(ctx context.Context, at Point) (state *events.State, last *events.Turn, _ error) {
-	state = &events.State{ID: s.ID()}
+	state = &events.State{ID: s.ID(), Brief: s.client.options.Brief}
 	for e, err := range s.Events(ctx, 0) {
 		if err != nil {
 			return nil, nil, err

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 	"iter"
 
 	"github.com/belay/belay/events"
@@ -32,12 +33,14 @@ type link interface {
 	// fork finds or creates the session that a completed fork command allowed.
 	fork(ctx context.Context, input, name string, turn uint64) (link, error)
 
+	// state and follow give a brief state, and history leaves a large turn as its preview.
 	state(ctx context.Context) (*events.State, error)
 	follow(ctx context.Context) (follower, error)
 	events(ctx context.Context, after uint64, live bool) iter.Seq2[events.Event, error]
 	history(ctx context.Context, cursor string, limit int) (History, error)
 
 	blob(ctx context.Context, b events.Blob) ([]byte, error)
+	openBlob(ctx context.Context, b events.Blob) (io.ReadCloser, error)
 	upload(ctx context.Context, data []byte) (events.Blob, error)
 	offerMCP(server events.MCPServer) (stop func(), err error)
 }

@@ -1,7 +1,12 @@
 package events
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
+	"errors"
+	"hash"
+	"io"
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/plain"
@@ -23,6 +28,40 @@ type Blob struct {
 func BlobOf(data []byte) Blob {
 	return Blob{SHA256: Digest(data), Size: len(data)}
 }
+
+// Verify passes on what r reads, and fails with [ErrCorrupt] if that is not the blob.
+// It gives out the last bytes only once it has checked them all.
+func (b Blob) Verify(r io.Reader) io.Reader { return &verifier{r: r, want: b, sum: newSummer()} }
+
+type verifier struct {
+	r    io.Reader
+	want Blob
+	sum  *summer
+}
+
+func (v *verifier) Read(data []byte) (int, error) {
+	n, err := v.r.Read(data)
+	_, _ = v.sum.Write(data[:n]) // a hash takes everything
+	if (errors.Is(err, io.EOF) || v.sum.size >= v.want.Size) && v.sum.blob() != v.want {
+		return 0, ErrCorrupt.With("blob %s does not match its hash", v.want.SHA256)
+	}
+	return n, err
+}
+
+// summer names the blob that is written to it.
+type summer struct {
+	hash hash.Hash
+	size int
+}
+
+func newSummer() *summer { return &summer{hash: sha256.New()} }
+
+func (s *summer) Write(data []byte) (int, error) {
+	s.size += len(data)
+	return s.hash.Write(data)
+}
+
+func (s *summer) blob() Blob { return Blob{SHA256: hex.EncodeToString(s.hash.Sum(nil)), Size: s.size} }
 
 // Large is a value that may be too big for an event: a [Prompt], [Tool],
 // [Gate] or [Turn]. One whose Whole field is set is a preview, and that blob

@@ -168,6 +168,8 @@ type (
 		Turn    Turn    `json:"turn"`
 		// By is who discarded a lost turn.
 		By *Principal `json:"by,omitempty"`
+		// Reply, if set, has the text of [Turn.FinalReply], so that a receipt need not read Turn whole.
+		Reply *Blob `json:"reply,omitempty"`
 	}
 	// TurnCopied is a turn that a fork began with, or one that is [Turn.Ungated].
 	TurnCopied struct {

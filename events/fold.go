@@ -59,6 +59,7 @@ func (s *State) Apply(e Event) (evicted []Receipt) {
 	s.applyFiles(e)
 	if s.Turn != nil {
 		s.Turn.applyContent(e.Body)
+		s.countContent(e.Body)
 	}
 	s.Seq, s.Epoch, s.Updated = e.Seq, e.Epoch, e.Time
 
@@ -174,6 +175,8 @@ func (s *State) applyTurn(e Event) {
 		s.BackgroundStopped = ""
 		s.Turn = &Turn{Generation: b.Generation, Parent: s.Tip, Epoch: e.Epoch, Admission: s.dequeue(b.Admission), Started: e.Time}
 		s.Turn.InstructionsBy = s.Settings.InstructionsBy
+		s.TurnStart = e.Seq
+		s.TurnBytes = 0
 	case TurnSteered:
 		if a := s.dequeue(b.Admission); s.Turn != nil {
 			s.Turn.Parts = append(s.Turn.Parts, Part{Kind: PartSteer, Steer: &a})
@@ -188,6 +191,8 @@ func (s *State) applyTurn(e Event) {
 		s.Lost, s.Stopping = s.Turn != nil, nil
 	case TurnEnded:
 		s.Turn = nil
+		s.TurnStart = 0
+		s.TurnBytes = 0
 		s.Lost = false
 		s.Stopping = nil
 		s.Offered = ""

@@ -57,6 +57,12 @@ type State struct {
 	Turn     *Turn         `json:"turn,omitempty"`
 	Lost     bool          `json:"lost,omitempty"`
 	Stopping *TurnStopping `json:"stopping,omitempty"`
+	// TurnStart is the event that started Turn, and TurnBytes the text and calls that it has had since.
+	TurnStart uint64 `json:"turn_start,omitempty"`
+	TurnBytes int    `json:"turn_bytes,omitempty"`
+	// Brief has the fold keep only an outline of all but the end of a Turn that
+	// has passed [LargeTurn]. Snapshots are of brief states.
+	Brief bool `json:"-"`
 
 	// Background is what the agent has running apart from any turn. BackgroundStopped
 	// says why such work was cut short, until the next turn starts.

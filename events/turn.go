@@ -34,6 +34,9 @@ type Turn struct {
 	Outcome Outcome   `json:"outcome,omitempty"`
 	Reason  string    `json:"reason,omitempty"`
 	Whole   *Blob     `json:"whole,omitempty"`
+	// Omitted is about how many bytes have been left out of a large turn, by a
+	// [State] that is Brief or by [TurnReader.Tail]. The log never has it.
+	Omitted int `json:"omitted,omitempty"`
 }
 
 // PartKind says what a part of a turn is.
@@ -69,6 +72,8 @@ type Part struct {
 	Steer      *Admission  `json:"steer,omitempty"`
 	// Replaced marks text that was cut off, and that later parts say afresh.
 	Replaced bool `json:"replaced,omitempty"`
+	// Omitted is how much longer Text would be, if its start were not left out; see [Turn.Omitted].
+	Omitted int `json:"omitted,omitempty"`
 
 	// grown backs Text while it streams, so that adding a piece does not copy
 	// the pieces before it.
@@ -169,6 +174,7 @@ func (t *Turn) updateTool(tool Tool) {
 	p := t.toolPart(tool.ID)
 	if p.Tool.Growing && !tool.Growing {
 		p.Text = ""
+		p.Omitted = 0
 		p.grown = nil
 	}
 	p.Tool = &tool

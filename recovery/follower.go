@@ -41,6 +41,8 @@ type Follower struct {
 	view     View
 	noResync bool // read through gaps of any length
 	noFold   bool // keep only what checking the chain needs of the state
+	// readTo is the end of a gap that holds too much for a resync, and so is read through.
+	readTo uint64
 
 	commits []streams.Record // read and not yet checked
 	current streams.Record   // being delivered
@@ -150,7 +152,7 @@ func (f *Follower) catchUp(ctx context.Context) (Update, error) {
 	case head.Log <= f.view.At.Log:
 		f.behind = false
 		return Update{}, nil
-	case !f.noResync && f.view.farBehind(head):
+	case !f.noResync && f.view.At.Log >= f.readTo && f.view.farBehind(head):
 		return f.resync(ctx)
 	}
 

@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"io"
 	"iter"
 	"slices"
 
@@ -12,6 +13,11 @@ import (
 // Whole returns v with nothing abridged, reading its blob if it has one.
 func Whole[T events.Large[T]](ctx context.Context, store *streams.Store, session string, v T) (T, error) {
 	return events.Expand(v, func(b events.Blob) ([]byte, error) { return store.Blob(ctx, session, b) })
+}
+
+// ReadTurn is [Whole] for a turn, in bounded memory.
+func ReadTurn(ctx context.Context, store *streams.Store, session string, turn events.Turn) *events.TurnReader {
+	return events.ReadTurn(turn, func(b events.Blob) (io.ReadCloser, error) { return store.OpenBlob(ctx, session, b) })
 }
 
 // Past is a finished turn, perhaps abridged, and the log sequence of its commit.

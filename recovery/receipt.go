@@ -2,6 +2,8 @@ package recovery
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
@@ -68,12 +70,28 @@ func (r *Reader) readEnding(ctx context.Context, v View, receipt events.Receipt)
 // ending returns the receipt in an event that ends a command, with its reply.
 func (r *Reader) ending(ctx context.Context, e events.Event) (events.Receipt, error) {
 	receipt, _ := e.Ending()
-	turn, ok := e.Turn()
+	ended, ok := e.Body.(events.TurnEnded)
 	if !ok {
 		return receipt, nil
 	}
-	turn, err := Whole(ctx, r.store, r.at.Session, turn)
-	receipt.Reply = turn.FinalReply()
-	receipt.Changes = turn.Changed()
+	var err error
+	receipt.Reply, err = r.reply(ctx, ended)
+	receipt.Changes = ended.Turn.Changed()
 	return receipt, err
+}
+
+// reply reads as little of a turn as it can.
+func (r *Reader) reply(ctx context.Context, ended events.TurnEnded) (string, error) {
+	turn := ended.Turn
+	if preview := turn.FinalReply(); turn.Whole == nil || !strings.HasSuffix(preview, "…") {
+		return preview, nil
+	}
+	if ended.Reply != nil {
+		data, err := r.store.Blob(ctx, r.at.Session, *ended.Reply)
+		// It is only a copy, so a repair does not look for it.
+		if !errors.Is(err, events.ErrNotFound) && !errors.Is(err, events.ErrCorrupt) {
+			return string(data), err
+		}
+	}
+	return ReadTurn(ctx, r.store, r.at.Session, turn).FinalReply()
 }

@@ -8,8 +8,12 @@ import (
 	"github.com/belay/belay/events"
 )
 
-// maxMissed bounds what a resync carries. Earlier turns are in the history.
-const maxMissed = 100
+const (
+	// maxMissed bounds the turns that a resync carries. Earlier ones are in the history.
+	maxMissed = 100
+	// maxMissedBytes bounds their blobs.
+	maxMissedBytes = 4 * events.LargeTurn
+)
 
 // Missed is what a resync jumped over of one turn.
 type Missed struct {
@@ -21,30 +25,46 @@ type Missed struct {
 	Started bool `json:"started,omitempty"`
 }
 
-// resync jumps to the log's head. It changes nothing unless it succeeds.
+// resync jumps to the log's head, or else finds that the gap holds too much to hand
+// over at once. It changes nothing unless it succeeds.
 func (f *Follower) resync(ctx context.Context) (Update, error) {
 	seen := f.view.State
 	now, err := Load(ctx, f.store, seen.ID)
 	if err != nil || now.State.Seq <= seen.Seq {
 		return Update{}, err
 	}
-	u := Update{Resync: true}
+	var turns []events.Turn // newest first
 	if running := now.State.Turn; running != nil {
-		u.Missed = append(u.Missed, missed(running.Clone(), seen.Turn))
+		turns = append(turns, running.Clone())
 	}
+	size := 0
 	for past, err := range Turns(ctx, f.store, seen.ID, now.At.Turn) {
-		if err == nil && (past.At <= f.view.At.Turn || len(u.Missed) == maxMissed) {
-			break
-		}
-		if err == nil {
-			past.Turn, err = Whole(ctx, f.store, seen.ID, past.Turn)
-		}
 		if err != nil {
 			return Update{}, err
 		}
-		u.Missed = append(u.Missed, missed(past.Turn, seen.Turn))
+		if past.At <= f.view.At.Turn || len(turns) == maxMissed {
+			break
+		}
+		if past.Whole != nil {
+			size += past.Whole.Size
+		}
+		turns = append(turns, past.Turn)
 	}
-	slices.Reverse(u.Missed)
+	large := slices.ContainsFunc(turns, events.Turn.Large) || seen.Turn != nil && seen.Turn.Large()
+	if now.State.Deleted == nil && (large || size > maxMissedBytes) {
+		f.readTo = now.At.Log
+		return Update{}, nil
+	}
+
+	u := Update{Resync: true}
+	for _, turn := range slices.Backward(turns) {
+		turn, err := Whole(ctx, f.store, seen.ID, turn)
+		if err != nil {
+			return Update{}, err
+		}
+		u.Missed = append(u.Missed, missed(turn, seen.Turn))
+	}
+	now.State.Brief = seen.Brief
 	f.view = now
 	return u, nil
 }

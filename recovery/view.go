@@ -33,7 +33,7 @@ type View struct {
 type onEvicted func(after uint64, receipts []events.Receipt) error
 
 // Load reads a session's snapshot and the commits after it. A session with no
-// log has a state whose Seq is zero.
+// log has a state whose Seq is zero. The state is brief; see [Refill].
 func Load(ctx context.Context, store *streams.Store, session string) (View, error) {
 	return load(ctx, store, session, math.MaxUint64, nil)
 }
@@ -51,6 +51,7 @@ func load(ctx context.Context, store *streams.Store, session string, maxEvicted 
 		return View{}, err
 	}
 	if snap.State != nil && snap.State.Evicted <= maxEvicted {
+		snap.State.Brief = true
 		v := View{State: snap.State, At: snap.At}
 		err := v.foldTo(ctx, store, head, evicted)
 		// The chain ties a snapshot to the log. One that does not fit, as after
@@ -62,7 +63,7 @@ func load(ctx context.Context, store *streams.Store, session string, maxEvicted 
 			return View{}, err
 		}
 	}
-	v := View{State: &events.State{ID: session}}
+	v := View{State: &events.State{ID: session, Brief: true}}
 	return v, v.foldTo(ctx, store, head, evicted)
 }
 

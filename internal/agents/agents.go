@@ -143,7 +143,8 @@ type Host interface {
 
 	// History returns the earlier turns of the context, oldest first and whole.
 	// It begins at the latest turn that has a Summary. If limit is positive, it
-	// leaves out older turns once it has about that many bytes.
+	// leaves out older turns once it has about that many bytes. Of a turn
+	// that is past [events.LargeTurn] it has only the end; see [events.TurnReader.Tail].
 	History(ctx context.Context, limit int) ([]events.Turn, error)
 	// Load reads an attachment's bytes; Save stores an image's.
 	Load(ctx context.Context, blob events.Blob) ([]byte, error)

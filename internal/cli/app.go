@@ -93,7 +93,7 @@ func (a *app) dial(via string) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.Local(dataDir, client.Options{Via: via})
+	c, err := client.Local(dataDir, client.Options{Via: via, Brief: true})
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (a *app) dialRemote(ctx context.Context, via string) (*connection, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c, err := client.Remote(ctx, a.url, token, client.Options{Via: via})
+	c, err := client.Remote(ctx, a.url, token, client.Options{Via: via, Brief: true})
 	if err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func replayCommand(a *app) *cobra.Command {
 }
 
 func (t *target) replay(ctx context.Context, f replayFlags) error {
-	view, state := t.renderer(ctx), &events.State{ID: t.session.ID()}
+	view, state := t.renderer(ctx), &events.State{ID: t.session.ID(), Brief: true}
 	view.Past, view.Verbose = true, f.verbose
 	defer view.Close()
 	show := func(source func(context.Context, uint64) eventSource, paced bool) error {
@@ -106,7 +106,7 @@ func (t *target) replayAt(ctx context.Context, at string) error {
 			return err
 		}
 	}
-	state, _, err := t.session.StateAt(ctx, point)
+	state, _, err := t.session.Brief(!t.json).StateAt(ctx, point)
 	if err != nil {
 		return err
 	}

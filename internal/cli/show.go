@@ -22,7 +22,7 @@ func showCommand(a *app) *cobra.Command {
 	}
 	jsonFlag(cmd, "the state or the gate")
 	return a.onSession(cmd, func(ctx context.Context, t *target, args []string) error {
-		state, err := t.session.State(ctx)
+		state, err := t.session.Brief(!t.json).State(ctx)
 		if err != nil {
 			return err
 		}

@@ -93,7 +93,7 @@ func (c *storeConnection) attach(ctx context.Context, user string) (err error) {
 	if c.store, err = streams.New(c.nc, time.Minute); err != nil {
 		return err
 	}
-	operator, err := client.New(c.nc, client.Options{Via: "cli", Pool: c.cfg.Owner.Pool})
+	operator, err := client.New(c.nc, client.Options{Via: "cli", Pool: c.cfg.Owner.Pool, Brief: true})
 	if err != nil {
 		return err
 	}

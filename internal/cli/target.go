@@ -74,7 +74,8 @@ func (a *app) onSession(cmd *cobra.Command, do func(ctx context.Context, t *targ
 // renderer writes a transcript to standard output.
 func (t *target) renderer(ctx context.Context) *term.Renderer {
 	load := func(b events.Blob) ([]byte, error) { return t.session.Blob(ctx, b) }
-	return &term.Renderer{Reply: t.out, Notes: t.out, Spell: t.spell, Load: load}
+	read := func(turn events.Turn) *events.TurnReader { return t.session.ReadTurn(ctx, turn) }
+	return &term.Renderer{Reply: t.out, Notes: t.out, Spell: t.spell, Load: load, Read: read}
 }
 
 // ownerDelay is how long a command may go undecided before people are told why they wait.

@@ -51,9 +51,21 @@ func (t *target) watchTurn(ctx context.Context, flags turnFlags) (w *turnWatcher
 	}
 	if !flags.detach {
 		w.asker = term.NewAsker(t.app.in, w.view)
-		w.follower, err = t.session.Follow(ctx)
+		err = w.beginFollowing(ctx)
 	}
 	return w, err
+}
+
+// beginFollowing sees to it that nothing of the input's own turn is left out, if that is running already.
+func (w *turnWatcher) beginFollowing(ctx context.Context) (err error) {
+	if w.follower, err = w.session.Follow(ctx); err != nil {
+		return err
+	}
+	if turn := w.follower.State().Turn; turn != nil && turn.Admission.ID == w.view.Only && turn.Large() && !w.json {
+		w.follower.Close()
+		w.follower, err = w.session.Brief(false).Follow(ctx)
+	}
+	return err
 }
 
 func (w *turnWatcher) close() {

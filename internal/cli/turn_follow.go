@@ -105,6 +105,13 @@ func (w *turnWatcher) check(ctx context.Context, u client.Update) (done bool, er
 	if !known && !u.Resync && repeat.Admission != w.view.Only {
 		return false, nil
 	}
+	ended, _ := u.Event.Body.(events.TurnEnded)
+	if ended.Receipt.Admission == w.view.Only && ended.Turn.Large() && !w.json {
+		// All of the reply has been written, and it may be too long to read again.
+		w.receipt = ended.Receipt
+		w.receipt.Changes = ended.Turn.Changed()
+		return true, nil
+	}
 	// The stored receipt has the reply, and knows what the rest of this commit did.
 	err = retry.WhileUnavailable(ctx, nil, func() (err error) {
 		now, err = w.session.Receipt(ctx, w.id)

@@ -84,6 +84,7 @@ func ClientOptions(cfg *config.Config) client.Options {
 	l := cfg.Limits
 	return client.Options{
 		Pool:   cfg.Owner.Pool,
+		Brief:  true,
 		Limits: client.Limits{PromptBytes: int(l.Prompt), AttachmentBytes: int(l.Attachment), Attachments: l.Attachments},
 	}
 }

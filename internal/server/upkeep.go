@@ -51,7 +51,7 @@ func startRetention(ctx context.Context, nc *nats.Conn, cfg *config.Config, log 
 	if cfg.Retention.Age == 0 {
 		return nil
 	}
-	c, err := client.New(nc, client.Options{Via: "retention", Log: log})
+	c, err := client.New(nc, client.Options{Via: "retention", Brief: true, Log: log})
 	if err == nil {
 		go func() {
 			defer c.Close()

@@ -49,6 +49,8 @@ type Machine struct {
 	turn   liveTurn
 	// needsAdopter keeps owners that cannot adopt a turn from claiming this one.
 	needsAdopter bool
+	// rehearsed is set in the copy that Rehearse makes, and takes the turn that ends there.
+	rehearsed *events.Turn
 }
 
 // Output is what a machine has decided, in the order to carry it out: store

@@ -27,6 +27,10 @@ type TurnFacts struct {
 	NoRoom bool
 	// Prompt is the turn's, whole. It is needed only if the turn may be lost.
 	Prompt events.Prompt
+	// Preview is needed if the state has shortened the turn; see [Machine.Rehearse].
+	// Its blob is stored already. Reply is that turn's, unless it is too long to hold.
+	Preview *events.Turn
+	Reply   string
 }
 
 // TurnSize is about how many bytes the present turn takes in condensed form.
@@ -46,7 +50,7 @@ func (m *Machine) TurnSize() int {
 			size += len(d.Old) + len(d.New)
 		}
 	}
-	return size + len(m.State.Turn.Admission.Prompt.Text)
+	return size + m.State.Turn.Omitted + len(m.State.Turn.Admission.Prompt.Text)
 }
 
 // running reports whether a generation is that of the running turn.
@@ -118,21 +122,10 @@ func (m *Machine) endTurn(outcome events.Outcome, cause *events.Error, by *event
 	turn.Ended = m.now
 	turn.Outcome = outcome
 	turn.Reason = receipt.Reason
-	short, whole := events.Abridge(turn)
-	if whole != nil && f.NoRoom {
-		// An ending must always fit. Every piece is in the log already, and the
-		// prompt, which a retry would run, fitted in an event before.
-		short.Whole = nil
-		short.Admission = turn.Admission
-		short.Parts = append(short.Parts, events.Part{
-			Kind: events.PartNotice,
-			ID:   events.ErrStoreFull.Code,
-			Text: "The store was full, so this turn is cut short here. Replay the session to read all of it.",
-		})
-	} else if whole != nil {
-		m.out.Blobs = append(m.out.Blobs, whole)
-	}
-	m.emit(events.TurnEnded{Receipt: receipt, Turn: short, By: by})
+	ended := m.condense(turn, f)
+	ended.Receipt = receipt
+	ended.By = by
+	m.emit(ended)
 	m.turn = liveTurn{}
 }
 
@@ -142,7 +135,7 @@ func (m *Machine) closeTools() {
 		if part.Kind == events.PartTool && part.Tool.Open() {
 			tool := *part.Tool
 			tool.Status = events.ToolFailed
-			if tool.Growing && tool.Whole == nil {
+			if tool.Growing && tool.Whole == nil && part.Omitted == 0 {
 				// Its runner has gone, and with it the update that had the output whole.
 				tool.Growing = false
 				tool.Output = part.Text

@@ -72,6 +72,7 @@ type agent struct {
 	// turnBegun is closed, if the reader waits for it, when a turn begins.
 	turnBegun  chan struct{}
 	background background
+	endedCalls endedCalls
 	planning   planning
 	plans      plans
 	compaction *compaction

@@ -45,6 +45,8 @@ type toolCall struct {
 	note string
 	// streamed is the end of what it has printed in the background.
 	streamed string
+	// heldBytes is what [endedCalls] counts for it, or zero.
+	heldBytes int
 }
 
 // updateTool takes a notification about a call, under the order lock.
@@ -102,6 +104,7 @@ func (a *agent) upsertTool(u toolUpdate, announced bool) *toolCall {
 	if text := u.streamed(); text != "" {
 		a.emit(events.Chunk{Kind: events.PartTool, ID: c.ID, Text: text})
 	}
+	a.endedCalls.add(c)
 	return c
 }
 

@@ -240,6 +240,7 @@ func (a *agent) begin(ctx context.Context, round int, unprompted bool) *turn {
 	if round == 0 {
 		a.message = ""
 		clear(a.tools)
+		a.endedCalls = endedCalls{}
 		a.plans = plans{}
 		a.background.dropSpentTimers(time.Now())
 		a.reportTasks()

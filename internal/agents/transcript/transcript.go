@@ -69,6 +69,8 @@ func (t *record) turn(turn events.Turn) {
 		switch {
 		case part.Kind == events.PartText && !part.Replaced:
 			t.add("assistant", part.Text)
+		case part.Kind == events.PartNotice && part.ID == events.Shortened:
+			t.add("note", "This turn was very long, and its earlier work is left out of the record.")
 		case part.Tool != nil:
 			t.add("tool", toolText(*part.Tool, part.Text))
 		case part.Resolution != nil:

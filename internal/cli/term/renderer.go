@@ -22,6 +22,8 @@ type Renderer struct {
 	Past bool
 	// Load reads the whole of an abridged value. It may be nil.
 	Load func(events.Blob) ([]byte, error)
+	// Read reads a finished turn that may be large. It may be nil.
+	Read func(events.Turn) *events.TurnReader
 	// Spell says how to type a command for this session: "belay approve demo".
 	Spell func(name string) string
 
@@ -111,7 +113,7 @@ func (r *Renderer) sessionEvent(e events.Event, state *events.State) {
 			r.Note(Faint, "· in the background: "+describe.Tasks(state.Background))
 		}
 	case events.TurnCopied:
-		r.missed(whole(r, b.Turn), true)
+		r.copied(b.Turn)
 	}
 }
 

@@ -76,6 +76,38 @@ func (r *Renderer) missed(turn events.Turn, started bool) {
 	}
 }
 
+// copied shows a turn that has no events of its own.
+func (r *Renderer) copied(turn events.Turn) {
+	if r.Read == nil || !turn.Large() {
+		r.missed(whole(r, turn), true)
+		return
+	}
+	reader := r.Read(turn)
+	var verdicts []events.Part
+	begun := false
+	for p, err := range reader.Pieces {
+		if !begun {
+			r.started(reader.Turn)
+			begun = true
+		}
+		if err != nil {
+			r.Note(Alert, "! the rest of this turn cannot be read: "+err.Error())
+			return
+		}
+		if p.Resolution != nil {
+			verdicts = append(verdicts, p.Part)
+		}
+		r.part(p.Part)
+	}
+	turn = reader.Turn
+	turn.Parts = verdicts
+	if !begun {
+		r.started(turn)
+	}
+	r.plan(turn.Plan)
+	r.ended(turn)
+}
+
 func (r *Renderer) started(turn events.Turn) {
 	if r.turn = (shownTurn{}); r.Only != "" {
 		return

@@ -79,6 +79,11 @@ func (w *window) showTool(p events.Part) {
 		c.Status = p.Tool.Status // Belay may have closed the call since its blob was stored
 	}
 	w.showCall(c)
+	if turn := w.state.Turn; turn != nil && turn.Large() && !c.Open() {
+		// The editor has it, and a large turn has too many to keep.
+		c.Tool = events.Tool{ID: c.ID, Title: c.Title, Kind: c.Kind, Status: c.Status}
+		c.streamed = ""
+	}
 }
 
 // gateCall returns the call that a gate is shown on. Some agents ask before they report a call.

@@ -45,6 +45,7 @@ var parameters = map[string]parameter{
 	"search":    {"string", "Text that the name or title must hold, in any case."},
 	"workspace": {"string", "The folder that the session must be in."},
 	"archived":  {"boolean", "Lists archived sessions too."},
+	"brief":     {"boolean", "Shortens a turn of over 4 MiB: a running one to an outline, and a finished one to its preview."},
 	"after":     {"integer", "The seq to begin after, if there is no Last-Event-ID header."},
 	"follow":    {"boolean", "With false, the stream stops at the log's end, with an event named end."},
 	"seq":       {"integer", "The event to stop after. The default is the last."},

@@ -3,9 +3,7 @@ package web
 import (
 	"cmp"
 	"errors"
-	"net/http"
 	"regexp"
-	"slices"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
@@ -70,7 +68,11 @@ type sessionState struct {
 }
 
 func (c *call) state() error {
-	state, err := c.session.State(c.ctx)
+	brief, err := c.flag("brief", false)
+	if err != nil {
+		return err
+	}
+	state, err := c.session.Brief(brief).State(c.ctx)
 	if err != nil {
 		return err
 	}
@@ -83,14 +85,6 @@ func (c *call) readHistory() (client.History, error) {
 		return client.History{}, err
 	}
 	return c.session.History(c.ctx, c.query("cursor"), limit)
-}
-
-func (c *call) history() error {
-	h, err := c.readHistory()
-	if err != nil {
-		return err
-	}
-	return c.ok(h)
 }
 
 func (c *call) upload() error {
@@ -121,19 +115,9 @@ func (c *call) blob() error {
 	if err != nil || size < 0 || !sha256Hex.MatchString(c.r.PathValue("sha256")) {
 		return events.ErrInvalid.With("a blob is named by its SHA-256 in lower-case hex, and ?size= its length")
 	}
-	data, err := c.session.Blob(c.ctx, events.Blob{SHA256: c.r.PathValue("sha256"), Size: size})
+	err = c.sendBlob(events.Blob{SHA256: c.r.PathValue("sha256"), Size: size})
 	if errors.Is(err, events.ErrCorrupt) {
 		return events.ErrNotFound.With("no stored bytes have that hash and that size")
-	} else if err != nil {
-		return err
 	}
-	mediaType := http.DetectContentType(data)
-	if !slices.Contains(pictures, mediaType) {
-		mediaType = string(octets)
-		c.w.Header().Set("Content-Disposition", "attachment")
-	}
-	c.w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
-	c.w.Header().Set("Cache-Control", "private, max-age=600")
-	write(c.w, http.StatusOK, mediaType, data)
-	return nil
+	return err
 }

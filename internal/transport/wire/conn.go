@@ -89,6 +89,15 @@ func (c *Conn) Do(ctx context.Context, r Request, out any) error {
 	})
 }
 
+// Open is [Conn.Do] for an answer that is too long to hold. Only its start is tried again.
+func (c *Conn) Open(ctx context.Context, r Request) (body io.ReadCloser, _ error) {
+	err := c.retry(ctx, func() (err error) {
+		body, err = c.open(ctx, r)
+		return err
+	})
+	return body, err
+}
+
 // retry repeats try while the edge is unavailable. Patience counts from the first failure.
 func (c *Conn) retry(ctx context.Context, try func() error) error {
 	backoff := retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}

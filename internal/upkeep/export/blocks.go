@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/chat/markup"
@@ -21,6 +22,8 @@ type block struct {
 	// Label introduces a detail's Text.
 	Label, Text string
 	Image       *events.Attachment
+	// A long reply is several blocks. Continues is set on all but the first, and More on all but the last.
+	Continues, More bool
 }
 
 func (d Document) title() string { return cmp.Or(d.Summary.Name, d.Summary.Title, d.Summary.ID) }
@@ -36,16 +39,36 @@ func (d Document) about() string {
 // write writes each block of each turn as a line, in the form that render gives it.
 func (d Document) write(w io.Writer, render func(block) string) error {
 	for turn, err := range d.Turns {
+		if err == nil {
+			err = d.writeTurn(&turnWriter{w: w, render: render, depths: map[string]int{}, denied: map[string]bool{}}, turn)
+		}
 		if err != nil {
 			return err
 		}
-		for _, b := range blocksOf(turn) {
-			if _, err := fmt.Fprintln(w, render(b)); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
+}
+
+func (d Document) writeTurn(w *turnWriter, turn events.Turn) error {
+	if !turn.Large() {
+		whole, err := events.Expand(turn, d.loadWhole)
+		if err != nil {
+			return err
+		}
+		turn = w.nest(whole)
+	}
+	r := d.open(turn)
+	begin := sync.OnceFunc(func() { w.begin(r.Turn) })
+	for p, err := range r.Pieces {
+		if err != nil || w.err != nil {
+			return cmp.Or(err, w.err)
+		}
+		begin()
+		w.piece(p)
+	}
+	begin()
+	w.end(r.Turn)
+	return w.err
 }
 
 // rewrite renders a reply. The dialect must make each piece of text safe again,
@@ -64,56 +87,124 @@ func wrap(s markup.Span, text string, marks [3][2]string) string {
 	return text
 }
 
-func blocksOf(t events.Turn) []block {
-	blocks := []block{{Style: "heading", Text: fmt.Sprintf("Turn %d · %s · %s", t.Generation, t.Admission.By, t.Started.Format(time.RFC3339))}}
-	add := func(style, label, text string) {
-		if label+text != "" {
-			blocks = append(blocks, block{Style: style, Label: label, Text: text})
+// turnWriter makes the blocks of one turn. It keeps the first error.
+type turnWriter struct {
+	w      io.Writer
+	render func(block) string
+	err    error
+
+	depths map[string]int // how many sub-agents deep each call is
+	denied map[string]bool
+	// isOutput says that the reply is a command's output.
+	isOutput bool
+	// continues says that the last piece had More, and fence reopens the code block that it ended in.
+	continues bool
+	fence     string
+}
+
+// nest puts a turn's parts in the order to read them. A large turn stays in the log's order.
+func (w *turnWriter) nest(turn events.Turn) events.Turn {
+	w.isOutput = printed.IsReply(turn)
+	nested := describe.Nest(turn.Parts)
+	turn.Parts = nil
+	for _, p := range nested {
+		turn.Parts = append(turn.Parts, p.Part)
+		if p.Denied {
+			w.denied[p.ID] = true
 		}
 	}
-	prompt := func(p events.Prompt) {
-		add("prompt", "", p.Text)
-		for _, a := range p.Attachments {
-			blocks = append(blocks, block{Style: "image", Image: &a})
-		}
+	return turn
+}
+
+func (w *turnWriter) put(b block) {
+	if w.err == nil {
+		_, w.err = fmt.Fprintln(w.w, w.render(b))
 	}
+}
+
+func (w *turnWriter) add(style, label, text string) {
+	if label+text != "" {
+		w.put(block{Style: style, Label: label, Text: text})
+	}
+}
+
+func (w *turnWriter) prompt(p events.Prompt) {
+	w.add("prompt", "", p.Text)
+	for _, a := range p.Attachments {
+		w.put(block{Style: "image", Image: &a})
+	}
+}
+
+func (w *turnWriter) begin(t events.Turn) {
+	w.add("heading", "", fmt.Sprintf("Turn %d · %s · %s", t.Generation, t.Admission.By, t.Started.Format(time.RFC3339)))
 	if t.Admission.Kind == events.KindUnprompted {
-		add("note", "", "The agent went on by itself.")
+		w.add("note", "", "The agent went on by itself.")
 	} else {
-		prompt(t.Admission.Prompt)
+		w.prompt(t.Admission.Prompt)
 	}
-	isOutput := printed.IsReply(t)
-	for _, p := range describe.Nest(t.Parts) {
-		switch {
-		case p.Kind == events.PartText && isOutput:
-			add("output", "", printed.Text(p.Text))
-		case p.Kind == events.PartText:
-			add("reply", "", p.Text)
-		case p.Kind == events.PartThought:
-			add("detail", "Reasoning", p.Text)
-		case p.Kind == events.PartNotice:
-			add("note", "", p.Text)
-		case p.Tool != nil:
-			label := strings.Repeat("↳ ", min(p.Depth, 8)) + p.Tool.Key() + ": " + p.Status()
-			add("detail", label, toolText(*p.Tool, p.Text))
-		case p.Resolution != nil:
-			add("note", "", "Gate "+p.Resolution.Gate+": "+describe.Settlement(*p.Resolution))
-		case p.Image != nil:
-			blocks = append(blocks, block{Style: "image", Image: p.Image})
-		case p.Steer != nil:
-			add("note", "", p.Steer.By.String()+" added:")
-			prompt(p.Steer.Prompt)
-		}
+}
+
+func (w *turnWriter) piece(p events.Piece) {
+	switch {
+	case p.Kind == events.PartText && w.isOutput:
+		w.add("output", "", printed.Text(p.Text))
+	case p.Kind == events.PartText:
+		w.reply(p)
+	case p.Kind == events.PartThought:
+		w.add("detail", "Reasoning", p.Text)
+	case p.Kind == events.PartNotice:
+		w.add("note", "", p.Text)
+	case p.Kind == events.PartTool && p.More:
+		w.add("detail", "Output of the next call", printed.Text(p.Text))
+	case p.Tool != nil:
+		w.call(*p.Tool, p.Text)
+	case p.Resolution != nil:
+		w.add("note", "", "Gate "+p.Resolution.Gate+": "+describe.Settlement(*p.Resolution))
+	case p.Image != nil:
+		w.put(block{Style: "image", Image: p.Image})
+	case p.Steer != nil:
+		w.add("note", "", p.Steer.By.String()+" added:")
+		w.prompt(p.Steer.Prompt)
 	}
+	w.continues = p.More
+}
+
+func (w *turnWriter) reply(p events.Piece) {
+	text := w.fence + p.Text
+	w.fence = ""
+	if p.More {
+		w.fence = openFence(text)
+	}
+	if text != "" || w.continues {
+		w.put(block{Style: "reply", Text: text, Continues: w.continues, More: p.More})
+	}
+}
+
+func (w *turnWriter) call(tool events.Tool, streamed string) {
+	depth := 0
+	if parent, known := w.depths[tool.Parent]; known && tool.Parent != "" {
+		depth = parent + 1
+	}
+	w.depths[tool.ID] = depth
+	w.isOutput = w.isOutput || printed.IsShell(tool)
+	status := describe.Nested{Part: events.Part{Tool: &tool}, Denied: w.denied[tool.ID]}.Status()
+	label := strings.Repeat("↳ ", min(depth, 8)) + tool.Key() + ": " + status
+	if w.continues && tool.Output != "" {
+		w.add("detail", "Output of the next call", printed.Text(streamed))
+	}
+	w.add("detail", label, toolText(tool, streamed))
+}
+
+func (w *turnWriter) end(t events.Turn) {
 	var plan strings.Builder
 	for _, step := range t.Plan {
 		fmt.Fprintf(&plan, "%-11s %s\n", step.Status, step.Text)
 	}
 	if plan.Len() > 0 {
-		add("detail", "Plan", plan.String())
+		w.add("detail", "Plan", plan.String())
 	}
 	if changes := t.Changed(); changes != nil {
-		add("detail", describe.Changed(*changes), strings.Join(describe.Files(changes.Stat, changes.Count), "\n"))
+		w.add("detail", describe.Changed(*changes), strings.Join(describe.Files(changes.Stat, changes.Count), "\n"))
 	}
 	ending := cmp.Or(string(t.Outcome), "not ended")
 	if t.Reason != "" {
@@ -122,8 +213,7 @@ func blocksOf(t events.Turn) []block {
 	if t.Usage.Tokens() > 0 {
 		ending += " · " + describe.Usage(t.Usage)
 	}
-	add("note", "", ending)
-	return blocks
+	w.add("note", "", ending)
 }
 
 func toolText(t events.Tool, streamed string) string {

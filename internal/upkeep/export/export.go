@@ -1,5 +1,6 @@
 // Package export writes one session for use elsewhere: as Markdown or HTML to
-// read, or as JSON Lines to verify. It holds one turn in memory at a time.
+// read, or as JSON Lines to verify. It holds one turn in memory at a time,
+// and of a large one only a piece.
 package export
 
 import (
@@ -15,16 +16,19 @@ import (
 // Document is a session, ready to be written for people to read.
 type Document struct {
 	Summary events.Summary
-	// Turns are whole and oldest first. The last may not have ended.
+	// Turns are oldest first, and may be abridged. The last may not have ended.
 	Turns iter.Seq2[events.Turn, error]
 	// Load reads an image. It is nil if images are to be left out.
 	Load     func(events.Blob) ([]byte, error)
 	Redacted bool
+
+	loadWhole func(events.Blob) ([]byte, error)
+	read      func(events.Turn) *events.TurnReader
 }
 
 // Read opens a session as it is now. If it is redacted, secrets are masked and images left out.
 func Read(ctx context.Context, s *client.Session, redacted bool, progress func(share float64)) (Document, error) {
-	state, err := s.State(ctx)
+	state, err := s.Brief(true).State(ctx)
 	if err != nil {
 		return Document{}, err
 	}
@@ -32,13 +36,12 @@ func Read(ctx context.Context, s *client.Session, redacted bool, progress func(s
 		return Document{}, &state.Deleted.Cause
 	}
 	load := func(b events.Blob) ([]byte, error) { return s.Blob(ctx, b) }
-	d := Document{Summary: state.Summary(), Load: load, Redacted: redacted}
-	whole := func(t events.Turn) (events.Turn, error) {
-		t, err := t.Expand(load)
-		if redacted {
-			t = redactTurn(t)
+	d := Document{Summary: state.Summary(), Load: load, Redacted: redacted, loadWhole: load}
+	d.read = func(turn events.Turn) *events.TurnReader {
+		if turn.Whole == nil {
+			return s.ReadRunning(ctx, state)
 		}
-		return t, err
+		return s.ReadTurn(ctx, turn)
 	}
 	if redacted {
 		// A title is often the start of a prompt, cut wherever it fell.
@@ -51,7 +54,6 @@ func Read(ctx context.Context, s *client.Session, redacted bool, progress func(s
 			}
 			turn, ok := e.Turn()
 			if ok {
-				turn, err = whole(turn)
 				progress(float64(e.Seq) / float64(state.Seq))
 			}
 			if (ok || err != nil) && (!yield(turn, err) || err != nil) {
@@ -59,7 +61,7 @@ func Read(ctx context.Context, s *client.Session, redacted bool, progress func(s
 			}
 		}
 		if state.Turn != nil {
-			yield(whole(*state.Turn))
+			yield(*state.Turn, nil)
 		}
 	}
 	return d, nil
@@ -75,11 +77,22 @@ func WriteTurns(w io.Writer, d Document) error {
 	}
 	for turn, err := range d.Turns {
 		if err == nil {
-			err = enc.Encode(map[string]events.Turn{"turn": turn})
+			err = d.writeLine(w, turn)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (d Document) writeLine(w io.Writer, turn events.Turn) error {
+	if _, err := io.WriteString(w, `{"turn":`); err != nil {
+		return err
+	}
+	if err := d.open(turn).Encode(w); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "}\n")
+	return err
 }

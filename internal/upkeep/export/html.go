@@ -65,7 +65,14 @@ func WriteHTML(w io.Writer, d Document) error {
 		case "heading":
 			return "<h2>" + escape(b.Text) + "</h2>"
 		case "reply":
-			return `<div class="reply">` + rewrite(b.Text, hypertext) + "</div>"
+			text := rewrite(b.Text, hypertext)
+			if !b.Continues {
+				text = `<div class="reply">` + text
+			}
+			if !b.More {
+				text += "</div>"
+			}
+			return text
 		case "output":
 			// A browser drops the newline that follows the tag, and so keeps one that the output begins with.
 			return "<pre>\n" + escape(b.Text) + "</pre>"

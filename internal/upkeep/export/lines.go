@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"io"
@@ -78,16 +79,9 @@ func WriteLines(ctx context.Context, w io.Writer, c *client.Client, s *client.Se
 			if written[blob] {
 				continue
 			}
-			data, err := s.Blob(ctx, blob)
-			if err == nil {
-				err = enc.Encode(Line{Blob: &Blob{blob.SHA256, data}})
-			}
-			// An attachment may itself be JSON that names blobs which were never stored.
-			if written[blob] = true; err != nil && !errors.Is(err, events.ErrNotFound) {
+			written[blob] = true
+			if err := writeBlob(ctx, w, s, blob, named); err != nil {
 				return err
-			}
-			if json.Valid(data) {
-				NamedBlobs(data, named)
 			}
 		}
 	}
@@ -96,6 +90,52 @@ func WriteLines(ctx context.Context, w io.Writer, c *client.Client, s *client.Se
 		end = End{commit.Last().Seq, commit.Hash}
 	}
 	return enc.Encode(Line{End: &end})
+}
+
+// writeBlob writes a blob's line in bounded memory, and adds the blobs that it names.
+func writeBlob(ctx context.Context, w io.Writer, s *client.Session, blob events.Blob, named map[events.Blob]bool) error {
+	var start []byte
+	in, err := s.OpenBlob(ctx, blob)
+	if err == nil {
+		defer in.Close()
+		start, err = io.ReadAll(io.LimitReader(in, events.LargeTurn))
+	}
+	// An attachment may itself be JSON that names blobs which were never stored.
+	if errors.Is(err, events.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	rest := io.MultiReader(bytes.NewReader(start), in)
+	if json.Valid(start) || len(start) < blob.Size && start[0] == '{' {
+		rest = io.TeeReader(rest, &nameFinder{named: named})
+	}
+
+	line := bufio.NewWriter(w) // it keeps the first error
+	_, _ = line.WriteString(`{"blob":{"sha256":"` + blob.SHA256 + `","data":"`)
+	data := base64.NewEncoder(base64.StdEncoding, line)
+	if _, err := io.Copy(data, rest); err != nil {
+		return err
+	}
+	_ = data.Close()
+	_, _ = line.WriteString("\"}}\n")
+	return line.Flush()
+}
+
+// nameFinder is [NamedBlobs] for JSON that is written to it in pieces.
+type nameFinder struct {
+	named map[events.Blob]bool
+	// last is the end of the piece before, in which a name may have begun.
+	last []byte
+}
+
+func (f *nameFinder) Write(data []byte) (int, error) {
+	const longestName = 128
+	f.last = append(f.last, data...)
+	NamedBlobs(f.last, f.named)
+	f.last = append(f.last[:0], f.last[max(len(f.last)-longestName, 0):]...)
+	return len(data), nil
 }
 
 // In text that people or agents wrote, the quotes would be escaped.

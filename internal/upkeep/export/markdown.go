@@ -59,6 +59,9 @@ func WriteMarkdown(w io.Writer, d Document) error {
 		case "prompt", "output":
 			return "\n" + fenced("text", b.Text)
 		case "reply":
+			if b.Continues {
+				return rewrite(b.Text, markdown)
+			}
 			return "\n" + rewrite(b.Text, markdown)
 		case "detail":
 			return "\n**" + line(b.Label) + "**\n\n" + fenced("text", b.Text)

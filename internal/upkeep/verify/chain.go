@@ -66,7 +66,7 @@ func key(admission string) [2]uint64 {
 }
 
 func newChain(session string) *chain {
-	return &chain{state: events.State{ID: session}, ended: map[[2]uint64]struct{}{}}
+	return &chain{state: events.State{ID: session, Brief: true}, ended: map[[2]uint64]struct{}{}}
 }
 
 func (c *chain) fail(commit int, seq uint64, format string, args ...any) {

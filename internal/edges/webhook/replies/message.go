@@ -50,6 +50,9 @@ func withText(ctx context.Context, s *client.Session, l Letter, end ending) (Mes
 	switch b := end.event.Body.(type) {
 	case events.TurnEnded:
 		turn, err := client.Whole(ctx, s, b.Turn)
+		if err == nil && cutsFinalMessage(turn) {
+			turn, err = client.Whole(ctx, s.Brief(false), b.Turn)
+		}
 		m.Text = finalMessage(turn)
 		m.printed = printed.IsReply(turn)
 		return m, err
@@ -59,6 +62,20 @@ func withText(ctx context.Context, s *client.Session, l Letter, end ending) (Mes
 		return m, nil
 	}
 	return m, hopeless{errors.New("the session has been deleted, and the reply's text with it")}
+}
+
+// cutsFinalMessage reports whether what was left out of a large turn may hold any of that message.
+func cutsFinalMessage(turn events.Turn) bool {
+	if turn.Omitted == 0 {
+		return false
+	}
+	first := slices.IndexFunc(turn.Parts, func(p events.Part) bool { return p.Kind == events.PartText })
+	if first < 0 || strings.TrimSpace(finalMessage(turn)) == "" {
+		return true
+	}
+	// One call is kept from what was left out. After two, the text is known to begin here.
+	calls := slices.DeleteFunc(slices.Clone(turn.Parts[:first]), func(p events.Part) bool { return p.Tool == nil })
+	return len(calls) < 2 && strings.HasPrefix(finalMessage(turn), turn.Parts[first].Text)
 }
 
 // finalMessage is the last thing that the agent said, without its remarks along the way.
