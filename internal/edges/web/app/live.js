@@ -11,6 +11,14 @@ const silence = 25_000;
 /** A tab hidden for this long lets go: browsers allow few connections, and nobody is watching. */
 const hiddenFor = 30_000;
 
+/** A page that the browser keeps for its Back button lets go at once, since it cannot later. */
+let parked = false;
+for (const type of ["pagehide", "pageshow"]) {
+  addEventListener(type, () => {
+    parked = type === "pagehide";
+  });
+}
+
 /**
  * merge fills the nulls of a turn from the one before. What has not changed keeps its identity.
  * @param {Turn} turn
@@ -58,7 +66,7 @@ export async function follow(session, left, show, connected) {
     return Date.now() - seen > hiddenFor;
   };
   for (let delay = 200; !left.aborted; delay = Math.min(2 * delay, 3000)) {
-    while (away() && !left.aborted) await rest(hiddenFor);
+    while ((parked || away()) && !left.aborted) await rest(hiddenFor, [window, "pageshow"]);
     const attempt = new AbortController();
     const drop = () => attempt.abort();
     let timer = setTimeout(drop, silence);
@@ -67,7 +75,6 @@ export async function follow(session, left, show, connected) {
       timer = setTimeout(drop, away() ? 0 : silence);
     };
     addEventListener("offline", drop, { signal: attempt.signal });
-    // A page that is kept for the Back button would hold on to one of the browser's few connections.
     addEventListener("pagehide", drop, { signal: attempt.signal });
     left.addEventListener("abort", drop, { signal: attempt.signal });
     try {
