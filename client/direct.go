@@ -3,16 +3,15 @@ package client
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/oklog/ulid/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/identity/directory"
+	"github.com/belay/belay/internal/index/protocol"
 	"github.com/belay/belay/recovery"
 	"github.com/belay/belay/streams"
 )
@@ -22,12 +21,19 @@ type direct struct {
 	store      *streams.Store
 	directory  *directory.Directory
 	changes    *changes
+	index      *streams.IndexClient
 	disconnect func()
 }
 
 func newDirect(store *streams.Store, disconnect func()) *direct {
 	users := directory.New(store)
-	return &direct{store: store, directory: users, changes: &changes{store: store, directory: users}, disconnect: disconnect}
+	return &direct{
+		store:      store,
+		directory:  users,
+		changes:    &changes{store: store, directory: users},
+		index:      store.IndexClient(),
+		disconnect: disconnect,
+	}
 }
 
 func (d *direct) close() {
@@ -107,70 +113,13 @@ func (d *direct) link(ctx context.Context, by events.Principal, entry events.Sum
 	return l, nil
 }
 
-func (d *direct) list(ctx context.Context, by events.Principal, q Query) (Page, error) {
-	before, err := parseCursor(q.Cursor)
-	if err != nil {
-		return Page{}, err
-	}
-	wanted := func(s events.Summary) bool { return s.OpenTo(by) && q.matches(s) }
-	page := Page{Sessions: []events.Summary{}}
-	for e, err := range d.store.Catalog(ctx, before) {
-		if err != nil {
-			return Page{}, err
-		}
-		if !wanted(e.Value) {
-			continue
-		}
-		if len(page.Sessions) == q.Limit {
-			page.Next = strconv.FormatUint(e.Revision+1, 10)
-			break
-		}
-		page.Sessions = append(page.Sessions, e.Value)
-	}
-
-	// The catalogue finds the page, and the logs say what is true of it now.
-	if err := d.refreshAll(ctx, page.Sessions); err != nil {
-		return Page{}, err
-	}
-	page.Sessions = slices.DeleteFunc(page.Sessions, func(s events.Summary) bool { return !wanted(s) })
-	slices.SortStableFunc(page.Sessions, func(a, b events.Summary) int { return b.Updated.Compare(a.Updated) })
-	return page, nil
-}
-
-// refreshAll brings entries of the catalogue up to date with their logs.
-func (d *direct) refreshAll(ctx context.Context, entries []events.Summary) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for i := range entries {
-		group.Go(func() error { return d.refresh(ctx, &entries[i]) })
-	}
-	return group.Wait()
-}
-
-// refresh leaves the entry as it is if its log cannot be folded, so that one
-// damaged session does not hide the others.
-func (d *direct) refresh(ctx context.Context, entry *events.Summary) error {
-	head, err := d.store.Head(ctx, entry.ID)
-	if err == nil && (head.Stray() || head.Last().Seq == entry.Seq) {
-		return nil
-	}
-	v, err := recovery.Load(ctx, d.store, entry.ID)
-	switch {
-	case err == nil && v.State.Seq > 0:
-		*entry = v.State.Summary()
-	case errors.Is(err, events.ErrUnavailable) || ctx.Err() != nil:
-		return err
-	}
-	return nil
-}
-
 func parseCursor(cursor string) (uint64, error) {
 	if cursor == "" {
 		return 0, nil
 	}
 	n, err := strconv.ParseUint(cursor, 10, 63)
 	if err != nil || n == 0 {
-		return 0, events.ErrInvalid.With("%q is not a cursor that Belay gave out", events.Cut(cursor, 64))
+		return 0, protocol.BadCursor(cursor)
 	}
 	return n, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -68,11 +69,18 @@ func plainError(err error) error {
 // call refuses another principal, or a client made by [Client.As] would
 // silently have all the token's rights.
 func (r *remote) call(ctx context.Context, by events.Principal, req wire.Request, out any) error {
-	if by.User != r.me.User || by.Role != r.me.Role {
-		return events.ErrUnsupported.With("over HTTP a client acts only as its token's user, %s", r.me.User)
+	if err := r.checkPrincipal(by); err != nil {
+		return err
 	}
 	req.Via = by.Via
 	return plainError(r.conn.Do(ctx, req, out))
+}
+
+func (r *remote) checkPrincipal(by events.Principal) error {
+	if by.User != r.me.User || by.Role != r.me.Role {
+		return events.ErrUnsupported.With("over HTTP a client acts only as its token's user, %s", r.me.User)
+	}
+	return nil
 }
 
 func (r *remote) link(ctx context.Context, by events.Principal, req wire.Request) (link, error) {
@@ -114,10 +122,20 @@ func (r *remote) list(ctx context.Context, by events.Principal, q Query) (page P
 		"workspace": {q.Workspace},
 		"search":    {q.Search},
 	}
+	if q.OnlyArchived {
+		query.Set("archived", "only")
+	}
+	if q.Waiting {
+		query.Set("waiting", "true")
+	}
 	if !q.Before.IsZero() {
 		query.Set("before", q.Before.UTC().Format(time.RFC3339Nano))
 	}
 	err = r.call(ctx, by, wire.Request{Method: http.MethodGet, Path: "/v1/sessions", Query: query}, &page)
+	if q.Waiting {
+		// An earlier release's edge ignores the parameter.
+		page.Sessions = slices.DeleteFunc(page.Sessions, func(s events.Summary) bool { return !waits(s) })
+	}
 	return page, err
 }
 

@@ -2,12 +2,11 @@ package client
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/streams"
+	"github.com/belay/belay/internal/index/protocol"
 )
 
 // Query picks a page of sessions.
@@ -18,26 +17,42 @@ type Query struct {
 	Limit int
 	// Archived lists archived sessions too.
 	Archived bool
+	// OnlyArchived lists no others.
+	OnlyArchived bool
+	// Waiting lists only those that wait for a person, at a gate or a lost turn.
+	Waiting bool
 	// Workspace, if set, must be the session's folder, or the one that its worktree was made from.
 	Workspace string
-	// Search, if set, must be in the name or title, in any case.
+	// Search, if set, must be in the name or title, in any case, or be six or more
+	// characters of the id.
 	Search string
-	// Before, if set, must be after the session's last event.
+	// Before, if set, must be after the session's last activity.
 	Before time.Time
 }
 
 func (q Query) matches(s events.Summary) bool {
+	return q.matchesAtRest(s) && (!q.Waiting || waits(s))
+}
+
+// matchesAtRest leaves out what a session's entry in the catalogue cannot say.
+func (q Query) matchesAtRest(s events.Summary) bool {
 	switch {
 	case s.Activity == events.ActivityDeleted:
 		return false
-	case s.Archived && !q.Archived:
+	case s.Archived && !q.Archived && !q.OnlyArchived, !s.Archived && q.OnlyArchived:
 		return false
 	case q.Workspace != "" && q.Workspace != s.Workspace && q.Workspace != s.Origin:
 		return false
 	case !q.Before.IsZero() && !s.Updated.Before(q.Before):
 		return false
 	}
-	return strings.Contains(strings.ToLower(s.Name+"\n"+s.Title), strings.ToLower(q.Search))
+	idPart := protocol.IDPart(q.Search)
+	return strings.Contains(protocol.Label(s), strings.ToLower(q.Search)) ||
+		idPart != "" && strings.Contains(s.ID, idPart)
+}
+
+func waits(s events.Summary) bool {
+	return s.Activity == events.ActivityWaiting || s.Activity == events.ActivityLost
 }
 
 // Page is some sessions, most recently active first.
@@ -47,12 +62,14 @@ type Page struct {
 	Next string `json:"next,omitempty"`
 }
 
+const maxPage = 500
+
 // List returns a page of the sessions that the client may see.
 func (c *Client) List(ctx context.Context, q Query) (Page, error) {
 	if q.Limit <= 0 {
 		q.Limit = 50
 	}
-	q.Limit = min(q.Limit, 500)
+	q.Limit = min(q.Limit, maxPage)
 	c, err := c.current(ctx)
 	if err != nil {
 		return Page{}, err
@@ -61,33 +78,24 @@ func (c *Client) List(ctx context.Context, q Query) (Page, error) {
 }
 
 // Stalled lists every session that waits for a person, at a gate or a lost
-// turn, most recently active first. It reads the whole catalogue and every
-// session that has work, and is for admins on NATS.
+// turn, most recently active first. It is for admins on NATS; anyone can list
+// their own with [Query.Waiting].
 func (c *Client) Stalled(ctx context.Context) ([]events.Summary, error) {
 	d, err := c.currentAdmin(ctx, "listing what waits")
 	if err != nil {
 		return nil, err
 	}
-	// A session has a backlog until the catalogue shows it at rest, so reading
-	// in this order misses none.
-	backlog, err := d.store.Backlog(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	needsNobody := func(s events.Summary) bool {
-		return s.Activity != events.ActivityWaiting && s.Activity != events.ActivityLost
-	}
 	var found []events.Summary
-	for e, err := range d.store.Catalog(ctx, 0) {
+	q := Query{Waiting: true, Archived: true, Limit: maxPage}
+	for {
+		page, err := d.list(ctx, c.by, q)
 		if err != nil {
 			return nil, err
 		}
-		if !needsNobody(e.Value) || backlog[streams.Address{Pool: e.Value.Pool, Session: e.Value.ID}] > 0 {
-			found = append(found, e.Value)
+		found = append(found, page.Sessions...)
+		q.Cursor = page.Next
+		if q.Cursor == "" {
+			return found, nil
 		}
 	}
-	if err := d.refreshAll(ctx, found); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(found, needsNobody), nil
 }

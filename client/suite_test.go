@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/edges/web/webtest"
+	"github.com/belay/belay/internal/index/indextest"
 	"github.com/belay/belay/test/rig"
 	"github.com/belay/belay/test/rig/harness"
 )
@@ -22,6 +23,8 @@ var transports = map[string]func(*testing.T, *rig.Rig) func(events.User) *client
 		}
 	},
 	"http": func(t *testing.T, r *rig.Rig) func(events.User) *client.Client {
+		// The other transport runs with no index, so lists are held alike both ways.
+		indextest.Start(t, r.Connect(), "")
 		edge := webtest.Start(t, r.Client, web.Start)
 		return func(u events.User) *client.Client { return edge.Client(u.Name) }
 	},

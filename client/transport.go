@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"time"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/recovery"
@@ -15,6 +16,9 @@ type transport interface {
 	open(ctx context.Context, spec events.Spec) (link, error)
 	find(ctx context.Context, by events.Principal, idOrName string) (link, error)
 	list(ctx context.Context, by events.Principal, q Query) (Page, error)
+	search(ctx context.Context, by events.Principal, q SearchQuery, patience time.Duration) (SearchResult, error)
+	feed(ctx context.Context, by events.Principal, cursor string, patience time.Duration) iter.Seq2[FeedItem, error]
+	spending(ctx context.Context, by events.Principal, q SpendingQuery, patience time.Duration) (Spending, error)
 	grants(ctx context.Context, by events.Principal) ([]events.Grant, error)
 	revoke(ctx context.Context, by events.Principal, g events.Grant) error
 	agentSessions(ctx context.Context, by events.Principal, q AgentQuery) (events.AgentSessions, error)

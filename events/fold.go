@@ -62,6 +62,9 @@ func (s *State) Apply(e Event) (evicted []Receipt) {
 		s.countContent(e.Body)
 	}
 	s.Seq, s.Epoch, s.Updated = e.Seq, e.Epoch, e.Time
+	if isActivity(e.Body) {
+		s.Active = e.Time
+	}
 
 	if r, ok := e.Ending(); ok {
 		s.dequeue(r.Admission)

@@ -22,6 +22,8 @@ type State struct {
 	Holder  string    `json:"holder,omitempty"`
 	Created time.Time `json:"created,omitzero"`
 	Updated time.Time `json:"updated,omitzero"`
+	// Active is Updated without the events that are only bookkeeping, such as a release.
+	Active time.Time `json:"active,omitzero"`
 
 	Spec     Spec           `json:"spec"`
 	Settings Settings       `json:"settings"`

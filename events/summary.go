@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -40,7 +41,22 @@ type Summary struct {
 	MemberIDs map[string]string `json:"member_ids,omitempty"`
 	Archived  bool              `json:"archived,omitempty"`
 	Seq       uint64            `json:"seq"`
-	Updated   time.Time         `json:"updated"`
+	// Updated is when a person or the agent last did something in the session.
+	Updated time.Time `json:"updated"`
+}
+
+// isActivity reports whether an event is something that a person or the agent
+// did, and not Belay's own bookkeeping. A command that has an effect has an event
+// for it, so its receipt need not count.
+func isActivity(body Body) bool {
+	switch body.(type) {
+	case SessionClaimed, SessionReleased, SessionForked, BindingAdded, BindingRemoved,
+		InputSettled, InputRepeated, InputWaiting, InputsHeld, QueuePaused,
+		AgentAttached, AgentDescribed, TitleSuggested, UsageAdded, BranchNamed,
+		VerdictReported, GrantRevoked, RouteInstructed, EventLost, Unrecognised:
+		return false
+	}
+	return true
 }
 
 // Activity is what the session is doing.
@@ -69,7 +85,8 @@ func (s *State) Summary() Summary {
 	return Summary{
 		ID: s.ID, Spec: spec, Origin: origin, Title: s.Settings.Title, Activity: s.Activity(), Turns: s.Generation, Queued: len(s.Queue), Held: len(s.Held),
 		Background: len(s.Background), LastOutcome: s.LastOutcome, Denied: s.LastDenied,
-		Members: s.Settings.Members, MemberIDs: s.Settings.MemberIDs, Archived: s.Settings.Archived, Seq: s.Seq, Updated: s.Updated,
+		Members: s.Settings.Members, MemberIDs: s.Settings.MemberIDs, Archived: s.Settings.Archived, Seq: s.Seq,
+		Updated: cmp.Or(s.Active, s.Updated),
 	}
 }
 

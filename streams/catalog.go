@@ -216,3 +216,32 @@ func (s *Store) catalogWindow(ctx context.Context, from, before uint64) ([]Entry
 	}
 	return window, nil
 }
+
+// CatalogAfter yields the entries that were written after a revision, oldest
+// first. One that cannot be decoded has only its Revision. An error is the last
+// thing yielded.
+func (s *Store) CatalogAfter(ctx context.Context, revision uint64) iter.Seq2[Entry[events.Summary], error] {
+	return func(yield func(Entry[events.Summary], error) bool) {
+		for m, err := range s.scan(ctx, catalogStream, catalogSubject("*"), revision) {
+			if err != nil {
+				yield(Entry[events.Summary]{}, err)
+				return
+			}
+			e, _ := decodeEntry[events.Summary](m)
+			e.Revision = m.seq
+			if !yield(e, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Listed returns the id of each session in the catalogue.
+func (s *Store) Listed(ctx context.Context) (map[string]bool, error) {
+	subjects, _, err := s.subjects(ctx, catalogStream, catalogSubject("*"))
+	ids := make(map[string]bool, len(subjects))
+	for subject := range subjects {
+		ids[sessionOf(subject)] = true
+	}
+	return ids, err
+}

@@ -39,7 +39,7 @@ func sessionsCommand(a *app) *cobra.Command {
 	flags.BoolVar(&q.Archived, "archived", false, "list archived sessions too")
 	flags.IntVar(&q.Limit, "limit", 50, "how many sessions a page has, up to 500")
 	flags.StringVar(&q.Cursor, "cursor", "", "begin at the `cursor` that the page before ended with")
-	flags.StringVar(&q.Search, "search", "", "list only those with this `text` in their name or title")
+	flags.StringVar(&q.Search, "search", "", "list only those with this `text` in their name, title or id")
 	jsonFlag(cmd, "the page")
 	return cmd
 }

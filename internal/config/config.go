@@ -32,6 +32,7 @@ type Config struct {
 	Commands  Commands         `toml:"commands"`
 	Limits    Limits           `toml:"limits"`
 	Log       Log              `toml:"log"`
+	Index     Index            `toml:"index"`
 
 	Web        Web                 `toml:"web"`
 	Chat       Chat                `toml:"chat"`
@@ -166,6 +167,12 @@ func (r *Retention) validate(at key) *fault {
 		return bad(at.with("deliveries"), `is %s, so a retry or a replay would run again; give at least "1h", like "30d"`, r.Deliveries)
 	}
 	return nil
+}
+
+// Index configures the index behind lists and search.
+type Index struct {
+	// Dir is "" for the folder index in the data folder or, outside `belay up`, for a temporary file.
+	Dir string `toml:"dir" is:"path"`
 }
 
 // Log configures diagnostics.

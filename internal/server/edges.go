@@ -47,6 +47,11 @@ func runEdges(signals Signals, cfg *config.Config, kinds []string, addr string, 
 	if err := guard.admitEdge(nc); err != nil {
 		return nil, ignoreIfStopped(signals.Stop, err)
 	}
+	ix, err := startIndex(nc, cfg, strings.Join(append([]string{"edge"}, kinds...), "-"), "", log)
+	if err != nil {
+		return nil, err
+	}
+	defer ix.Close()
 	running, err := startEdges(signals.Stop, nc, cfg, kinds, web, log)
 	if err != nil {
 		return nil, ignoreIfStopped(signals.Stop, err)

@@ -71,9 +71,14 @@ func runOwner(signals Signals, cfg *config.Config, log *slog.Logger) (*successor
 	if err != nil {
 		return nil, ignoreIfStopped(signals.Stop, err)
 	}
+	defer owner.close()
+	ix, err := startIndex(nc, cfg, ownerProgram, "", log)
+	if err != nil {
+		return nil, err
+	}
+	defer ix.Close()
 	started.Store(owner)
 	log.Info("the owner is ready", "owner", owner.ID(), "pool", cfg.Owner.Pool, "agent", roster.Default, "url", web.url)
-	defer owner.close()
 	next := reloads.await(func() error { return owner.awaitUnpinned(signals) })
 	if next == nil {
 		return nil, owner.shutDown(signals)
@@ -122,6 +127,9 @@ func provision(ctx context.Context, nc *nats.Conn, cfg *config.Config, guard *gu
 		return err
 	}
 	if err := recordPolicy(ctx, store, cfg); err != nil {
+		return err
+	}
+	if err := recordSeparateApprover(ctx, store, cfg); err != nil {
 		return err
 	}
 	return directory.New(store).Seed(ctx, cfg.Users.List())

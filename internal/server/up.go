@@ -112,6 +112,11 @@ func (u Up) run(signals Signals) (*successor, error) {
 			return nil, err
 		}
 	}
+	ix, err := startIndex(nc, u.Config, "up", u.DataDir, u.Log)
+	if err != nil {
+		return nil, err
+	}
+	defer ix.Close()
 	running, err := startEdges(signals.Stop, nc, u.Config, u.edgeKinds(), web, u.Log)
 	if err != nil {
 		return nil, ignoreIfStopped(signals.Stop, err)

@@ -46,6 +46,21 @@ func recordPolicy(ctx context.Context, store *streams.Store, cfg *config.Config)
 	return err
 }
 
+// recordSeparateApprover tells edges, which have no approval settings of their own,
+// whether a pool lets people approve the turns that they have prompted.
+func recordSeparateApprover(ctx context.Context, store *streams.Store, cfg *config.Config) error {
+	separate := streams.NewBucket[bool](store, "policies", "separate_approver")
+	last, err := separate.Get(ctx, cfg.Owner.Pool)
+	if err != nil || last.Value == cfg.Approvals.SeparateApprover {
+		return err
+	}
+	_, err = separate.Put(ctx, cfg.Owner.Pool, last.Revision, cfg.Approvals.SeparateApprover)
+	if errors.Is(err, streams.ErrFenced) {
+		return nil
+	}
+	return err
+}
+
 // startRetention prunes the owner's pool until ctx ends, if an age is configured.
 func startRetention(ctx context.Context, nc *nats.Conn, cfg *config.Config, log *slog.Logger) error {
 	if cfg.Retention.Age == 0 {

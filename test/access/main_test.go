@@ -23,6 +23,7 @@ import (
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/edges/web/webtest"
 	"github.com/belay/belay/internal/identity/directory"
+	"github.com/belay/belay/internal/index/indextest"
 	"github.com/belay/belay/test/fake/fakeslack"
 	"github.com/belay/belay/test/rig"
 	"github.com/belay/belay/test/rig/harness"
@@ -45,6 +46,7 @@ func newWorldWith(t *testing.T, role events.Role, cfg actors.Config) *world {
 	t.Parallel()
 	w := &world{Rig: rig.New(t), t: t, ctx: harness.Context(t)}
 	w.Owner(cfg)
+	indextest.Start(t, w.Connect(), "")
 	w.web = webtest.Start(t, w.Client, web.Start)
 	w.kim = w.add("kim", role)
 	return w

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/edges/web/webtest"
+	"github.com/belay/belay/internal/index/indextest"
 	"github.com/belay/belay/test/rig"
 	"github.com/belay/belay/test/rig/harness"
 )
@@ -58,6 +59,7 @@ type stage struct {
 func newStage(t *testing.T, owner actors.Config) *stage {
 	r := rig.New(t)
 	r.Owner(owner)
+	indextest.Start(t, r.Connect(), "")
 	return &stage{r, webtest.Start(t, r.Client, web.Start), t}
 }
 

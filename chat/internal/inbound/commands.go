@@ -83,6 +83,7 @@ func (r *reading) sharedCommand(ctx context.Context, call chat.Call) error {
 		Prefixes:   prefixes,
 		Defaults:   r.defaults(),
 		SendsPatch: true,
+		Public:     !r.msg.Direct,
 	})
 	if err != nil {
 		return err

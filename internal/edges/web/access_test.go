@@ -32,6 +32,10 @@ var access = map[string]struct {
 	"revokeGrant": {least: events.Driver, status: 404},
 	"listWaiting": {least: events.Viewer},
 
+	"streamFeed":  {least: events.Viewer},
+	"search":      {least: events.Viewer, query: "?q=rich"},
+	"getSpending": {least: events.Viewer},
+
 	"listCommands": {least: events.Viewer},
 	"runCommand":   {least: events.Viewer, body: `{"text": "/help"}`},
 	"listSessions": {least: events.Viewer},
@@ -125,7 +129,7 @@ func TestEveryRouteAndRole(t *testing.T) {
 				answer.want(403, "code", "forbidden")
 			case r.name == "answerGate" && role == events.Admin:
 				answer.want(409, "code", "gate_settled", "winner.by.user", "a approver")
-			case r.name == "listWaiting" || r.name == "listSessions":
+			case r.name == "listWaiting" || r.name == "listSessions" || r.name == "search":
 				if answer.want(200); role != events.Admin && strings.Contains(answer.Raw, private.ID()) {
 					t.Errorf("%s shows a private session to a %s", r.name, role)
 				}

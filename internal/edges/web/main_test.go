@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/web/webtest"
+	"github.com/belay/belay/internal/index/indextest"
 	"github.com/belay/belay/test/rig"
 	"github.com/belay/belay/test/rig/harness"
 )
@@ -27,6 +28,7 @@ type site struct {
 }
 
 func newSite(t testing.TB, r *rig.Rig) *site {
+	indextest.Start(t, r.Connect(), "")
 	s := &site{Rig: r, edge: webtest.Start(t, r.Client, Start)}
 	s.admin = s.caller(t, events.Operator)
 	return s

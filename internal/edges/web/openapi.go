@@ -41,11 +41,11 @@ var parameters = map[string]parameter{
 	"until":     {"string", "What to wait for: stored, decided (a control's default) or settled."},
 	"cursor":    {"string", "Where the page before left off."},
 	"limit":     {"integer", "The page's length, at most 500."},
-	"before":    {"string", "A time, as in RFC 3339, that the last event must precede."},
-	"search":    {"string", "Text that the name or title must hold, in any case."},
+	"before":    {"string", "A time, as in RFC 3339, that the last activity must precede."},
+	"search":    {"string", "Text that the name or title must hold, in any case, or six or more characters of the id."},
 	"workspace": {"string", "The folder that the session must be in."},
-	"archived":  {"boolean", "Lists archived sessions too."},
 	"brief":     {"boolean", "Shortens a turn of over 4 MiB: a running one to an outline, and a finished one to its preview."},
+	"archived":  {"string", "With true, lists archived sessions too, and with only, no others."},
 	"after":     {"integer", "The seq to begin after, if there is no Last-Event-ID header."},
 	"follow":    {"boolean", "With false, the stream stops at the log's end, with an event named end."},
 	"seq":       {"integer", "The event to stop after. The default is the last."},
@@ -53,6 +53,14 @@ var parameters = map[string]parameter{
 
 	"id":   {"string", "The agent's id for a session of its own."},
 	"pool": {"string", "The pool of owners that has the agent."},
+
+	// Questions that span sessions.
+	"waiting":           {"boolean", "Lists only the sessions that have an open gate or a lost turn."},
+	"search.q":          {"string", "The words to find. It is required."},
+	"search.limit":      {"integer", "The page's length: 20 by default, and at most 100."},
+	"streamFeed.cursor": {"string", "The id of the last event that was read, if there is no Last-Event-ID header."},
+	"getSpending.by":    {"string", "What to total by: user (the default), agent, route or day."},
+	"getSpending.tz":    {"string", "The time zone that days are in, like Europe/Berlin or +02:00. The default is UTC."},
 
 	// The audit's filters.
 	"user":        {"string", "Who did it."},

@@ -109,9 +109,37 @@ var routes = []route{
 		name:    "listSessions",
 		doc:     "A page of the caller's sessions, most recently active first.",
 		role:    events.Viewer,
-		query:   []string{"cursor", "limit", "search", "workspace", "archived", "before"},
+		query:   []string{"cursor", "limit", "search", "workspace", "archived", "waiting", "before"},
 		out:     client.Page{},
 		handle:  (*call).list,
+	},
+	{
+		pattern: "GET /v1/feed",
+		name:    "streamFeed",
+		doc: "Changes to the caller's sessions as server-sent events, named reset, session or gone. " +
+			"Last-Event-ID resumes it on any edge.",
+		role:   events.Viewer,
+		query:  []string{"cursor"},
+		out:    eventStream,
+		handle: (*call).feed,
+	},
+	{
+		pattern: "GET /v1/search",
+		name:    "search",
+		doc:     "The turns of the caller's sessions that hold some words, the latest first.",
+		role:    events.Viewer,
+		query:   []string{"q", "cursor", "limit"},
+		out:     client.SearchResult{},
+		handle:  (*call).search,
+	},
+	{
+		pattern: "GET /v1/spending",
+		name:    "getSpending",
+		doc:     "The tokens and cost of the caller's turns, or of everyone's for an admin.",
+		role:    events.Viewer,
+		query:   []string{"by", "since", "tz"},
+		out:     client.Spending{},
+		handle:  (*call).spending,
 	},
 	{
 		pattern: "GET /v1/lookup",
@@ -391,9 +419,10 @@ var routes = []route{
 	{
 		pattern: "GET /v1/waiting",
 		name:    "listWaiting",
-		doc: "The open gates and lost turns that the caller's role lets them settle, across sessions. " +
+		doc: "The open gates and lost turns that the caller can settle, across sessions. " +
 			"The form of its blocks may change between versions.",
 		role:   events.Viewer,
+		query:  []string{"cursor", "limit"},
 		out:    waitingList{},
 		handle: (*call).waiting,
 	},

@@ -44,11 +44,24 @@ func (c *call) summary(s *client.Session, err error) error {
 
 func (c *call) list() error {
 	limit, badLimit := c.number("limit", 0)
-	archived, badFlag := c.flag("archived", false)
+	waiting, badFlag := c.flag("waiting", false)
 	if err := cmp.Or(badLimit, badFlag); err != nil {
 		return err
 	}
-	q := client.Query{Cursor: c.query("cursor"), Limit: limit, Archived: archived, Workspace: c.query("workspace"), Search: c.query("search")}
+	q := client.Query{
+		Cursor:       c.query("cursor"),
+		Limit:        limit,
+		OnlyArchived: c.query("archived") == "only",
+		Waiting:      waiting,
+		Workspace:    c.query("workspace"),
+		Search:       c.query("search"),
+	}
+	if !q.OnlyArchived {
+		q.Archived, badFlag = c.flag("archived", false)
+	}
+	if badFlag != nil {
+		return events.ErrInvalid.With("archived must be true, false or only")
+	}
 	if text := c.query("before"); text != "" && q.Before.UnmarshalText([]byte(text)) != nil {
 		return events.ErrInvalid.With("before is %q; write it like 2026-01-31T09:00:00Z", events.Cut(text, 64))
 	}

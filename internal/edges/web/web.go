@@ -37,7 +37,6 @@ type edge struct {
 	handles    handles
 	rejections *audit.Rejections
 	agents     cached[[]string]
-	stalled    cached[[]events.Summary]
 	document   func() []byte
 
 	streams   prometheus.Gauge

@@ -16,6 +16,7 @@ func builtins() []command {
 
 		{Info{"new", "[agent] [folder] [--worktree | --no-worktree] [--base=branch]", "Start a new session", driver}, anywhere, (*call).create},
 		{Info{"list", "[search]", "List your sessions", viewer}, anywhere, (*call).list},
+		{Info{"search", "words", "Find the turns of your sessions that hold the words", viewer}, anywhere, (*call).search},
 		{Info{"attach", "session", "Switch to a session, by name or id", viewer}, anywhere, (*call).attach},
 		{Info{"fork", "[name] [--turn=N]", "Copy the conversation into a new session, as it is now or with the files of a turn", driver}, inSession, (*call).fork},
 		{Info{"import", "[agent [id [name]]]", "List the agents' own sessions, or bring one in", admin}, anywhere, (*call).importSession},

@@ -49,6 +49,8 @@ type Request struct {
 	Spell func(name string) string
 	// SendsPatch says that the surface acts on [Result.PatchOf].
 	SendsPatch bool
+	// Public says that others see the reply, so it quotes no session but Session.
+	Public bool
 }
 
 // Result is what the surface does next.

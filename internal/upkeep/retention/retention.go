@@ -15,7 +15,7 @@ import (
 )
 
 // Idle yields the sessions that have nothing running, queued, held or lost, and
-// no event since a time. An error is the last thing yielded.
+// no activity since a time. An error is the last thing yielded.
 func Idle(ctx context.Context, c *client.Client, since time.Time) iter.Seq2[events.Summary, error] {
 	return func(yield func(events.Summary, error) bool) {
 		for q := (client.Query{Archived: true, Limit: 500, Before: since}); ; {
