@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/cli/tui"
+	"github.com/belay/belay/internal/config"
 )
 
 func chatCommand(a *app) *cobra.Command {
 	var spec events.Spec
+	var noBell bool
 	cmd := &cobra.Command{
 		Use: "chat [SESSION]", Short: "Talk to a session in the terminal; with none named, pick one", GroupID: groupUse,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeSession,
@@ -26,7 +29,14 @@ func chatCommand(a *app) *cobra.Command {
 				} else if a.url == "" {
 					spec.Workspace, _ = os.Getwd() // without one, the owner chooses
 				}
-				options := tui.Options{Client: t.Client, Registry: t.registry, Defaults: spec, In: a.in, Out: a.out}
+				options := tui.Options{
+					Client: t.Client, Registry: t.registry, Defaults: spec,
+					WhoMay: a.whoMay, Bell: !noBell, In: a.in, Out: a.out,
+				}
+				// It holds prompts, and agents must ask before they touch the data folder.
+				if dataDir, err := config.DataDir(a.data); err == nil {
+					options.History = filepath.Join(dataDir, "chat-history")
+				}
 				if len(args) > 0 {
 					if options.Session, err = t.Session(ctx, args[0]); errors.Is(err, events.ErrNotFound) {
 						spec.Name = args[0]
@@ -42,5 +52,6 @@ func chatCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&spec.Agent, "agent", "", "a new session's `agent`")
 	cmd.Flags().StringVar(&spec.Workspace, "workspace", "", "a new session's `folder` (default the current one)")
+	cmd.Flags().BoolVar(&noBell, "no-bell", false, "do not ring the terminal's bell when the session needs you")
 	return cmd
 }

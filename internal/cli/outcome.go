@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 // conclude prints a receipt if JSON was asked for, and turns it into an exit
@@ -40,6 +42,33 @@ func (t *target) conclude(ctx context.Context, r events.Receipt) error {
 		t.notes.Line(term.Alert, "The turn ended with "+describe.Denied(r.Denied)+".")
 	}
 	return nil
+}
+
+// finish writes the rest of a receipt's reply, whose turn the view may not have seen.
+func (t *target) finish(ctx context.Context, view *term.Renderer, r events.Receipt) {
+	if view.Reply.Terminal && strings.ContainsAny(r.Reply, "\x1b\r") && t.repliedWithOutput(ctx, r) {
+		view.ExpectOutput()
+	}
+	view.Finish(r.Reply)
+}
+
+// repliedWithOutput asks the event that holds a receipt. In doubt it says no, and escapes are spelt out.
+func (t *target) repliedWithOutput(ctx context.Context, r events.Receipt) bool {
+	if r.Status != events.Terminal {
+		return false
+	}
+	var turn events.Turn
+	for e := range t.session.Events(ctx, r.Seq-1) {
+		turn, _ = e.Turn()
+		break
+	}
+	// The shell's call comes before its output, so a large turn need not be read to its end.
+	for p, err := range t.session.ReadTurn(ctx, turn).Pieces {
+		if err != nil || p.Tool != nil || p.Kind == events.PartText {
+			return p.Tool != nil && printed.IsShell(*p.Tool)
+		}
+	}
+	return false
 }
 
 func (t *target) lost(ctx context.Context, what string) error {

@@ -26,7 +26,8 @@ func receiptCommand(a *app) *cobra.Command {
 		}
 		if !t.json {
 			view := term.Renderer{Reply: t.out, Notes: t.notes, Only: r.Admission}
-			if view.Finish(r.Reply); r.Outcome == events.Completed || !client.Settled.Reached(r) {
+			t.finish(ctx, &view, r)
+			if r.Outcome == events.Completed || !client.Settled.Reached(r) {
 				view.Note(term.Faint, describe.Receipt(r))
 			}
 			view.Break()

@@ -75,7 +75,10 @@ func (a *app) onSession(cmd *cobra.Command, do func(ctx context.Context, t *targ
 func (t *target) renderer(ctx context.Context) *term.Renderer {
 	load := func(b events.Blob) ([]byte, error) { return t.session.Blob(ctx, b) }
 	read := func(turn events.Turn) *events.TurnReader { return t.session.ReadTurn(ctx, turn) }
-	return &term.Renderer{Reply: t.out, Notes: t.out, Spell: t.spell, Load: load, Read: read}
+	whoMay := func(g events.Gate) string { return t.app.whoMay(ctx, t.session, g) }
+	return &term.Renderer{
+		Reply: t.out, Notes: t.out, Spell: t.spell, Load: load, Read: read, Role: t.Principal().Role, WhoMay: whoMay,
+	}
 }
 
 // ownerDelay is how long a command may go undecided before people are told why they wait.

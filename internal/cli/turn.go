@@ -114,7 +114,7 @@ func (w *turnWatcher) see(ctx context.Context, r events.Receipt) error {
 		w.view.Close()
 		return w.refuse(ctx, events.Receipt{}, w.id, err)
 	}
-	w.view.Finish(w.receipt.Reply)
+	w.finish(ctx, w.view, w.receipt)
 	switch {
 	case w.receipt.Outcome != events.Completed, w.receipt.Changes != nil:
 		w.view.Break()

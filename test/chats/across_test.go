@@ -37,7 +37,7 @@ func TestPromptedOnSlackApprovedOnTelegramWatchedOnDiscord(t *testing.T) {
 	harness.Until(t, latest(t, r.Client), "a second binding", func(s *events.State) bool { return len(s.Bindings) == 2 })
 	kim.say("[ask] make deploy")
 	ann.see("kim (slack)", "[ask] make deploy")
-	ann.press(ann.see("$ make deploy"), "Allow")
+	ann.press(ann.see("$ make deploy", "Waiting for someone with the approver role"), "Allow")
 	ann.notice("approver role")
 	ann.say("go on then")
 	ann.see("refused", "driver role")

@@ -230,6 +230,7 @@ func TestOneBadSessionDisturbsNoOther(t *testing.T) {
 	u.open("load", "shared")
 	id := u.send("[ask] ls")
 	u.see(0, "tool_call_update", "approver role")
+	u.refused(u.send("allow"), -32602, "cannot answer g1-1. Waiting for someone with the approver role.")
 	change(events.Change{Unshare: []string{"kim"}})
 	u.refused(id, -32603, "not shared")
 	u.see(0, "tool_call_update", "failed")

@@ -84,6 +84,10 @@ func (d *delivery) signature() string {
 // but to make hidden characters visible, and marks any cut.
 func (d *delivery) gateCard(g events.Gate) *item {
 	it := &item{Kind: kindCard, ID: g.ID, Footer: answers.Hint(g), Buttons: gateButtons(d.Session.ID(), g)}
+	// The buttons stay, since others may read here and a role can change.
+	if answers.Beyond(g, d.Binding.By.Role) {
+		it.Footer = answers.WhoMay(g, d.Session.Summary(), nil) + "\n" + it.Footer
+	}
 	body := plain.Text(describe.GateBody(g))
 	if d.postsPlan(g) {
 		rest := g

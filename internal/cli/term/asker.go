@@ -68,13 +68,14 @@ func (a *Asker) Sync() {
 	if a == nil || a.ended {
 		return
 	}
-	if slices.EqualFunc(a.gates, a.r.open, func(x, y events.Gate) bool { return x.ID == y.ID }) {
+	answerable := slices.DeleteFunc(slices.Clone(a.r.open), a.r.beyond)
+	if slices.EqualFunc(a.gates, answerable, func(x, y events.Gate) bool { return x.ID == y.ID }) {
 		if a.prompting && a.r.midLine == nil {
 			a.Prompt() // a note has been written under it
 		}
 		return
 	}
-	a.gates = a.r.open
+	a.gates = answerable
 	a.replies = nil
 	if len(a.gates) == 0 {
 		return

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/surface/describe"
 )
 
@@ -63,6 +64,7 @@ func (r *Renderer) syncGates(state *events.State) {
 
 func (r *Renderer) opened(g events.Gate) {
 	g = whole(r, g)
+	r.crowded = len(r.open) > 0
 	r.open = append(r.open, g)
 	r.asker.dropTyped()
 	r.Card(g, false)
@@ -86,7 +88,12 @@ func (r *Renderer) withdrawn(id, reason string) {
 
 func (r *Renderer) verdict(res events.Resolution, grant *events.Grant) {
 	r.turn.next(events.PartVerdict, "")
-	r.Note(Faint, fmt.Sprintf("· %s %s", res.Gate, describe.Verdict(res, grant)))
+	text := fmt.Sprintf("· %s %s", res.Gate, describe.Verdict(res, grant))
+	// The card just above may be another's.
+	if i := slices.IndexFunc(r.open, func(g events.Gate) bool { return g.ID == res.Gate }); i >= 0 && r.crowded {
+		text += " — " + describe.Request(r.open[i])
+	}
+	r.Note(Faint, text)
 	r.closed(events.ClosedGate{Gate: events.Gate{ID: res.Gate}, Resolution: &res})
 }
 
@@ -105,7 +112,7 @@ func (r *Renderer) Card(g events.Gate, all bool) {
 	switch {
 	case r.Past:
 		r.Note(Alert, "└")
-	case r.asker == nil:
+	case r.asker == nil || r.beyond(g):
 		r.offer(g, cut)
 	case cut:
 		r.Note(Alert, "└ Type `show` for the whole request.")
@@ -114,23 +121,33 @@ func (r *Renderer) Card(g events.Gate, all bool) {
 	}
 }
 
-// offer lists the commands that answer a gate from another process, and with
-// show the one that prints all of it.
+// beyond reports whether a gate is for others to answer.
+func (r *Renderer) beyond(g events.Gate) bool { return answers.Beyond(g, r.Role) }
+
+// offer lists the commands that answer a gate from another process, or says who may.
+// With show, it adds the command that prints all of the gate.
 func (r *Renderer) offer(g events.Gate, show bool) {
-	id := " " + word(g.ID)
-	ways := []string{r.Spell("approve") + id, r.Spell("deny") + id}
-	if g.Plan() != "" {
-		ways[1] += " --reason COMMENTS"
+	if r.beyond(g) {
+		r.Note(Alert, "└ "+r.WhoMay(g))
+	} else {
+		r.Note(Alert, "└ To answer:")
+		r.Note(Plain, gutter("    ", strings.Join(r.waysToAnswer(g), "\n")))
 	}
-	if g.Kind == events.GateQuestion {
-		ways = []string{r.Spell("answer") + id + strings.Repeat(" ANSWER", len(g.Questions))}
-	}
-	r.Note(Alert, "└ To answer:")
-	r.Note(Plain, gutter("    ", strings.Join(ways, "\n")))
 	if show {
 		r.Note(Alert, "  To see the whole request:")
-		r.Note(Plain, "    "+r.Spell("show")+id)
+		r.Note(Plain, "    "+r.Spell("show")+" "+word(g.ID))
 	}
+}
+
+func (r *Renderer) waysToAnswer(g events.Gate) []string {
+	id := " " + word(g.ID)
+	switch {
+	case g.Kind == events.GateQuestion:
+		return []string{r.Spell("answer") + id + strings.Repeat(" ANSWER", len(g.Questions))}
+	case g.Plan() != "":
+		return []string{r.Spell("approve") + id, r.Spell("deny") + id + " --reason COMMENTS"}
+	}
+	return []string{r.Spell("approve") + id, r.Spell("deny") + id}
 }
 
 // word quotes a gate's id for a shell, since a driver may choose its ending.

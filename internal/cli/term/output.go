@@ -2,8 +2,9 @@
 // following a turn, watching a session and replaying a log, and the questions
 // asked at gates.
 //
-// Agents' and users' text passes through package plain before it is written.
-// The one exception is a reply that goes to a file or a pipe, which is exact.
+// Agents' and users' text passes through package plain before it is written, and
+// commands' output through package printed. The one exception is a reply that goes
+// to a file or a pipe, which is exact.
 package term
 
 import (

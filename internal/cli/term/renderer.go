@@ -26,10 +26,14 @@ type Renderer struct {
 	Read func(events.Turn) *events.TurnReader
 	// Spell says how to type a command for this session: "belay approve demo".
 	Spell func(name string) string
+	// Role is the reader's, if it is known. WhoMay then says who may answer a gate that they may not.
+	Role   events.Role
+	WhoMay func(events.Gate) string
 
 	asker   *Asker
 	turn    shownTurn
 	open    []events.Gate // shown, whole, and not yet closed
+	crowded bool          // there have been several cards at once since there was none
 	midLine *Output       // the stream whose last line is unfinished
 	heldCR  bool          // the last piece ended in a carriage return
 }
@@ -126,9 +130,11 @@ func (r *Renderer) lost(generation uint64, left *events.Leftovers) {
 }
 
 // Note writes a line of Belay's own, clear of any reply that is streaming.
-func (r *Renderer) Note(style Style, text string) {
+func (r *Renderer) Note(style Style, text string) { r.notePainted(r.Notes.Paint(style, text)) }
+
+func (r *Renderer) notePainted(text string) {
 	r.endLine(r.Notes)
-	r.Notes.Line(style, text)
+	r.Notes.write(text + "\n")
 	r.turn.spoke = false
 }
 

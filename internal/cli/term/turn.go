@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/surface/describe"
+	"github.com/belay/belay/internal/surface/printed"
 )
 
 // shownTurn is how much of the present turn has been written.
@@ -26,6 +27,9 @@ type shownTurn struct {
 	// growing has the calls whose output is shown once it is whole, and not as it streams.
 	growing map[string]bool
 	plan    []events.PlanStep
+	// outputs has what each call is printing. reply is set if the reply too is a command's output.
+	outputs map[string]*printed.Pieces
+	reply   *printed.Pieces
 }
 
 // next records a part, and reports whether it is a new one.
@@ -195,8 +199,20 @@ func (r *Renderer) say(text string, fresh bool) {
 			}
 		}
 	}
-	r.turn.replied, r.turn.spoke = r.turn.replied+len(text), true
-	r.stream(&r.Reply, Plain, text)
+	r.turn.replied += len(text)
+	r.turn.spoke = true
+	if r.turn.reply != nil && !r.exact() {
+		r.streamOutput(&r.Reply, r.turn.reply, text)
+	} else {
+		r.stream(&r.Reply, Plain, text)
+	}
+}
+
+// ExpectOutput says that the reply is a command's output. The turn's own events say so too.
+func (r *Renderer) ExpectOutput() {
+	if r.turn.reply == nil {
+		r.turn.reply = new(printed.Pieces)
+	}
 }
 
 // Finish writes whatever of a turn's whole reply has not been written.
@@ -230,6 +246,17 @@ func (r *Renderer) stream(to *Output, style Style, text string) {
 		text, r.heldCR = strings.CutSuffix(text, "\r")
 		to.write(to.Paint(style, text))
 	}
+	r.wrote(to, text)
+}
+
+func (r *Renderer) streamOutput(to *Output, output *printed.Pieces, piece string) {
+	painted := to.paintSpans(output.Spans(piece))
+	to.write(painted)
+	r.wrote(to, painted)
+}
+
+// wrote notes whether text has left its line unfinished.
+func (r *Renderer) wrote(to *Output, text string) {
 	if strings.HasSuffix(text, "\n") {
 		r.midLine = nil
 	} else if text != "" {
@@ -249,6 +276,9 @@ func (r *Renderer) tool(p events.Part) {
 		r.turn.next(events.PartTool, p.ID)
 	}
 	t := p.Tool
+	if t != nil && printed.IsShell(*t) {
+		r.ExpectOutput()
+	}
 	changed := t != nil && t.Status != was && t.Status != "" && t.Status != events.ToolPending
 	switch {
 	case !changed:
@@ -261,23 +291,42 @@ func (r *Renderer) tool(p events.Part) {
 		r.turn.growing[p.ID] = t.Growing
 	}
 	if !r.turn.growing[p.ID] {
-		r.aside(p.Text, false)
+		r.toolOutput(p.ID, p.Text)
 	}
 	if !changed {
 		return
 	}
-	if r.turn.tools[p.ID] = t.Status; r.Verbose && !t.Open() {
+	r.turn.tools[p.ID] = t.Status
+	if r.Verbose && !t.Open() {
 		r.result(whole(r, *t))
 	}
+}
+
+// toolOutput streams what a call prints while it runs.
+func (r *Renderer) toolOutput(id, piece string) {
+	if !r.Verbose || piece == "" {
+		return
+	}
+	if r.turn.outputs == nil {
+		r.turn.outputs = map[string]*printed.Pieces{}
+	}
+	if r.turn.outputs[id] == nil {
+		r.turn.outputs[id] = new(printed.Pieces)
+	}
+	if r.midLine == &r.Reply {
+		r.endLine(r.Notes)
+	}
+	r.turn.spoke = false
+	r.streamOutput(&r.Notes, r.turn.outputs[id], piece)
 }
 
 func (r *Renderer) result(t events.Tool) {
 	for _, d := range t.Diffs {
 		text, _ := r.clip(describe.Diff(d))
-		r.Note(Faint, gutter("  ", text))
+		r.notePainted(gutter("  ", r.Notes.Diff(text)))
 	}
 	if text, _ := r.clip(t.Output); text != "" {
-		r.Note(Faint, gutter("  ", text))
+		r.notePainted(gutter("  ", r.Notes.Printed(text)))
 	}
 }
 

@@ -2,7 +2,7 @@ package tui
 
 import (
 	"cmp"
-	"fmt"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -24,9 +24,6 @@ var (
 	card   = lipgloss.NewStyle().Border(lipgloss.RoundedBorder()).BorderForeground(lipgloss.Yellow).Padding(0, 1)
 )
 
-// liveBytes is how much of a streaming message is drawn. Its turn's end brings the rest.
-const liveBytes = 32 << 10
-
 var terminal = markup.Dialect{
 	Code: func(_, text string) string { return paint(code, "  "+strings.ReplaceAll(text, "\n", "\n  ")) },
 	Line: func(spans []markup.Span) string {
@@ -45,7 +42,7 @@ var terminal = markup.Dialect{
 	},
 }
 
-// paint is the one way that untrusted text reaches the screen.
+// paint is the one way that untrusted text reaches the screen, apart from output and diffs, which [screen] paints.
 func paint(style lipgloss.Style, text string) string {
 	lines := strings.Split(plain.Text(text), "\n")
 	for i := range lines {
@@ -84,6 +81,9 @@ func (m *model) status() string {
 	if m.state.Running() {
 		keys = " · Esc stops"
 	}
+	if m.calls.unfolded {
+		keys = " · Ctrl-O folds output" + keys
+	}
 	return paint(accent, plain.Line(strings.Join(facts, " · "))) + faint.Render(keys)
 }
 
@@ -95,10 +95,13 @@ func (m *model) layOut() {
 	atEnd := m.transcript.AtBottom()
 	m.input.SetWidth(m.width)
 	m.input.SetHeight(min(max(m.input.LineCount(), 1+len(m.input.Value())/m.width), 6))
-	if m.input.Placeholder = "Say something"; m.picker != nil {
+	switch {
+	case m.picker != nil:
 		m.input.Placeholder = "A name or title"
-	} else if len(m.gates) > 0 {
+	case m.mayAnswer():
 		m.input.Placeholder = "Answer, or say something"
+	default:
+		m.input.Placeholder = "Say something"
 	}
 	m.transcript.SetWidth(m.width)
 	m.transcript.SetHeight(max(m.height-1-m.input.Height(), 1))
@@ -110,14 +113,26 @@ func (m *model) layOut() {
 	for i := range m.turns {
 		t := &m.turns[i]
 		if t.width != m.width {
-			t.width, t.text = m.width, m.wrap(drawTurn(t.Turn))
+			t.width = m.width
+			t.text = m.drawTurn(t.Turn)
 		}
 		blocks = append(blocks, t.text)
 	}
 	blocks = append(blocks, m.drawPresent()...)
-	if m.transcript.SetContent(strings.Join(blocks, "\n\n") + "\n"); atEnd {
+	// The viewport measures every line that it is given, which is too slow for each key of a long session.
+	if !slices.Equal(blocks, m.blocks) {
+		m.blocks = blocks
+		m.transcript.SetContent(strings.Join(blocks, "\n\n") + "\n")
+	}
+	if atEnd {
 		m.transcript.GotoBottom()
 	}
+}
+
+// mayAnswer reports whether any open gate is for this person to answer.
+func (m *model) mayAnswer() bool {
+	role := m.Client.Principal().Role
+	return slices.ContainsFunc(m.gates, func(g events.Gate) bool { return !answers.Beyond(g, role) })
 }
 
 func (m *model) wrap(text string) string { return lipgloss.Wrap(text, m.width, "") }
@@ -127,7 +142,7 @@ func (m *model) drawPresent() (blocks []string) {
 	if s := m.state; s != nil {
 		// History may have been read after the state, and have this turn already.
 		if s.Turn != nil && (len(m.turns) == 0 || m.turns[len(m.turns)-1].Generation < s.Turn.Generation) {
-			add(drawTurn(*s.Turn))
+			blocks = append(blocks, m.drawTurn(*s.Turn))
 		}
 		if s.Native != nil {
 			add(paint(alert, describe.Native(s)))
@@ -141,7 +156,8 @@ func (m *model) drawPresent() (blocks []string) {
 			add(paint(faint, "Queued: "+describe.Admission(a)))
 		}
 		for _, g := range m.gates {
-			blocks = append(blocks, card.Width(m.width).Render(drawGate(g)+"\n"+paint(faint, answers.Hint(g))))
+			hint := cmp.Or(m.whoMay[g.ID], answers.Hint(g))
+			blocks = append(blocks, card.Width(m.width).Render(drawGate(g)+"\n"+paint(faint, hint)))
 		}
 		if s.Lost {
 			add(paint(alert, describe.Lost(s.Turn.Generation, s.Turn.Leftovers, "/discard", "/continue")))
@@ -167,51 +183,4 @@ func drawGate(g events.Gate) string {
 	lines := append([]string{plain.Text(describe.GateTitle(g))}, markup.Split(plan, terminal)...)
 	g.Tool = new(describe.BesidesPlan(*g.Tool))
 	return strings.TrimSpace(strings.Join(append(lines, plain.Text(describe.GateBody(g))), "\n"))
-}
-
-func drawTurn(t events.Turn) string {
-	said := func(a events.Admission) string {
-		if a.Kind == events.KindUnprompted {
-			return paint(faint, describe.Capital(describe.Unprompted(a)))
-		}
-		text := plain.Text(a.Prompt.Text)
-		for _, file := range a.Prompt.Attachments {
-			text += "\n" + paint(faint, plain.Line("Attached: "+cmp.Or(file.Name, file.MediaType)))
-		}
-		return paint(accent, a.By.String()+" › ") + text
-	}
-	lines := []string{said(t.Admission)}
-	for _, p := range describe.Nest(t.Parts) {
-		indent := strings.Repeat("  ", 1+min(p.Depth, 8))
-		switch {
-		case p.Kind == events.PartText:
-			if t.Outcome == "" && len(p.Text) > liveBytes {
-				p.Text = "…" + strings.ToValidUTF8(p.Text[len(p.Text)-liveBytes:], "")
-			}
-			lines = append(lines, markup.Split(p.Text, terminal)...)
-		case p.Kind == events.PartThought:
-			lines = append(lines, paint(faint, "  thinking: "+describe.Brief(p.Text, 160)))
-		case p.Kind == events.PartNotice:
-			lines = append(lines, paint(alert, p.Text))
-		case p.Tool != nil:
-			status := strings.ReplaceAll(string(p.Tool.Status), "_", " ")
-			lines = append(lines, paint(faint, fmt.Sprintf("%s%s (%s)", indent, describe.NestedTool(*p.Tool, p.Depth), status)))
-		case p.Resolution != nil:
-			lines = append(lines, paint(faint, indent+describe.Verdict(*p.Resolution, nil)))
-		case p.Image != nil:
-			lines = append(lines, paint(faint, "  "+cmp.Or(describe.Brief(p.Image.Name, 80), "an image")+", which the web app has"))
-		case p.Steer != nil:
-			lines = append(lines, said(*p.Steer))
-		}
-	}
-	if changes := t.Changed(); changes != nil && t.Outcome != "" {
-		lines = append(lines, paint(faint, describe.Changes(*changes)))
-	}
-	for _, step := range t.Plan {
-		lines = append(lines, paint(faint, "  "+describe.Step(step, 400)))
-	}
-	if t.Outcome != "" && t.Outcome != events.Completed {
-		lines = append(lines, paint(alert, describe.Outcome(t.Outcome, t.Reason)))
-	}
-	return strings.Join(lines, "\n")
 }

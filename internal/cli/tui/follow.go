@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/retry"
 )
 
@@ -29,13 +30,19 @@ func (m *model) attach(s *client.Session) tea.Cmd {
 	m.state = nil
 	m.gates = nil
 	m.turns = nil
+	m.calls = newCalls(false)
 	m.older = ""
 	m.seen = seen{}
 	// show applies a change, unless the person has moved on to another session.
 	show := func(change func()) {
 		m.program.Send(func() tea.Cmd {
-			if ctx.Err() == nil {
-				change()
+			if ctx.Err() != nil {
+				return nil
+			}
+			before := m.state
+			change()
+			if m.Bell && needsPerson(m.Client.Principal(), before, m.state) {
+				return tea.Raw("\a")
 			}
 			return nil
 		})
@@ -59,6 +66,7 @@ func (m *model) follow(ctx context.Context, s *client.Session, show func(func())
 	defer f.Close()
 
 	var gates []events.Gate
+	var whoMay map[string]string
 	for u := (client.Update{Resync: true}); ; {
 		var page client.History
 		state := f.State().Clone()
@@ -71,17 +79,21 @@ func (m *model) follow(ctx context.Context, s *client.Session, show func(func())
 			}
 			if err == nil && !slices.EqualFunc(gates, state.Gates, func(a, b events.Gate) bool { return a.ID == b.ID }) {
 				gates, err = wholeGates(ctx, s, state.Gates)
+				whoMay = m.whoMayAnswer(ctx, s, gates)
 			}
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		open, resync := gates, u.Resync
+		open := gates
+		others := whoMay
+		resync := u.Resync
 		show(func() {
 			m.seen.redraw(m.gates, state, m.Client.Principal())
 			m.state = state
 			m.gates = open
+			m.whoMay = others
 			m.offline = false
 			if resync {
 				m.turns = nil
@@ -105,9 +117,20 @@ func wholeGates(ctx context.Context, s *client.Session, gates []events.Gate) (wh
 	return whole, nil
 }
 
+func (m *model) whoMayAnswer(ctx context.Context, s *client.Session, gates []events.Gate) map[string]string {
+	who := map[string]string{}
+	for _, g := range gates {
+		if answers.Beyond(g, m.Client.Principal().Role) {
+			who[g.ID] = m.WhoMay(ctx, s, g)
+		}
+	}
+	return who
+}
+
 // addTurns keeps each turn once, in order: history and live events may overlap.
 func (m *model) addTurns(turns []events.Turn) {
 	for _, turn := range turns {
+		clear(m.calls.live)
 		at, found := slices.BinarySearchFunc(m.turns, turn.Generation, func(t shownTurn, g uint64) int { return int(t.Generation) - int(g) })
 		if !found {
 			m.turns = slices.Insert(m.turns, at, shownTurn{Turn: turn})

@@ -19,8 +19,9 @@ type picker struct {
 }
 
 func (m *model) pick() tea.Cmd {
-	m.picker, m.note = &picker{}, ""
-	m.input.Reset()
+	m.picker = &picker{}
+	m.note = ""
+	m.clearInput()
 	return m.search()
 }
 

@@ -20,6 +20,7 @@ func (m *model) send() tea.Cmd {
 	if text == "" {
 		return nil
 	}
+	save := !strings.HasPrefix(m.input.Value(), " ") // as in a shell
 	if text == "/quit" {
 		return tea.Quit
 	}
@@ -27,7 +28,8 @@ func (m *model) send() tea.Cmd {
 		if err := m.stage(args); err != nil {
 			m.note = err.Error()
 		} else {
-			m.input.Reset()
+			m.clearInput()
+			m.remember(text, save)
 		}
 		return nil
 	}
@@ -40,9 +42,16 @@ func (m *model) send() tea.Cmd {
 		m.refuse(text, parsed.Problem)
 		return nil
 	}
-	m.input.Reset()
+	m.clearInput()
 	m.transcript.GotoBottom()
-	m.note = parsed.Hint
+	m.note = ""
+	if m.mayAnswer() {
+		m.note = parsed.Hint
+	}
+	// An answer is for one card, so a slip of Up and Enter must not give it to another.
+	if parsed.Answer == nil {
+		m.remember(text, save)
+	}
 	var files []client.File
 	if parsed.Answer == nil && parsed.Command == "" {
 		files = m.files
@@ -71,7 +80,7 @@ func (m *model) send() tea.Cmd {
 func (m *model) refuse(text string, why error) {
 	m.note = why.Error()
 	if !errors.Is(why, events.ErrInvalid) {
-		m.input.Reset()
+		m.clearInput()
 		m.note += "\nYou wrote: " + text
 	}
 }

@@ -26,8 +26,13 @@ type Options struct {
 	Session *client.Session
 	// Defaults are for new sessions.
 	Defaults events.Spec
-	In       io.Reader
-	Out      io.Writer
+	// WhoMay says who may answer a gate that the client's user may not.
+	WhoMay func(context.Context, *client.Session, events.Gate) string
+	// History is the file that keeps what was sent from one run to the next. It may be empty.
+	History string
+	Bell    bool
+	In      io.Reader
+	Out     io.Writer
 }
 
 // Run returns when the person leaves. Leaving cancels nothing.
@@ -36,6 +41,10 @@ func Run(ctx context.Context, o Options) error {
 	defer cancel()
 	m := &model{Options: o, ctx: ctx, input: textarea.New(), transcript: viewport.New(), leave: func() {}, sent: make(chan struct{})}
 	close(m.sent)
+	m.history.path = o.History
+	if err := m.history.load(); err != nil {
+		m.note = "Up cannot recall what you sent before: " + err.Error()
+	}
 	m.input.ShowLineNumbers, m.input.CharLimit, m.input.MaxHeight, m.input.Prompt = false, 0, 0, "› "
 	m.input.SetStyles(textarea.Styles{Focused: textarea.StyleState{Placeholder: faint}})
 	m.input.KeyMap.InsertNewline.SetKeys("alt+enter", "shift+enter", "ctrl+j")
@@ -53,13 +62,17 @@ type model struct {
 	width, height int
 	input         textarea.Model
 	transcript    viewport.Model
-	picker        *picker // nil while chatting
+	blocks        []string // what the transcript was last given
+	picker        *picker  // nil while chatting
+	history       history
 
 	// Of the session on screen.
 	leave   context.CancelFunc
 	state   *events.State
-	gates   []events.Gate // whole
+	gates   []events.Gate     // whole
+	whoMay  map[string]string // for each gate that is not this person's to answer
 	turns   []shownTurn
+	calls   calls
 	older   string // the cursor of the turns before those
 	offline bool
 	note    string // the answer to the last thing typed
@@ -95,7 +108,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, cmd
 	}
 	m.layOut()
-	return m, cmd
+	return m, tea.Batch(cmd, m.readAbridged())
 }
 
 // background runs work off the interface's goroutine, and then what it returns on it.
@@ -105,7 +118,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	name := key.String()
 	switch {
 	case name == "ctrl+c" && m.input.Value() != "":
-		m.input.Reset()
+		m.clearInput()
 		return nil
 	case name == "ctrl+c", name == "ctrl+d" && m.input.Value() == "":
 		return tea.Quit
@@ -119,7 +132,20 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return m.stop()
 	case "ctrl+l":
 		return m.pick()
+	case "ctrl+o":
+		m.toggleOutput()
+	case "up", "ctrl+p":
+		if !m.recall(+1) {
+			return m.edit(key)
+		}
+	case "down", "ctrl+n":
+		if !m.recall(-1) {
+			return m.edit(key)
+		}
 	case "tab":
+		if cmd := m.completeMention(); cmd != nil {
+			return cmd
+		}
 		m.complete()
 	case "pgup":
 		if m.transcript.PageUp(); m.transcript.AtTop() {
@@ -134,9 +160,14 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 }
 
 func (m *model) edit(msg tea.Msg) (cmd tea.Cmd) {
+	m.beginTyping()
+	m.input, cmd = m.input.Update(msg)
+	return cmd
+}
+
+// beginTyping comes before every change to the box, and notes which cards new text could mean.
+func (m *model) beginTyping() {
 	if m.input.Value() == "" {
 		m.seen.begin(m.gates)
 	}
-	m.input, cmd = m.input.Update(msg)
-	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/surface/describe"
 	"github.com/belay/belay/internal/surface/typed"
 )
@@ -73,7 +74,7 @@ func (w *window) typedAnswer(p *prompt, text string) (err error) {
 		err = typed.Read(typed.Text{Words: text}, w.editor.registry.Claims, cards).Problem
 		for _, gate := range open {
 			if typed.Read(typed.Text{Words: text}, w.editor.registry.Claims, typed.Cards{Unseen: []events.Gate{gate}}).Problem != nil {
-				err = events.ErrInvalid.With("That was not sent: a prompt cannot answer %s. Use its card, or %s.", gate.ID, w.answerCommand(gate))
+				err = events.ErrInvalid.With("That was not sent: a prompt cannot answer %s. %s", gate.ID, w.howToAnswer(gate))
 			}
 		}
 	})
@@ -85,6 +86,13 @@ func (w *window) typedAnswer(p *prompt, text string) (err error) {
 		return nil
 	}
 	return err
+}
+
+func (w *window) howToAnswer(gate events.Gate) string {
+	if answers.Beyond(gate, w.editor.belay.Principal().Role) {
+		return answers.WhoMay(gate, w.state.Summary(), nil)
+	}
+	return "Use its card, or " + w.answerCommand(gate) + "."
 }
 
 func (w *window) answerCommand(gate events.Gate) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/answers"
 )
 
 // card is the editor's view of an open gate. Its answer names the gate that it
@@ -45,12 +46,8 @@ func (w *window) offerCards() {
 		c.gate = gate.ID
 		call := w.gateCall(gate)
 		w.cards[gate.ID] = c
-		needs := events.Approver
-		if gate.Kind == events.GateQuestion {
-			needs = events.Driver
-		}
-		if role := w.editor.belay.Principal().Role; role.Valid() && !role.AtLeast(needs) {
-			call.note = "Waiting for someone with the " + string(needs) + " role."
+		if answers.Beyond(gate, w.editor.belay.Principal().Role) {
+			call.note = answers.WhoMay(gate, w.state.Summary(), nil)
 		} else if why := w.notOurs(); why != "" {
 			call.note = "Waiting. " + why + " To answer: " + w.answerCommand(gate) + "."
 		} else {
