@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"net"
+	"net/url"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/plain"
@@ -130,7 +133,9 @@ func (t *tokenTool) revoke() *cobra.Command {
 }
 
 func (t *tokenTool) link() *cobra.Command {
-	return t.about("link", "Print a link that signs a browser in once, as a user (default admin)", func(cmd *cobra.Command, c *connection) error {
+	var asQR bool
+	const short = "Print a link that signs a browser in once, as a user (default admin)"
+	cmd := t.about("link", short, func(cmd *cobra.Command, c *connection) error {
 		base, err := t.webURL()
 		if err != nil {
 			return err
@@ -142,9 +147,55 @@ func (t *tokenTool) link() *cobra.Command {
 		if t.asJSON {
 			return t.printJSON(map[string]string{"link": link})
 		}
+		if asQR {
+			return t.printQR(link)
+		}
 		fmt.Fprintln(t.out, link)
 		return nil
 	})
+	cmd.Flags().BoolVar(&asQR, "qr", false, "print it as a QR code too, for a phone's camera")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if asQR && t.asJSON {
+			return usageError("--qr cannot go with --json")
+		}
+		return nil
+	}
+	return cmd
+}
+
+const unreachableByPhone = `A phone cannot open this link, because %s is this machine's name for itself.
+Do one of these, and then make another link:
+
+  On a private network, start Belay on this machine's address there:
+    belay up --listen ADDRESS:7311
+  Behind a TLS proxy, or when listening on 0.0.0.0, say in the configuration where phones find Belay:
+    [web]
+    url = "https://belay.example.com"
+
+docs/phone.md has both recipes.`
+
+func (t *tokenTool) printQR(link string) error {
+	address, err := url.Parse(link)
+	if err != nil {
+		return err
+	}
+	if err := term.NewOutput(t.out).QR(link); err != nil {
+		return err
+	}
+	fmt.Fprintln(t.out, link)
+	notes := term.NewOutput(t.err)
+	if host := address.Hostname(); isOwnHost(host) {
+		notes.Line(term.Alert, fmt.Sprintf(unreachableByPhone, host))
+	} else {
+		notes.Line(term.Plain, "Scan it with the phone's camera. It signs in whoever opens it first.")
+	}
+	return nil
+}
+
+// isOwnHost reports whether a host means whichever machine uses it.
+func isOwnHost(host string) bool {
+	ip := net.ParseIP(host)
+	return ip.IsLoopback() || ip.IsUnspecified() || strings.HasSuffix("."+strings.ToLower(host), ".localhost")
 }
 
 // webURL is where people reach the web edge.
