@@ -15,9 +15,9 @@ const (
 	// maxTextCommits bounds such commits in flight across the owner. Under load
 	// text slows down and gathers into fewer commits, and other events pass it.
 	maxTextCommits = 32
-	// soloTextCommits is enough for an embedded server, which syncs commits one
-	// at a time. More would only be a queue in front of other events.
-	soloTextCommits = 6
+	// soloTextCommits is for an embedded server. Its commits share a sync only if
+	// many wait, and this many make a batch that holds up other events for little longer.
+	soloTextCommits = 64
 	// largeOutput is enough to commit without waiting. The runner is not read
 	// meanwhile, which bounds the memory that a flood can take.
 	largeOutput = 256 << 10

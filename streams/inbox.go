@@ -71,7 +71,7 @@ func (s *Store) Send(ctx context.Context, to Address, c events.Command) error {
 	// The id is this send's, not the input's: the stream would drop a repeat of
 	// the input with other content, which the actor must see to refuse.
 	header := nats.Header{jetstream.MsgIDHeader: {ulid.Make().String()}}
-	seq, err := s.publish(ctx, to.inboxSubject(), header, data)
+	seq, err := s.publishIn(ctx, s.stream(inboxStream).group, to.inboxSubject(), header, data)
 	if err != nil {
 		return err
 	}

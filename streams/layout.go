@@ -49,6 +49,9 @@ type Stream struct {
 // Authoritative reports whether losing the stream's messages loses anything.
 func (s Stream) Authoritative() bool { return s.Content != "" }
 
+// OnTurnPath reports whether the stream is of the log or the inbox, which are written in batches.
+func (s Stream) OnTurnPath() bool { return s.Content == Logs || s.Content == Commands }
+
 // Layout lists the streams. Whatever checks, copies or repairs them goes by this list.
 func Layout() []Stream {
 	const sameTokens = "{{wildcard(1)}}.{{wildcard(2)}}"

@@ -203,6 +203,12 @@ func (s *Store) reviewStream(ctx context.Context, stream Stream, was ledgerEntry
 	if err != nil {
 		return review{err: err}
 	}
+	if info.Config.AllowBatches && info.State.LastSeq != was.LastSeq {
+		// The state may count a batch that is not synced yet. A read waits until it is.
+		if _, err := s.last(ctx, stream.Name, noSubject); err != nil {
+			return review{err: err}
+		}
+	}
 	r := review{now: s.ledgerEntryOf(info)}
 	sameFiles := r.now.Tenure != "" && r.now.Tenure == was.Tenure
 

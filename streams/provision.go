@@ -15,31 +15,54 @@ import (
 // exist could not lose data. Any number of processes may call it at once.
 func (s *Store) Provision(ctx context.Context, replicas int) error {
 	for _, stream := range Layout() {
-		cfg := stream.config()
-		cfg.Replicas = max(replicas, 1)
-		cfg.Storage = jetstream.FileStorage
-		cfg.Discard = jetstream.DiscardOld
-		cfg.Metadata = map[string]string{incarnationKey: ulid.Make().String()}
-		var found jetstream.StreamConfig
-		err := s.retry(ctx, func(ctx context.Context) error {
-			stream, err := s.js.Stream(ctx, cfg.Name)
-			if errors.Is(err, jetstream.ErrStreamNotFound) {
-				// Losing a race to create it is an error here, and a success on the next try.
-				stream, err = s.js.CreateStream(ctx, cfg)
-			}
-			if err == nil {
-				found = stream.CachedInfo().Config
-			}
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("set up stream %s with %d replicas: %w", cfg.Name, cfg.Replicas, err)
-		}
-		if err := checkStream(found, cfg); err != nil {
+		if err := s.provisionStream(ctx, stream, max(replicas, 1)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Store) provisionStream(ctx context.Context, stream Stream, replicas int) error {
+	cfg := stream.config()
+	cfg.Replicas = replicas
+	cfg.Storage = jetstream.FileStorage
+	cfg.Discard = jetstream.DiscardOld
+	cfg.Metadata = map[string]string{incarnationKey: ulid.Make().String()}
+	cfg.AllowAtomicPublish = stream.takesBatches(replicas)
+	var found jetstream.StreamConfig
+	err := s.retry(ctx, func(ctx context.Context) error {
+		stream, err := s.js.Stream(ctx, cfg.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			// Losing a race to create it is an error here, and a success on the next try.
+			stream, err = s.js.CreateStream(ctx, cfg)
+		}
+		if err == nil {
+			found = stream.CachedInfo().Config
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("set up stream %s with %d replicas: %w", cfg.Name, cfg.Replicas, err)
+	}
+	if err := checkStream(found, cfg); err != nil {
+		return err
+	}
+	if stream.takesBatches(found.Replicas) && !found.AllowAtomicPublish {
+		s.allowBatches(ctx, found)
+	}
+	return nil
+}
+
+// takesBatches is false with replicas, which sync their Raft log in batches of their own.
+func (s Stream) takesBatches(replicas int) bool { return s.OnTurnPath() && replicas == 1 }
+
+// allowBatches is for a stream that an earlier release made. It may fail, as on
+// a server that is too old for them, and writes then go singly.
+func (s *Store) allowBatches(ctx context.Context, cfg jetstream.StreamConfig) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	cfg.AllowAtomicPublish = true
+	_, _ = s.js.UpdateStream(ctx, cfg)
 }
 
 func checkStream(found, want jetstream.StreamConfig) error {

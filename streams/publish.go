@@ -27,37 +27,63 @@ const laggingReads = 9
 // publish stores a message and returns its stream sequence. It may store the
 // message more than once, unless the header fences or identifies it.
 func (s *Store) publish(ctx context.Context, subject string, header nats.Header, data []byte) (uint64, error) {
+	return s.publishIn(ctx, nil, subject, header, data)
+}
+
+// publishIn is [Store.publish] whose first attempt goes through a group, unless
+// that is nil. A later one may be a repeat, which would fail a whole batch.
+func (s *Store) publishIn(
+	ctx context.Context, g *group, subject string, header nats.Header, data []byte,
+) (seq uint64, err error) {
 	if header == nil {
 		// In a message with no header, JetStream's checksum does not cover where the
 		// subject ends, so one flipped bit could move it to another subject unnoticed.
 		header = nats.Header{"Belay": {"1"}}
 	}
-	var seq uint64
-	err := s.retry(ctx, func(ctx context.Context) error {
-		reply, err := s.nc.RequestMsgWithContext(ctx, &nats.Msg{Subject: subject, Header: header, Data: data})
-		if err != nil {
-			return err
-		}
-		var ack struct {
-			Error *jetstream.APIError `json:"error"`
-			Seq   uint64              `json:"seq"`
-		}
-		err = json.Unmarshal(reply.Data, &ack)
-		switch {
-		case err != nil:
-			return err
-		case ack.Error != nil:
-			return ack.Error
-		case ack.Seq == 0:
-			return jetstream.ErrInvalidJSAck
-		}
-		seq = ack.Seq
-		return nil
+	attempt := s.publishOnce
+	if g != nil {
+		attempt = g.publish
+	}
+	err = s.retry(ctx, func(ctx context.Context) (err error) {
+		seq, err = attempt(ctx, &nats.Msg{Subject: subject, Header: header, Data: data})
+		attempt = s.publishOnce
+		return err
 	})
 	if err == nil {
 		s.usage.wrote(len(data))
 	}
 	return seq, err
+}
+
+func (s *Store) publishOnce(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	ack, err := s.requestAck(ctx, msg)
+	return ack.Seq, err
+}
+
+// publishAck says that a message is stored.
+type publishAck struct {
+	apiResponse
+	Seq uint64 `json:"seq"`
+	// Count is the size of the batch that the message ended, if it did.
+	Count uint64 `json:"count"`
+}
+
+func (s *Store) requestAck(ctx context.Context, msg *nats.Msg) (publishAck, error) {
+	reply, err := s.nc.RequestMsgWithContext(ctx, msg)
+	if err != nil {
+		return publishAck{}, err
+	}
+	var ack publishAck
+	err = json.Unmarshal(reply.Data, &ack)
+	switch {
+	case err != nil:
+		return publishAck{}, err
+	case ack.Error != nil:
+		return publishAck{}, ack.Error
+	case ack.Seq == 0:
+		return publishAck{}, jetstream.ErrInvalidJSAck
+	}
+	return ack, nil
 }
 
 // publishAfter stores a message only if the subject's last one is at expect.
@@ -72,8 +98,10 @@ func (s *Store) publishAfter(
 ) (seq uint64, first *message, err error) {
 	header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expect, 10))
 	backoff := retry.Backoff{First: 5 * time.Millisecond, Max: time.Second}
+	g := s.stream(stream).group
 	for range laggingReads {
-		seq, err := s.publish(ctx, subject, header, data)
+		seq, err := s.publishIn(ctx, g, subject, header, data)
+		g = nil
 		if codeOf(err) != codeWrongSequence {
 			return seq, nil, err
 		}

@@ -69,8 +69,9 @@ type streamInfo struct {
 	// Total counts the subjects that match the filter, on all pages.
 	Total  int `json:"total"`
 	Config struct {
-		Metadata map[string]string `json:"metadata"`
-		Replicas int               `json:"num_replicas"`
+		Metadata     map[string]string `json:"metadata"`
+		Replicas     int               `json:"num_replicas"`
+		AllowBatches bool              `json:"allow_atomic"`
 	} `json:"config"`
 	State struct {
 		Bytes    uint64            `json:"bytes"`

@@ -145,7 +145,7 @@ func (s *Store) call(ctx context.Context, api, stream string, request any, respo
 
 // limited is [Store.retry] with one of the stream's request tokens.
 func (s *Store) limited(ctx context.Context, stream string, attempt func(context.Context) error) error {
-	tokens := s.api[stream]
+	tokens := s.stream(stream).requests
 	select {
 	case tokens <- struct{}{}:
 		defer func() { <-tokens }()

@@ -28,14 +28,14 @@ type Store struct {
 	// Fixed by New.
 	nc      *nats.Conn
 	js      jetstream.JetStream
-	timeout time.Duration            // how long an operation is retried; zero is for ever
-	api     map[string]chan struct{} // for each stream, a token for each API request in flight
+	timeout time.Duration // how long an operation is retried; zero is for ever
 	status  chan nats.Status
 
 	onTurnStart func(stream string, seq uint64) // set before the first append, or nil
 
 	// Each guards itself.
 	inboxID atomic.Pointer[string] // the inbox stream's incarnation, once known
+	streams sync.Map               // of *streamState, by name
 	usage   usage
 	node    node
 	ledger  ledger
@@ -50,6 +50,24 @@ type Store struct {
 // one with no leader cannot hold up the reading of the others.
 const maxAPIRequests = 128
 
+// streamState is what a store keeps for each stream.
+type streamState struct {
+	requests chan struct{} // a token for each API request in flight
+	group    *group        // nil unless the stream is written on a turn's path
+}
+
+func (s *Store) stream(name string) *streamState {
+	state, found := s.streams.Load(name)
+	if !found {
+		fresh := &streamState{requests: make(chan struct{}, maxAPIRequests)}
+		if streamNamed(name).OnTurnPath() {
+			fresh.group = &group{store: s, stream: name}
+		}
+		state, _ = s.streams.LoadOrStore(name, fresh)
+	}
+	return state.(*streamState)
+}
+
 // New returns a store on nc. An operation that finds JetStream away is retried
 // until timeout has passed, and then fails with [events.ErrUnavailable]. With a
 // timeout of zero, it is retried until its context ends.
@@ -62,12 +80,8 @@ func New(nc *nats.Conn, timeout time.Duration) (*Store, error) {
 		nc:      nc,
 		js:      js,
 		timeout: timeout,
-		api:     map[string]chan struct{}{},
 		status:  nc.StatusChanged(nats.CONNECTED),
 		feeds:   map[*Feed]struct{}{},
-	}
-	for _, stream := range Layout() {
-		s.api[stream.Name] = make(chan struct{}, maxAPIRequests)
 	}
 	go s.watchReconnects()
 	return s, nil

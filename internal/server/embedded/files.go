@@ -44,6 +44,18 @@ func removeSynced(path string) error {
 	return cmp.Or(err, syncDir(filepath.Dir(path)))
 }
 
+// syncFile passes over a file that has gone.
+func syncFile(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(file.Sync(), file.Close())
+}
+
 func syncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil // which cannot, and need not

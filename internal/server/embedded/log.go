@@ -84,7 +84,12 @@ func (l *logger) Warnf(format string, v ...any) {
 }
 
 func (l *logger) Errorf(format string, v ...any) {
-	if line := fmt.Sprintf(format, v...); !l.heed(line) {
+	line := fmt.Sprintf(format, v...)
+	switch {
+	case strings.Contains(line, "Failed restoring partial batch write"):
+		// It says so whenever the last message that a stream still has is from the middle of a batch.
+		l.log.Debug("nats: " + line)
+	case !l.heed(line):
 		l.log.Error("nats: " + line)
 	}
 }

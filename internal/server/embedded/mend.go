@@ -44,6 +44,11 @@ func (s *scan) prepare(log *slog.Logger) error {
 			return err
 		}
 	}
+	// Nobody was told of a batch that was cut short, and each of its messages stands
+	// alone. The server would store the rest with no look at their fences.
+	if err := s.folder.DropStagedBatches(); err != nil {
+		return err
+	}
 	if s.folder.IndexCovers(s.lastChecksum) {
 		return nil
 	}
@@ -56,7 +61,9 @@ func (s *scan) closeGaps(block scannedBlock, log *slog.Logger) error {
 	}
 	if first := block.gaps[0]; s.torn(block, first) {
 		log.Info("dropped a write that a crash or a full disk cut short", "stream", s.Name, "bytes", first.Length)
-		return os.Truncate(block.Path, int64(first.Offset))
+		if first.Unfinished {
+			return os.Truncate(block.Path, int64(first.Offset))
+		}
 	}
 	if !s.Authoritative() {
 		log.Warn("part of a cache was damaged, and will be made again", "stream", s.Name, "block", block.Index)

@@ -117,7 +117,8 @@ func (r *recorder) seal(stream string) error {
 }
 
 // measure reads the tails first and the server's state second. That waits for
-// the write in progress, so every byte that a tail counts has been synced.
+// the write in progress, so every byte that a tail counts has been synced, unless
+// it is of a batch. The streams that take batches are therefore synced here.
 func (r *recorder) measure(ns *server.Server) (entries map[string]entry, extents map[string]streams.Extent, err error) {
 	entries = map[string]entry{}
 	maps.Copy(entries, r.ledger.Streams)
@@ -139,11 +140,29 @@ func (r *recorder) measure(ns *server.Server) (entries map[string]entry, extents
 		if loss, lost := stream.Shortfall(entries[stream.Name].Extent, now, time.Time{}); lost {
 			r.faults.add(stream.Name, fault{cause: loss.Problem})
 		}
-		if tail, changed := tails[stream.Name]; changed && running && !r.faults.has(stream.Name) {
-			entries[stream.Name] = entry{Extent: now, Tail: tail}
+		tail, changed := tails[stream.Name]
+		if !changed || !running || r.faults.has(stream.Name) {
+			continue
 		}
+		if stream.OnTurnPath() && now.LastSeq > entries[stream.Name].LastSeq {
+			folder := blocks.FolderOf(r.dataDir, stream.Name)
+			if err := syncBlocksFrom(folder, entries[stream.Name].Tail.Block); err != nil {
+				return nil, nil, err
+			}
+		}
+		entries[stream.Name] = entry{Extent: now, Tail: tail}
 	}
 	return entries, extents, nil
+}
+
+func syncBlocksFrom(folder blocks.Folder, first uint32) error {
+	all, err := folder.Blocks()
+	for _, block := range all {
+		if err == nil && block.Index >= first {
+			err = syncFile(block.Path)
+		}
+	}
+	return err
 }
 
 // findTail passes over a block that has been made and not yet written to.

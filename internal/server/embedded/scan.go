@@ -25,6 +25,11 @@ type scan struct {
 	tail         position  // the end of the last sound record
 	atLedgerSeq  time.Time // of the message at the ledger's last sequence
 
+	// staged has the batches that the server had not finished with, and
+	// lastUnstaged is the place of the last record that is not theirs.
+	staged       map[string]bool
+	lastUnstaged position
+
 	// seqs has the messages of a stream that keeps them all, and versions those of
 	// one that keeps the latest on each subject. Removed ones are among them.
 	seqs     []uint64
@@ -65,6 +70,7 @@ func scanStream(dataDir string, stream streams.Stream, was entry, depth depth, b
 	}
 	s.configured = err == nil
 	s.incarnation = streams.Incarnation(metadata)
+	s.staged = s.folder.StagedBatches()
 
 	all, err := s.folder.Blocks()
 	if err != nil {
@@ -118,6 +124,9 @@ func (s *scan) addRecord(block blocks.Block, r blocks.Record) {
 	if r.Seq > s.last.seq {
 		s.last = v
 	}
+	if len(s.staged) > 0 && !s.staged[r.Batch()] {
+		s.lastUnstaged = position{Block: block.Index, Offset: r.Offset}
+	}
 	switch {
 	case r.Kind == blocks.Tombstone:
 		recorded := position{Block: block.Index, Offset: r.Offset}.before(s.was.Tail)
@@ -163,7 +172,12 @@ func placeGaps(block blocks.Block, data []byte, found []blocks.Gap, before versi
 
 // torn reports whether the gap is only a write that a crash cut short.
 func (s *scan) torn(block scannedBlock, g gap) bool {
-	return g.Unfinished && block.Index == s.blocks[len(s.blocks)-1].Index
+	if g.Unfinished && block.Index == s.blocks[len(s.blocks)-1].Index {
+		return true
+	}
+	// A batch is synced only at its end, so a power cut may leave any parts of it, in more than one block.
+	at := position{Block: block.Index, Offset: g.Offset}
+	return len(s.staged) > 0 && !at.before(s.lastUnstaged) && !at.before(s.was.Tail)
 }
 
 // held counts the messages to compare with the ledger's count. It errs upwards.

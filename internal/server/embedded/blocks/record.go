@@ -52,6 +52,8 @@ type Record struct {
 	Subject []byte
 	Offset  int
 	Bytes   []byte // the whole record
+
+	header []byte
 }
 
 // Gap is a stretch of a block that holds no sound record.
@@ -126,10 +128,12 @@ func parseRecord(h hash.Hash64, data []byte) (Record, bool) {
 	}
 	subject := data[prefixSize:subjectEnd]
 	content := data[subjectEnd : length-checksumSize]
+	var header []byte
 	if binary.LittleEndian.Uint32(data)&hasHeaderBit != 0 {
 		if !headerFits(content) {
 			return Record{}, false
 		}
+		header = content[4:][:binary.LittleEndian.Uint32(content)]
 		content = content[4:]
 	}
 	h.Reset()
@@ -146,6 +150,7 @@ func parseRecord(h hash.Hash64, data []byte) (Record, bool) {
 		Time:    int64(binary.LittleEndian.Uint64(data[12:])),
 		Subject: subject,
 		Bytes:   data[:length],
+		header:  header,
 	}
 	if seq&tombstoneBit != 0 {
 		r.Kind = Tombstone
