@@ -28,10 +28,7 @@ func (o *Owner) beat() {
 			o.store.Beat(o.Status())
 		}
 		if o.peers.review() {
-			select {
-			case o.sweepNow <- struct{}{}:
-			default:
-			}
+			offer(o.sweepNow, struct{}{})
 		}
 		select {
 		case <-tick:
@@ -84,10 +81,7 @@ func (o *Owner) Ready() error {
 	case oldest > slowCommit:
 		return fmt.Errorf("a commit has not been stored for %s", oldest.Round(time.Second))
 	}
-	if err := o.stall.Load(); err != nil {
-		return *err
-	}
-	return nil
+	return o.sweeps.total().err
 }
 
 // Status is what the owner tells its pool.

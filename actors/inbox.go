@@ -12,6 +12,10 @@ func (s *session) onRing(r streams.Ring) error {
 	case r.Runner != "":
 		s.onRunnerRing(r.Runner)
 		return nil
+	case r.Count > 0:
+		if r.Count == s.maintenance.inInbox {
+			return nil
+		}
 	case r.Follows(s.cursor):
 		return s.read(r.Letter)
 	case r.Stream == s.cursor.Stream && r.Seq <= s.cursor.Seq:

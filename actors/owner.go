@@ -59,9 +59,7 @@ type Owner struct {
 
 	adoptions, handedOver, tasksHandedOver atomic.Int64
 
-	// From the last sweep.
-	stall           atomic.Pointer[error]
-	backlog, unheld atomic.Int64
+	sweeps sweepResults
 
 	mu       sync.Mutex
 	sessions map[string]*handle

@@ -106,8 +106,12 @@ func (s *Store) leastHeld(ctx context.Context, r wholeRead, end uint64) (uint64,
 // CheckReadable reads the authoritative streams that neither [Store.Survey] nor
 // [Store.CheckTails] does, and reports the messages that the server cannot hand over.
 func (s *Store) CheckReadable(ctx context.Context) (Damage, error) {
+	streams, err := s.holding(ctx, Commands, Blobs, Buckets)
+	if err != nil {
+		return nil, err
+	}
 	var all Damage
-	for _, stream := range holding(Commands, Blobs, Buckets) {
+	for _, stream := range streams {
 		_, err := s.readWhole(ctx, wholeRead{stream: stream}, func(*message) error { return nil })
 		damage, damaged := errors.AsType[Damage](err)
 		if err != nil && !damaged {
@@ -118,16 +122,15 @@ func (s *Store) CheckReadable(ctx context.Context) (Damage, error) {
 	return all, nil
 }
 
-// links finds holes in the logs of a stream that is read in order, without
+// links finds holes in logs that are read in order, without
 // decoding them: each commit's fence names the message before it on its subject.
 type links struct {
-	stream Stream
 	last   map[string]uint64 // by subject
 	broken map[string]bool   // by session
 }
 
-func newLinks(stream Stream) *links {
-	return &links{stream: stream, last: map[string]uint64{}, broken: map[string]bool{}}
+func newLinks() *links {
+	return &links{last: map[string]uint64{}, broken: map[string]bool{}}
 }
 
 func (l *links) add(m *message) {
@@ -147,8 +150,12 @@ func (l *links) holes(ctx context.Context, s *Store) (Damage, error) {
 		if err != nil {
 			return nil, err
 		}
+		log, err := s.LogOf(ctx, session)
+		if err != nil {
+			return nil, err
+		}
 		if missing != "" {
-			damage = append(damage, LogLoss(session, "events %s are missing from the middle of its log", missing))
+			damage = append(damage, log.SessionLoss(session, "events %s are missing from the middle of its log", missing))
 		}
 	}
 	return damage, nil
@@ -177,7 +184,7 @@ func (s *Store) firstHole(ctx context.Context, session string) (missing string, 
 
 // checkLog reads a log stream whole, and looks for holes and cut tails.
 func (s *Store) checkLog(ctx context.Context, stream Stream) (Damage, error) {
-	l := newLinks(stream)
+	l := newLinks()
 	_, err := s.readWhole(ctx, wholeRead{stream: stream}, func(m *message) error {
 		l.add(m)
 		return nil
@@ -253,7 +260,11 @@ func (s *Store) checkTail(ctx context.Context, entry events.Summary, restored ti
 	if _, deleted := head.Tombstone(); deleted || last >= entry.Seq {
 		return nil, nil
 	}
-	loss := LogLoss(entry.ID, "events %d to %d are missing from the end of its log", last+1, entry.Seq)
+	log, err := s.LogOf(ctx, entry.ID)
+	if err != nil {
+		return nil, err
+	}
+	loss := log.SessionLoss(entry.ID, "events %d to %d are missing from the end of its log", last+1, entry.Seq)
 	if entry.Name != "" {
 		loss.Problem += fmt.Sprintf("; its name is %q", entry.Name)
 	}

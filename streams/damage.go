@@ -23,18 +23,16 @@ func (s Stream) Loss(format string, args ...any) Loss {
 	return Loss{Stream: s.Name, Content: s.Content, Problem: fmt.Sprintf(format, args...)}
 }
 
-// LogLoss describes a problem in one session's log.
-func LogLoss(session, format string, args ...any) Loss {
-	loss := streamNamed(logStream).Loss(format, args...)
+// SessionLoss describes a problem in what the stream has of one session.
+func (s Stream) SessionLoss(session, format string, args ...any) Loss {
+	loss := s.Loss(format, args...)
 	loss.Session = session
 	return loss
 }
 
 // EntryLoss says that a session is missing from the catalogue.
 func EntryLoss(session string) Loss {
-	loss := streamNamed(catalogStream).Loss("its entry is missing")
-	loss.Session = session
-	return loss
+	return streamNamed(catalogStream).SessionLoss(session, "its entry is missing")
 }
 
 func (l Loss) String() string {
@@ -79,6 +77,11 @@ func (d Damage) Err() error {
 // Has reports whether any of the content was lost.
 func (d Damage) Has(content Content) bool {
 	return slices.ContainsFunc(d, func(l Loss) bool { return l.Content == content })
+}
+
+// In reports whether the stream has lost anything.
+func (d Damage) In(stream Stream) bool {
+	return slices.ContainsFunc(d, func(l Loss) bool { return l.Stream == stream.Name })
 }
 
 // With adds the losses that d does not have yet.

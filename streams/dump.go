@@ -39,28 +39,21 @@ func (s *Store) Dump(ctx context.Context) iter.Seq2[Item, error] {
 var errStopped = errors.New("the reader has stopped")
 
 func (s *Store) dump(ctx context.Context, emit func(*message) error) error {
-	for _, stream := range holding(Commands) {
-		if _, err := s.readWhole(ctx, wholeRead{stream: stream}, emit); err != nil {
-			return err
-		}
+	if err := s.dumpInboxes(ctx, emit); err != nil {
+		return err
 	}
-	var damage Damage
-	logEnds := map[string]uint64{}
-	for _, stream := range holding(Logs) {
-		end, holes, err := s.dumpLog(ctx, stream, emit)
-		if err != nil {
-			return err
-		}
-		logEnds[stream.Name] = end
-		damage = append(damage, holes...)
+	logEnds, holes, err := s.dumpLogs(ctx, emit)
+	if err != nil {
+		return err
 	}
 	tails, err := s.CheckTails(ctx, "")
-	if err := cmp.Or(err, append(damage, tails...).Err()); err != nil {
+	if err := cmp.Or(err, append(holes, tails...).Err()); err != nil {
 		return err
 	}
 
 	cursors := s.Cursors().prefix
-	for _, stream := range holding(Blobs, Buckets, Entries) {
+	for _, name := range []string{blobStream, bucketStream, catalogStream} {
+		stream := streamNamed(name)
 		_, err := s.readWhole(ctx, wholeRead{stream: stream, toEnd: true}, func(m *message) error {
 			if strings.HasPrefix(m.subject, cursors) || m.subject == probeSubject {
 				return nil
@@ -80,9 +73,27 @@ func (s *Store) dump(ctx context.Context, emit func(*message) error) error {
 	return nil
 }
 
-func (s *Store) dumpLog(ctx context.Context, stream Stream, emit func(*message) error) (end uint64, holes Damage, err error) {
-	l := newLinks(stream)
-	end, err = s.readWhole(ctx, wholeRead{stream: stream}, func(m *message) error {
+// dumpInboxes gives each command the subject that it has in a store of one shard.
+func (s *Store) dumpInboxes(ctx context.Context, emit func(*message) error) error {
+	inboxes, err := s.holding(ctx, Commands)
+	if err != nil {
+		return err
+	}
+	for _, stream := range inboxes {
+		_, err := s.readWhole(ctx, wholeRead{stream: stream}, func(m *message) error {
+			m.subject = unsharded.inboxSubject(inboxAddress(m.subject))
+			return emit(m)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) dumpLogs(ctx context.Context, emit func(*message) error) (ends map[string]uint64, holes Damage, err error) {
+	l := newLinks()
+	ends, err = s.readLogs(ctx, nil, func(m *message) error {
 		l.add(m)
 		if stray(m) {
 			return nil
@@ -90,10 +101,10 @@ func (s *Store) dumpLog(ctx context.Context, stream Stream, emit func(*message) 
 		return emit(m)
 	})
 	if err != nil {
-		return 0, nil, err
+		return nil, nil, err
 	}
 	holes, err = l.holes(ctx, s)
-	return end, holes, err
+	return ends, holes, err
 }
 
 // dumpTombstones reads from a sequence up to where the stream stands now.

@@ -12,11 +12,12 @@ import (
 // at the given log sequence. The tombstone stays for good: on an empty subject
 // a delayed first append would start the session again.
 func (s *Store) Erase(ctx context.Context, session string, tombstone uint64) error {
-	if err := checkTokens(session); err != nil {
+	h, err := s.locate(ctx, session)
+	if err != nil {
 		return err
 	}
 	return errors.Join(
-		s.purgeBelow(ctx, logStream, logSubject(session), tombstone),
+		s.purgeBelow(ctx, h.log(), logSubject(session), tombstone),
 		s.purgeAll(ctx, blobStream, blobPrefix(session)+">"),
 		s.purgeAll(ctx, snapshotStream, snapshotPrefix(session)+">"),
 		s.purgeAll(ctx, receiptStream, receiptPrefix(session)+">"),
@@ -39,7 +40,7 @@ func (s *Store) undoIfDeleted(ctx context.Context, session, stream, prefix strin
 }
 
 func (s *Store) isDeleted(ctx context.Context, session string) (bool, error) {
-	head, err := s.last(ctx, logStream, logSubject(session))
+	head, err := s.lastInLog(ctx, session)
 	return head != nil && isTombstone(head), err
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/events"
 )
@@ -19,12 +20,23 @@ const (
 
 // Healthy reports whether the inbox and the log have leaders that answer. It only reads.
 func (s *Store) Healthy(ctx context.Context) error {
-	for _, stream := range holding(Commands, Logs) {
-		if _, err := s.last(ctx, stream.Name, noSubject); err != nil {
-			return err
-		}
+	return s.onTurnPath(ctx, func(ctx context.Context, stream Stream) error {
+		_, err := s.last(ctx, stream.Name, noSubject)
+		return err
+	})
+}
+
+// onTurnPath checks every stream of the inbox and the log at once.
+func (s *Store) onTurnPath(ctx context.Context, check func(context.Context, Stream) error) error {
+	streams, err := s.holding(ctx, Commands, Logs)
+	if err != nil {
+		return err
 	}
-	return nil
+	group, ctx := errgroup.WithContext(ctx)
+	for _, stream := range streams {
+		group.Go(func() error { return check(ctx, stream) })
+	}
+	return group.Wait()
 }
 
 // Writable is [Store.Healthy], and also finds out by writing whether the store
@@ -45,10 +57,10 @@ func (s *Store) Writable(ctx context.Context) error {
 	}
 	// A server remembers a failed write for each stream apart, until it restarts. A
 	// purge of nothing fails as a write would. Only an owner may ask for one.
-	for _, stream := range holding(Commands, Logs) {
+	return s.onTurnPath(ctx, func(ctx context.Context, stream Stream) error {
 		if err := s.purge(ctx, stream.Name, jetstream.StreamPurgeRequest{Subject: noSubject}); err != nil {
 			return events.ErrUnavailable.With("stream %s takes no writes: %v", stream.Name, err)
 		}
-	}
-	return nil
+		return nil
+	})
 }

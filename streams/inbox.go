@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -22,13 +21,15 @@ type Address struct {
 	Pool, Session string
 }
 
-func (a Address) check() error         { return checkTokens(a.Pool, a.Session) }
-func (a Address) inboxSubject() string { return "belay.in." + a.Pool + "." + a.Session }
+func (a Address) check() error { return checkTokens(a.Pool, a.Session) }
 
-// inboxAddress is the inverse of [Address.inboxSubject].
-func inboxAddress(subject string) Address {
-	pool, session, _ := strings.Cut(strings.TrimPrefix(subject, "belay.in."), ".")
-	return Address{Pool: pool, Session: session}
+// inboxOf returns the stream and the subject of a session's inbox.
+func (s *Store) inboxOf(ctx context.Context, a Address) (stream, subject string, err error) {
+	if err := checkTokens(a.Pool); err != nil {
+		return "", "", err
+	}
+	h, err := s.locate(ctx, a.Session)
+	return h.inbox(), h.inboxSubject(a), err
 }
 
 // Cursor is a place in the inbox.
@@ -58,7 +59,8 @@ func decodeLetter(at Cursor, data []byte) Letter {
 // Send stores a command, and then rings. When it returns nil the command is
 // on disk. After an error it may be, and sending it again is safe.
 func (s *Store) Send(ctx context.Context, to Address, c events.Command) error {
-	if err := to.check(); err != nil {
+	stream, subject, err := s.inboxOf(ctx, to)
+	if err != nil {
 		return err
 	}
 	data, err := plain.JSONLine(c) // with HTML escapes, an inline prompt could grow sixfold
@@ -71,7 +73,7 @@ func (s *Store) Send(ctx context.Context, to Address, c events.Command) error {
 	// The id is this send's, not the input's: the stream would drop a repeat of
 	// the input with other content, which the actor must see to refuse.
 	header := nats.Header{jetstream.MsgIDHeader: {ulid.Make().String()}}
-	seq, err := s.publishIn(ctx, s.stream(inboxStream).group, to.inboxSubject(), header, data)
+	seq, err := s.publishIn(ctx, s.stream(stream).group, subject, header, data)
 	if err != nil {
 		return err
 	}
@@ -83,7 +85,7 @@ func (s *Store) Send(ctx context.Context, to Address, c events.Command) error {
 // the last thing yielded.
 func (s *Store) Inbox(ctx context.Context, of Address, after Cursor) iter.Seq2[Letter, error] {
 	return func(yield func(Letter, error) bool) {
-		id, err := s.inboxIncarnation(ctx, of)
+		stream, subject, id, err := s.openInbox(ctx, of)
 		if err != nil {
 			yield(Letter{}, err)
 			return
@@ -91,7 +93,7 @@ func (s *Store) Inbox(ctx context.Context, of Address, after Cursor) iter.Seq2[L
 		if after.Stream != id {
 			after.Seq = 0
 		}
-		for m, err := range s.scan(ctx, inboxStream, of.inboxSubject(), after.Seq) {
+		for m, err := range s.scan(ctx, stream, subject, after.Seq) {
 			var l Letter
 			if err == nil {
 				l = decodeLetter(Cursor{Stream: id, Seq: m.seq}, m.data)
@@ -106,50 +108,31 @@ func (s *Store) Inbox(ctx context.Context, of Address, after Cursor) iter.Seq2[L
 // Trim removes the session's commands below a cursor, and with through also
 // the one at it. The cursor must come from a stored commit.
 func (s *Store) Trim(ctx context.Context, of Address, at Cursor, through bool) error {
-	id, err := s.inboxIncarnation(ctx, of)
+	stream, subject, id, err := s.openInbox(ctx, of)
 	if err != nil || id != at.Stream || at.Seq == 0 {
 		return err
 	}
 	if through {
 		at.Seq++
 	}
-	return s.purgeBelow(ctx, inboxStream, of.inboxSubject(), at.Seq)
+	return s.purgeBelow(ctx, stream, subject, at.Seq)
 }
 
-// Backlog counts the commands in each inbox of a pool, or of every pool if
-// none is named. Every session with work to do is among them.
-func (s *Store) Backlog(ctx context.Context, pool string) (map[Address]uint64, error) {
-	if pool == "" {
-		pool = "*"
-	} else if err := checkTokens(pool); err != nil {
-		return nil, err
-	}
-	subjects, incarnation, err := s.subjects(ctx, inboxStream, "belay.in."+pool+".*")
+// openInbox is [Store.inboxOf] with the stream's incarnation.
+func (s *Store) openInbox(ctx context.Context, of Address) (stream, subject, incarnation string, err error) {
+	stream, subject, err = s.inboxOf(ctx, of)
 	if err != nil {
-		return nil, err
+		return "", "", "", err
 	}
-	s.inboxID.Store(&incarnation)
-	counts := make(map[Address]uint64, len(subjects))
-	for subject, n := range subjects {
-		if a := inboxAddress(subject); a.check() == nil {
-			counts[a] = n
-		}
+	known := &s.stream(stream).incarnation
+	if id := known.Load(); id != nil {
+		return stream, subject, *id, nil
 	}
-	return counts, nil
-}
-
-func (s *Store) inboxIncarnation(ctx context.Context, of Address) (string, error) {
-	if err := of.check(); err != nil {
-		return "", err
-	}
-	if id := s.inboxID.Load(); id != nil {
-		return *id, nil
-	}
-	info, err := s.info(ctx, inboxStream, "", 0)
+	info, err := s.info(ctx, stream, "", 0)
 	if err != nil {
-		return "", err
+		return "", "", "", err
 	}
-	id := info.Config.Metadata[incarnationKey]
-	s.inboxID.Store(&id)
-	return id, nil
+	id := Incarnation(info.Config.Metadata)
+	known.Store(&id)
+	return stream, subject, id, nil
 }

@@ -123,6 +123,10 @@ func (s *Store) WatchLedger(ctx context.Context) Damage {
 
 // reviewLedger is one look. stale says that a deposed leader could explain all the damage.
 func (s *Store) reviewLedger(ctx context.Context) (damage Damage, stale bool, err error) {
+	streams, err := s.authoritative(ctx)
+	if err != nil {
+		return nil, false, err
+	}
 	// The ledger is read first, so that no stream can honestly be behind it.
 	stored, err := s.readLedger(ctx)
 	if err != nil {
@@ -137,7 +141,6 @@ func (s *Store) reviewLedger(ctx context.Context) (damage Damage, stale bool, er
 		}
 	}
 
-	streams := authoritative()
 	reviews := make([]review, len(streams))
 	var looking sync.WaitGroup
 	for i, stream := range streams {
@@ -150,7 +153,7 @@ func (s *Store) reviewLedger(ctx context.Context) (damage Damage, stale bool, er
 		if r.err == nil && r.holes && len(r.damage) == 0 && s.ledger.keeping.Load() {
 			r.damage, r.err = s.checkLog(ctx, streams[i])
 		}
-		damage = append(damage, r.damage...)
+		damage = damage.With(r.damage...)
 		stale = stale && (len(r.damage) == 0 || r.short)
 		err = errors.Join(err, r.err)
 		if r.err == nil && len(r.damage) == 0 {

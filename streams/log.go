@@ -25,7 +25,7 @@ const (
 
 // Position is where a session stands in the streams after a commit.
 type Position struct {
-	// Log is the commit's sequence in the log stream, and the fence for the next.
+	// Log is the commit's sequence in its log stream, and the fence for the next.
 	Log uint64 `json:"log"`
 	// Inbox is the last command that the commit accounts for.
 	Inbox Cursor `json:"inbox"`
@@ -127,23 +127,25 @@ func number(text string) uint64 {
 // writer has appended since. After any other error the commit may or may not be
 // stored, and the caller must reread the log.
 func (s *Store) Append(ctx context.Context, at Position, inbox Cursor, c events.Commit) (Record, error) {
-	if err := checkTokens(c.Session); err != nil {
+	h, err := s.locate(ctx, c.Session)
+	if err != nil {
 		return Record{}, err
 	}
+	stream := h.log()
 	data := c.Encode()
 	if len(data) >= events.MaxCommit {
 		return Record{}, events.ErrTooLarge.With("a commit of %d bytes is past the limit of %d",
 			len(data), events.MaxCommit)
 	}
 	if slices.ContainsFunc(c.Events, isClaim) {
-		if err := s.awaitWholeLog(ctx, streamNamed(logStream), c); err != nil {
+		if err := s.awaitWholeLog(ctx, streamNamed(stream), c); err != nil {
 			return Record{}, err
 		}
 	}
 	header := commitHeader(at, inbox)
 	expect := at.Log
 	for {
-		seq, first, err := s.publishAfter(ctx, logStream, logSubject(c.Session), expect, header, data)
+		seq, first, err := s.publishAfter(ctx, stream, logSubject(c.Session), expect, header, data)
 		switch {
 		case errors.Is(err, ErrFenced) && first != nil && stray(first):
 			expect = first.seq // a stray message fences nobody
@@ -151,7 +153,7 @@ func (s *Store) Append(ctx context.Context, at Position, inbox Cursor, c events.
 			return Record{}, err
 		default:
 			if s.onTurnStart != nil && slices.ContainsFunc(c.Events, startsTurn) {
-				s.onTurnStart(logStream, seq)
+				s.onTurnStart(stream, seq)
 			}
 			record := newRecord(c, seq, inbox, at.Turn, len(data))
 			record.Runner = at.Runner
@@ -162,14 +164,20 @@ func (s *Store) Append(ctx context.Context, at Position, inbox Cursor, c events.
 
 // Head returns the session's last commit. Its Log is zero if there is none.
 func (s *Store) Head(ctx context.Context, session string) (Record, error) {
-	if err := checkTokens(session); err != nil {
-		return Record{}, err
-	}
-	m, err := s.last(ctx, logStream, logSubject(session))
+	m, err := s.lastInLog(ctx, session)
 	if m == nil {
 		return Record{}, err
 	}
 	return decodeRecord(m)
+}
+
+// lastInLog reads the latest message on a log's subject, or nil.
+func (s *Store) lastInLog(ctx context.Context, session string) (*message, error) {
+	h, err := s.locate(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	return s.last(ctx, h.log(), logSubject(session))
 }
 
 // LastCommit is [Store.Head] that looks past stray messages.
@@ -205,11 +213,12 @@ func (s *Store) Read(ctx context.Context, session string, seq uint64) (Record, e
 // error is the last thing yielded.
 func (s *Store) Log(ctx context.Context, session string, after uint64) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		if err := checkTokens(session); err != nil {
+		h, err := s.locate(ctx, session)
+		if err != nil {
 			yield(Record{}, err)
 			return
 		}
-		for m, err := range s.scan(ctx, logStream, logSubject(session), after) {
+		for m, err := range s.scan(ctx, h.log(), logSubject(session), after) {
 			var r Record
 			if err == nil {
 				r, err = decodeRecord(m)

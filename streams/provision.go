@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/oklog/ulid/v2"
@@ -14,23 +16,75 @@ import (
 // Provision creates the streams that are missing, and checks that those which
 // exist could not lose data. Any number of processes may call it at once.
 func (s *Store) Provision(ctx context.Context, replicas int) error {
-	for _, stream := range Layout() {
-		if err := s.provisionStream(ctx, stream, max(replicas, 1)); err != nil {
+	return s.ProvisionShards(ctx, replicas, 0)
+}
+
+// ProvisionShards is [Store.Provision] that gives a new store so many shards, and
+// returns a [ShardsError] if the store has another number. Zero is whatever number
+// it has, or one for a new store.
+func (s *Store) ProvisionShards(ctx context.Context, replicas, shards int) error {
+	if shards < 0 || shards > maxShards {
+		return events.ErrInvalid.With("a store has 1 to %d shards", maxShards)
+	}
+	replicas = max(replicas, 1)
+	have, err := s.settleShards(ctx, replicas, max(shards, 1))
+	if err != nil {
+		return err
+	}
+	if shards != 0 && shards != have {
+		return ShardsError{Have: have, Want: shards}
+	}
+	// A cluster puts each new stream on the nodes that have the fewest. So the logs
+	// are made one after another, which spreads them evenly, and then the inboxes.
+	// Those come last, so that once they exist all the streams do.
+	split := slices.DeleteFunc(Layout(have), func(s Stream) bool { return !s.OnTurnPath() })
+	for _, stream := range slices.Concat(commonStreams, split) {
+		if _, err := s.provisionStream(ctx, stream, replicas, have); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) provisionStream(ctx context.Context, stream Stream, replicas int) error {
+// settleShards returns the store's number of shards. If there is no store, whoever
+// creates its first stream decides.
+func (s *Store) settleShards(ctx context.Context, replicas, proposed int) (shards int, err error) {
+	err = s.retry(ctx, func(ctx context.Context) (err error) {
+		shards, err = s.findShards(ctx)
+		if codeOf(err) == codeNoStream {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("look for the streams: %w", err)
+	}
+	if shards > 0 {
+		return shards, nil
+	}
+	first, err := s.provisionStream(ctx, commonStreams[0], replicas, proposed)
+	if err != nil {
+		return 0, err
+	}
+	shards = ShardsIn(first.Metadata)
+	s.shards.set(shards)
+	return shards, nil
+}
+
+// provisionStream returns the configuration that the stream has.
+func (s *Store) provisionStream(
+	ctx context.Context, stream Stream, replicas, shards int,
+) (found jetstream.StreamConfig, err error) {
 	cfg := stream.config()
 	cfg.Replicas = replicas
 	cfg.Storage = jetstream.FileStorage
 	cfg.Discard = jetstream.DiscardOld
 	cfg.Metadata = map[string]string{incarnationKey: ulid.Make().String()}
+	if shards > 1 {
+		cfg.Metadata[shardsKey] = strconv.Itoa(shards)
+	}
 	cfg.AllowAtomicPublish = stream.takesBatches(replicas)
-	var found jetstream.StreamConfig
-	err := s.retry(ctx, func(ctx context.Context) error {
+	err = s.retry(ctx, func(ctx context.Context) error {
 		stream, err := s.js.Stream(ctx, cfg.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			// Losing a race to create it is an error here, and a success on the next try.
@@ -42,15 +96,15 @@ func (s *Store) provisionStream(ctx context.Context, stream Stream, replicas int
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("set up stream %s with %d replicas: %w", cfg.Name, cfg.Replicas, err)
+		return found, fmt.Errorf("set up stream %s with %d replicas: %w", cfg.Name, cfg.Replicas, err)
 	}
 	if err := checkStream(found, cfg); err != nil {
-		return err
+		return found, err
 	}
 	if stream.takesBatches(found.Replicas) && !found.AllowAtomicPublish {
 		s.allowBatches(ctx, found)
 	}
-	return nil
+	return found, nil
 }
 
 // takesBatches is false with replicas, which sync their Raft log in batches of their own.

@@ -111,7 +111,7 @@ func (s *Store) publishAfter(
 			return 0, nil, err
 		case first != nil && first.equals(header, data):
 			return first.seq, nil, nil
-		case first != nil || stream != logStream:
+		case first != nil || streamNamed(stream).Content != Logs:
 			return 0, first, ErrFenced
 		}
 		// The read lagged, or the log was erased. Giving up on a log loses a

@@ -30,7 +30,7 @@ type message struct {
 	seq     uint64
 	header  nats.Header
 	data    []byte
-	time    time.Time // zero if a consumer delivered it
+	time    time.Time // when it was stored
 }
 
 // get reads one message from the stream's leader. It returns nil if there is none,

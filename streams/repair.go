@@ -34,8 +34,12 @@ func (s *Store) CheckRepaired(ctx context.Context) error {
 // ChangeLeaders has another node lead each replicated authoritative stream, and
 // returns, by stream, the nodes that led them before.
 func (s *Store) ChangeLeaders(ctx context.Context) (map[string]string, error) {
+	streams, err := s.authoritative(ctx)
+	if err != nil {
+		return nil, err
+	}
 	before := map[string]string{}
-	for _, stream := range authoritative() {
+	for _, stream := range streams {
 		info, err := s.info(ctx, stream.Name, "", 0)
 		if err != nil {
 			return nil, err
@@ -78,7 +82,11 @@ func (s *Store) BeginRepair(ctx context.Context, damage Damage) error {
 // the cursors in the logs. [Store.RestoredAt] moves, so that no gate id and no
 // turn from the lost commits is taken for a new one.
 func (s *Store) EndRepair(ctx context.Context) error {
-	for _, stream := range holding(Commands) {
+	inboxes, err := s.holding(ctx, Commands)
+	if err != nil {
+		return err
+	}
+	for _, stream := range inboxes {
 		if err := s.renew(ctx, stream); err != nil {
 			return err
 		}
@@ -94,7 +102,7 @@ func (s *Store) EndRepair(ctx context.Context) error {
 }
 
 func (s *Store) renew(ctx context.Context, stream Stream) error {
-	defer s.inboxID.Store(nil)
+	defer s.stream(stream.Name).incarnation.Store(nil)
 	incarnation := ulid.Make().String()
 	return s.retry(ctx, func(ctx context.Context) error {
 		found, err := s.js.Stream(ctx, stream.Name)
@@ -120,8 +128,12 @@ func (s *Store) MendLog(ctx context.Context, session string, commits [][]byte, r
 	if replace {
 		at.Turn = 0
 	}
+	h, err := s.locate(ctx, session)
+	if err != nil {
+		return err
+	}
 	subject := logSubject(session)
-	last, err := s.last(ctx, logStream, subject)
+	last, err := s.last(ctx, h.log(), subject)
 	if err != nil {
 		return err
 	}
@@ -134,7 +146,7 @@ func (s *Store) MendLog(ctx context.Context, session string, commits [][]byte, r
 		if err != nil {
 			return err
 		}
-		seq, _, err := s.publishAfter(ctx, logStream, subject, at.Log, commitHeader(at, head.Inbox), data)
+		seq, _, err := s.publishAfter(ctx, h.log(), subject, at.Log, commitHeader(at, head.Inbox), data)
 		if err != nil {
 			return err
 		}
@@ -144,7 +156,7 @@ func (s *Store) MendLog(ctx context.Context, session string, commits [][]byte, r
 	if !replace {
 		return nil
 	}
-	return s.purgeBelow(ctx, logStream, subject, oldEnd+1)
+	return s.purgeBelow(ctx, h.log(), subject, oldEnd+1)
 }
 
 // DropCaches removes a session's snapshot and receipt index.
@@ -167,7 +179,11 @@ func (s *Store) EraseAgain(ctx context.Context, at Address, tombstone uint64) er
 	if at.Pool == "" {
 		return nil
 	}
-	return s.purgeAll(ctx, inboxStream, at.inboxSubject())
+	stream, subject, err := s.inboxOf(ctx, at)
+	if err != nil {
+		return err
+	}
+	return s.purgeAll(ctx, stream, subject)
 }
 
 // FirstEntries returns, by session, the entries that sessions with a name or key began with.

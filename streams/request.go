@@ -24,6 +24,7 @@ const (
 	codeNoMessage     jetstream.ErrorCode = 10037
 	codeStorageFull   jetstream.ErrorCode = 10047
 	codeMessageTooBig jetstream.ErrorCode = 10054
+	codeNoStream      jetstream.ErrorCode = 10059
 	codeWrongSequence jetstream.ErrorCode = 10071
 	codeNoReplicas    jetstream.ErrorCode = 10074
 	codeStoreFailed   jetstream.ErrorCode = 10077
@@ -139,7 +140,11 @@ type apiAnswer interface{ takeError() error }
 // call makes a JetStream API request about a stream, and retries it.
 func (s *Store) call(ctx context.Context, api, stream string, request any, response apiAnswer) error {
 	return s.limited(ctx, stream, func(ctx context.Context) error {
-		return s.request(ctx, api, stream, request, response)
+		err := s.request(ctx, api, stream, request, response)
+		if codeOf(err) == codeNoStream && streamNamed(stream).OnTurnPath() {
+			s.shards.doubted.Store(true)
+		}
+		return err
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -73,46 +72,72 @@ func (s *Store) Restore(
 const restoreWriters = 16
 
 // restoreItems stores every item, and returns the sessions that they belong to.
-// The order within a subject is all that matters, so each session has one writer.
+// Commits keep their order. For the rest, the order within a subject is all that
+// matters, so each subject has one writer.
 func (s *Store) restoreItems(ctx context.Context, items func(yield func(Item) error) error) ([]*Restored, error) {
+	shards, err := s.Shards(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.js.CleanupPublisher()
 	var queues [restoreWriters]chan Item
-	var sessions [restoreWriters]map[string]*Restored
 	group, ctx := errgroup.WithContext(ctx)
-	for i := range restoreWriters {
+	for i := range queues {
 		queues[i] = make(chan Item, 8)
-		sessions[i] = map[string]*Restored{}
 		group.Go(func() error {
 			for item := range queues[i] {
-				if err := s.restoreItem(ctx, item, sessions[i]); err != nil {
+				if err := s.restoreItem(ctx, item, shards); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}
+	sessions := restoredSessions{}
+	commits := commitRestorer{store: s, shards: shards}
+	take := func(item Item) error {
+		switch {
+		case strings.HasPrefix(item.Subject, "belay.log."):
+			return commits.add(ctx, item, sessions.of(item))
+		case isCommand(item):
+			sessions.of(item).Pool = inboxAddress(item.Subject).Pool
+			sessions.of(item).Pending = true
+		}
+		select {
+		case queues[shardOf(item.Subject, restoreWriters).index] <- item:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 	group.Go(func() error {
 		for _, queue := range queues {
 			defer close(queue)
 		}
-		return items(func(item Item) error {
-			shard, _ := strconv.ParseUint(Shard(sessionOf(item.Subject)), 16, 8)
-			select {
-			case queues[shard%restoreWriters] <- item:
-				return nil
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		})
+		if err := items(take); err != nil {
+			return err
+		}
+		return commits.await(ctx, len(commits.inFlight))
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	var all []*Restored
-	for _, some := range sessions {
-		all = slices.AppendSeq(all, maps.Values(some))
-	}
-	return all, nil
+	return slices.Collect(maps.Values(sessions)), nil
 }
+
+// restoredSessions is keyed by id.
+type restoredSessions map[string]*Restored
+
+// of returns the session of a commit or a command.
+func (all restoredSessions) of(item Item) *Restored {
+	id := sessionOf(item.Subject)
+	if all[id] == nil {
+		all[id] = &Restored{Address: Address{Session: id}}
+	}
+	return all[id]
+}
+
+func isCommand(item Item) bool { return strings.HasPrefix(item.Subject, "belay.in.") }
 
 func (s *Store) restores() Bucket[time.Time] { return NewBucket[time.Time](s, "restores") }
 
@@ -162,7 +187,11 @@ func (s *Store) clearForRestore(ctx context.Context) error {
 	if _, err := s.publish(ctx, restoringSubject, nil, []byte(time.Now().UTC().Format(time.RFC3339))); err != nil {
 		return err
 	}
-	for _, stream := range Layout() {
+	streams, err := s.layout(ctx)
+	if err != nil {
+		return err
+	}
+	for _, stream := range streams {
 		subjects := stream.subjects
 		if stream.Name == snapshotStream {
 			subjects = ledgerSubject // it may speak of streams that have been made again
@@ -201,57 +230,16 @@ func CheckItem(item Item) error {
 	return err
 }
 
-func (s *Store) restoreItem(ctx context.Context, item Item, sessions map[string]*Restored) error {
-	session := func() *Restored {
-		id := sessionOf(item.Subject)
-		if sessions[id] == nil {
-			sessions[id] = &Restored{Address: Address{Session: id}}
-		}
-		return sessions[id]
-	}
+// restoreItem stores anything but a commit.
+func (s *Store) restoreItem(ctx context.Context, item Item, shards int) error {
 	var header nats.Header
-	switch tokens := strings.Split(item.Subject, "."); tokens[1] {
-	case "log":
-		return s.restoreCommit(ctx, item, session())
-	case "in":
-		session().Pool = tokens[2]
-		session().Pending = true
+	if isCommand(item) {
+		at := inboxAddress(item.Subject)
+		item.Subject = shardOf(at.Session, shards).inboxSubject(at)
 		header = nats.Header{"Nats-Msg-Id": {ulid.Make().String()}}
 	}
 	_, err := s.publish(ctx, item.Subject, header, item.Data)
 	return err
-}
-
-// restoreCommit keeps the commit's bytes, and gives it headers for the new streams.
-func (s *Store) restoreCommit(ctx context.Context, item Item, r *Restored) error {
-	c, err := events.DecodeCommit(item.Data)
-	if err != nil {
-		return err
-	}
-	seq, _, err := s.publishAfter(ctx, logStream, item.Subject, r.at.Log, commitHeader(r.at, Cursor{}), item.Data)
-	if err != nil {
-		return err
-	}
-	r.at = newRecord(c, seq, Cursor{}, r.at.Turn, 0).Position
-	r.Seq = c.Last().Seq
-	for _, e := range c.Events {
-		switch b := e.Body.(type) {
-		case events.SessionCreated:
-			r.Pool = b.Spec.Pool
-		case events.SessionDeleted:
-			r.Pool = b.Pool
-			r.deleted = true
-		case events.BindingAdded:
-			r.Bindings = append(r.Bindings, b.Binding)
-		case events.BindingRemoved:
-			r.Bindings = slices.DeleteFunc(r.Bindings, func(old events.Binding) bool { return old.ID == b.Binding })
-		case events.InputQueued:
-			r.open++
-		case events.TurnEnded, events.TurnSteered:
-			r.open-- // a cancelled input is not counted off, which costs only a needless hold
-		}
-	}
-	return nil
 }
 
 func (s *Store) finishSession(ctx context.Context, r *Restored, finish func(context.Context, Restored) error) error {

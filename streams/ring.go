@@ -2,6 +2,8 @@ package streams
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,7 +27,12 @@ type Ring struct {
 	Prev  uint64
 	// Runner is set, and nothing else, if the ring is from a runner with no owner.
 	Runner string
+	// Count is set, and nothing else, if a sweep has counted the commands in the inbox.
+	Count uint64
 }
+
+// countRing begins a sweep's ring. A holder of the first release answers it, and ignores the count.
+const countRing = "count:"
 
 // Follows reports whether the ring carries the very next command after a
 // cursor, so that the holder need not read it.
@@ -58,6 +65,8 @@ func (s *Store) OnRing(at Address, able func() bool, hear func(Ring)) (stop func
 	if err := at.check(); err != nil {
 		return nil, err
 	}
+	// A holder has read the log, so the number of shards is known.
+	inbox := s.stream(shardOf(at.Session, int(s.shards.known.Load())).inbox())
 	return s.subscribe(at.ringSubject(), "", func(m *nats.Msg) {
 		if runner := runnerOf(m.Data); runner != "" {
 			_ = m.Respond([]byte(runnerRing))
@@ -65,7 +74,7 @@ func (s *Store) OnRing(at Address, able func() bool, hear func(Ring)) (stop func
 			return
 		}
 		var r Ring
-		if id := s.inboxID.Load(); id != nil {
+		if id := inbox.incarnation.Load(); id != nil {
 			r.Stream = *id
 		}
 		r.Seq = number(m.Header.Get("Nats-Sequence"))
@@ -75,9 +84,12 @@ func (s *Store) OnRing(at Address, able func() bool, hear func(Ring)) (stop func
 			r.Whole = true
 			r.Prev = number(m.Header.Get("Nats-Last-Sequence"))
 		} else {
-			// A sender has rung with a sequence, or a sweep with none.
+			// A sender has rung with a sequence, or a sweep with a count or nothing.
 			if able() {
 				_ = m.Respond([]byte("held"))
+			}
+			if count, swept := strings.CutPrefix(string(m.Data), countRing); swept && number(count) > 0 {
+				hear(Ring{Count: number(count)})
 			}
 			r.Seq = number(string(m.Data))
 		}
@@ -111,6 +123,17 @@ func (s *Store) onSession(prefix, token, queue string, hear func(session string)
 // Unheld rings all the sessions at once, and returns those that no holder
 // answered for.
 func (s *Store) Unheld(sessions []Address) []Address {
+	return s.ringAll(sessions, func(Address) []byte { return nil })
+}
+
+// RingBacklog is [Store.Unheld] that also tells each holder how many commands its inbox has.
+func (s *Store) RingBacklog(backlog map[Address]uint64) []Address {
+	return s.ringAll(slices.Collect(maps.Keys(backlog)), func(a Address) []byte {
+		return strconv.AppendUint([]byte(countRing), backlog[a], 10)
+	})
+}
+
+func (s *Store) ringAll(sessions []Address, body func(Address) []byte) []Address {
 	if len(sessions) == 0 {
 		return nil
 	}
@@ -122,7 +145,7 @@ func (s *Store) Unheld(sessions []Address) []Address {
 	}
 	defer func() { _ = sub.Unsubscribe() }()
 	for _, a := range sessions {
-		_ = s.nc.PublishRequest(a.ringSubject(), prefix+a.Session, nil)
+		_ = s.nc.PublishRequest(a.ringSubject(), prefix+a.Session, body(a))
 	}
 
 	held := collectHolders(replies, prefix, len(sessions))

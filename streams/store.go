@@ -34,8 +34,8 @@ type Store struct {
 	onTurnStart func(stream string, seq uint64) // set before the first append, or nil
 
 	// Each guards itself.
-	inboxID atomic.Pointer[string] // the inbox stream's incarnation, once known
-	streams sync.Map               // of *streamState, by name
+	shards  shardCount
+	streams sync.Map // of *streamState, by name
 	usage   usage
 	node    node
 	ledger  ledger
@@ -54,6 +54,8 @@ const maxAPIRequests = 128
 type streamState struct {
 	requests chan struct{} // a token for each API request in flight
 	group    *group        // nil unless the stream is written on a turn's path
+	// incarnation is an inbox's, once known.
+	incarnation atomic.Pointer[string]
 }
 
 func (s *Store) stream(name string) *streamState {

@@ -16,18 +16,10 @@ type Stored struct {
 
 func sessionOf(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }
 
-// logFilter matches one session's log, or every log if none is named.
-func logFilter(session string) (string, error) {
-	if session == "" {
-		return ">", nil // which the server need not match
-	}
-	return logSubject(session), checkTokens(session)
-}
-
 // Survey yields the commits of one session or, if none is named, of all, the
-// system log among them. They come in the order stored, up to the last that
-// there was at the start. progress hears what share of the way it has come. An
-// error is the last thing yielded, and is a [Damage] if some could not be read.
+// system log among them. They come in the order stored, with shards merged by time,
+// up to the last that there was at the start. progress hears what share of the way it has
+// come. An error is the last thing yielded, and is a [Damage] if some could not be read.
 func (s *Store) Survey(ctx context.Context, session string, progress func(share float64)) iter.Seq2[Stored, error] {
 	return func(yield func(Stored, error) bool) {
 		err := s.survey(ctx, session, progress, func(m *message) error {
@@ -43,34 +35,45 @@ func (s *Store) Survey(ctx context.Context, session string, progress func(share 
 }
 
 func (s *Store) survey(ctx context.Context, session string, progress func(share float64), visit func(*message) error) error {
-	read := wholeRead{progress: progress}
-	if session != "" {
-		if err := checkTokens(session); err != nil {
-			return err
-		}
-		read.subject = logSubject(session)
+	if session == "" {
+		_, err := s.readLogs(ctx, progress, visit)
+		return err
 	}
-	for _, stream := range holding(Logs) {
-		read.stream = stream
-		if _, err := s.readWhole(ctx, read, visit); err != nil {
-			return err
-		}
+	log, err := s.LogOf(ctx, session)
+	if err != nil {
+		return err
 	}
-	return nil
+	_, err = s.readWhole(ctx, wholeRead{stream: log, subject: logSubject(session), progress: progress}, visit)
+	return err
 }
 
 // LogSizes counts the messages in one session's log, or in each if none is named.
 func (s *Store) LogSizes(ctx context.Context, session string) (map[string]uint64, error) {
-	filter, err := logFilter(session)
+	sizes := map[string]uint64{}
+	add := func(log Stream, filter string) error {
+		subjects, _, err := s.subjects(ctx, log.Name, filter)
+		for subject, n := range subjects {
+			sizes[sessionOf(subject)] = n
+		}
+		return err
+	}
+	if session != "" {
+		log, err := s.LogOf(ctx, session)
+		if err != nil {
+			return nil, err
+		}
+		return sizes, add(log, logSubject(session))
+	}
+	logs, err := s.holding(ctx, Logs)
 	if err != nil {
 		return nil, err
 	}
-	subjects, _, err := s.subjects(ctx, logStream, filter)
-	sizes := make(map[string]uint64, len(subjects))
-	for subject, n := range subjects {
-		sizes[sessionOf(subject)] = n
+	for _, log := range logs {
+		if err := add(log, ">"); err != nil { // which the server need not match
+			return nil, err
+		}
 	}
-	return sizes, err
+	return sizes, nil
 }
 
 // subjects counts the messages on each subject that matches filter. It also

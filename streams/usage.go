@@ -151,7 +151,11 @@ func (s *Store) readUsage(ctx context.Context) {
 // allCopies is the size of the streams with every replica in place, and the
 // most replicas that one has.
 func (s *Store) allCopies(ctx context.Context) (bytes float64, replicas int, err error) {
-	for _, stream := range Layout() {
+	streams, err := s.layout(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	for _, stream := range streams {
 		info, err := s.info(ctx, stream.Name, "", 0)
 		if err != nil {
 			return 0, 0, err

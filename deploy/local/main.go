@@ -53,7 +53,7 @@ func run(ctx context.Context, dir, bin string) (err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
-	c, err := localcluster.New(dir)
+	c, err := localcluster.New(dir, 3)
 	if err != nil {
 		return err
 	}

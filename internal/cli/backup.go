@@ -65,7 +65,7 @@ func restoreCommand(a *app) *cobra.Command {
 			if _, err := file.Seek(0, io.SeekStart); err != nil {
 				return fmt.Errorf("an archive is read twice, so it must be a file: %w", err)
 			}
-			use := storeUse{open: a.toRestore, create: true}
+			use := storeUse{open: a.toRestore, create: true, writes: true}
 			return a.withStore(cmd.Context(), use, func(c *storeConnection) error { return a.restore(cmd, c, file, contents) })
 		},
 	}
@@ -91,7 +91,7 @@ func (a *app) restore(cmd *cobra.Command, c *storeConnection, archive io.Reader,
 	if err := c.checkNoOwners(ctx); err != nil {
 		return err
 	}
-	if err := c.store.Provision(ctx, c.cfg.NATS.Replicas); err != nil {
+	if err := c.store.ProvisionShards(ctx, c.cfg.NATS.Replicas, int(c.cfg.NATS.Shards)); err != nil {
 		return err
 	}
 	meter := a.meter("Restoring")

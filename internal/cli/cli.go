@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/runner/process"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/version"
+	"github.com/belay/belay/streams"
 )
 
 // The exit statuses, apart from 0.
@@ -79,7 +80,9 @@ func execute(root *cobra.Command, args []string, stderr io.Writer) int {
 	exit, ok := errors.AsType[exitError](err)
 	if !ok {
 		exit = exitError{exitFailed, err}
-		if _, bad := errors.AsType[*config.Error](err); bad || !understood {
+		_, bad := errors.AsType[*config.Error](err)
+		_, otherShards := errors.AsType[streams.ShardsError](err)
+		if bad || otherShards || !understood {
 			exit.status = exitUsage
 		}
 	}

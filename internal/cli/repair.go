@@ -32,7 +32,7 @@ func repairCommand(a *app) *cobra.Command {
 			open := func(dataDir string, log *slog.Logger) (*embedded.Server, streams.Damage, error) {
 				return embedded.StartToRepair(dataDir, keepDir, log)
 			}
-			return a.withStore(cmd.Context(), storeUse{open: open}, func(c *storeConnection) error {
+			return a.withStore(cmd.Context(), storeUse{open: open, writes: true}, func(c *storeConnection) error {
 				report, err := c.repair(cmd.Context(), keepDir)
 				if err != nil {
 					return err
@@ -52,7 +52,7 @@ func (c *storeConnection) repair(ctx context.Context, keepDir string) (repair.Re
 	if err := c.checkNoOwners(ctx); err != nil {
 		return repair.Report{}, err
 	}
-	if err := c.store.Provision(ctx, c.cfg.NATS.Replicas); err != nil {
+	if err := c.store.ProvisionShards(ctx, c.cfg.NATS.Replicas, int(c.cfg.NATS.Shards)); err != nil {
 		return repair.Report{}, err
 	}
 	if err := c.store.CheckRestored(ctx); err != nil {

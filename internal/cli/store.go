@@ -57,6 +57,8 @@ type storeUse struct {
 	open folderOpener
 	// create allows a folder that has no store yet.
 	create bool
+	// writes holds the store to nats.shards. A tool that only reads takes any number.
+	writes bool
 }
 
 // openStore reaches NATS itself. If no `up` is running on the data folder, it
@@ -81,7 +83,7 @@ func (a *app) openStore(ctx context.Context, use storeUse) (*storeConnection, er
 		c.nc.Close()
 		c.shut()
 	}
-	if err := c.attach(ctx, a.as); err != nil {
+	if err := c.attach(ctx, a.as, use); err != nil {
 		c.close()
 		return nil, err
 	}
@@ -89,7 +91,7 @@ func (a *app) openStore(ctx context.Context, use storeUse) (*storeConnection, er
 }
 
 // attach makes the store and the client, which acts as the user if one is named.
-func (c *storeConnection) attach(ctx context.Context, user string) (err error) {
+func (c *storeConnection) attach(ctx context.Context, user string, use storeUse) (err error) {
 	if c.store, err = streams.New(c.nc, time.Minute); err != nil {
 		return err
 	}
@@ -105,8 +107,12 @@ func (c *storeConnection) attach(ctx context.Context, user string) (err error) {
 	}
 	c.Client = operator
 	if c.server != nil {
+		shards := 0
+		if use.writes {
+			shards = int(c.cfg.NATS.Shards)
+		}
 		// A stream may be lost, or have been about to be made.
-		if err := c.store.Provision(ctx, 1); err != nil {
+		if err := c.store.ProvisionShards(ctx, 1, shards); err != nil {
 			return err
 		}
 	}

@@ -105,7 +105,7 @@ func (b *binder) bind(to reflect.Value, value any, at key, tag reflect.StructTag
 		if *target = number + float64(whole); !ok && !isWhole || !(*target >= 0) || math.IsInf(number, 0) {
 			return wrong("give a number of 0 or more, without quotes, like 2.50")
 		}
-	case *int, *int64:
+	case *int, *int64, *ShardCount:
 		least := int64(1)
 		if tag.Get("is") == "zero" {
 			least = 0

@@ -11,6 +11,7 @@ package config
 
 import (
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,10 +52,11 @@ type Config struct {
 
 // NATS says how to reach the store. An empty URL means the embedded server.
 type NATS struct {
-	URL      string `toml:"url"`
-	Replicas int    `toml:"replicas"`
-	User     string `toml:"user"`
-	Password Secret `toml:"password"`
+	URL      string     `toml:"url"`
+	Replicas int        `toml:"replicas"`
+	Shards   ShardCount `toml:"shards"`
+	User     string     `toml:"user"`
+	Password Secret     `toml:"password"`
 	// Credentials is the path of a NATS .creds file.
 	Credentials string `toml:"credentials" is:"path"`
 	TLSCA       string `toml:"tls_ca" is:"path"`
@@ -63,6 +65,11 @@ type NATS struct {
 	// MaxStore caps the embedded store. Zero leaves that to the disk.
 	MaxStore Size `toml:"max_store" is:"zero"`
 }
+
+// ShardCount is zero if it is not set. A new store then gets one shard, and any other keeps its number.
+type ShardCount int
+
+func (n ShardCount) String() string { return strconv.Itoa(max(int(n), 1)) }
 
 // Servers is what it takes to connect.
 func (n NATS) Servers() setting.Servers {

@@ -138,6 +138,8 @@ func TestErrors(t *testing.T) {
 		"approvals.budget_cost = nan":                    "number of 0 or more",
 		"approvals.separate_approver = 'yes'":            "true or false",
 		"approvals.sensitive_paths = ['[']":              "not a valid glob",
+		"nats.shards = 33":                               "a store has 1 to 32",
+		"nats.shards = 0":                                "1 or more",
 		"nats.replicas = 3":                              "embedded server is one node",
 		"nats = {url='a', max_store=1}":                  "only for the embedded",
 		"nats.url = 'http://u:31337@a'":                  "not a NATS address",

@@ -73,6 +73,8 @@ func (n *NATS) validate(at key) *fault {
 		return bad(at.with("replicas"), "is %d; JetStream keeps 1 to 5", n.Replicas)
 	case n.Replicas > 1 && n.URL == "":
 		return bad(at.with("replicas"), "is %d, but the embedded server is one node; set url to a cluster, or use 1", n.Replicas)
+	case n.Shards > 32:
+		return bad(at.with("shards"), "is %d; a store has 1 to 32", n.Shards)
 	case n.MaxStore != 0 && n.URL != "":
 		return bad(at.with("max_store"), "is only for the embedded server; with url, set the limit in the NATS server's own configuration")
 	case strings.HasPrefix(n.User, "env:") || strings.HasPrefix(n.User, "file:"):

@@ -123,6 +123,7 @@ func fixedSettings(cfg *config.Config) map[string]string {
 	return map[string]string{
 		"whether nats.url is set": strconv.FormatBool(cfg.NATS.URL != ""),
 		"nats.replicas":           strconv.Itoa(cfg.NATS.Replicas),
+		"nats.shards":             strconv.Itoa(int(cfg.NATS.Shards)),
 		"owner.pool":              cfg.Owner.Pool,
 		"owner.listen":            cfg.Owner.Listen,
 	}

@@ -47,14 +47,18 @@ func dial(stop context.Context, cfg *config.Config, name string, log *slog.Logge
 }
 
 // awaitStore waits until an owner has made the streams and they have leaders.
-func awaitStore(stop context.Context, nc *nats.Conn, log *slog.Logger) error {
+func awaitStore(stop context.Context, nc *nats.Conn, cfg *config.Config, log *slog.Logger) error {
 	store, err := streams.New(nc, 5*time.Second)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
 	for {
-		if err = store.Healthy(stop); err == nil || stop.Err() != nil || nc.IsClosed() {
+		err := store.Healthy(stop)
+		if err == nil {
+			return store.CheckShards(stop, int(cfg.NATS.Shards))
+		}
+		if stop.Err() != nil || nc.IsClosed() {
 			return err
 		}
 		log.Warn("waiting for the streams; on a new cluster, the first owner to start makes them", "error", err)

@@ -40,7 +40,7 @@ func runEdges(signals Signals, cfg *config.Config, kinds []string, addr string, 
 		return nil, err
 	}
 	defer nc.Close()
-	if err := awaitStore(signals.Stop, nc, log); err != nil {
+	if err := awaitStore(signals.Stop, nc, cfg, log); err != nil {
 		return nil, ignoreIfStopped(signals.Stop, err)
 	}
 	defer guard.close()

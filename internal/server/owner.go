@@ -120,7 +120,7 @@ func provision(ctx context.Context, nc *nats.Conn, cfg *config.Config, guard *gu
 		return err
 	}
 	defer store.Close()
-	if err := store.Provision(ctx, cfg.NATS.Replicas); err != nil {
+	if err := store.ProvisionShards(ctx, cfg.NATS.Replicas, int(cfg.NATS.Shards)); err != nil {
 		return err
 	}
 	if err := guard.admit(nc, keepsLedger); err != nil {

@@ -25,7 +25,8 @@ type curve struct {
 func BenchmarkCurve(b *testing.B) {
 	var curves []curve
 	onBoth(b, func(b *testing.B, s *stand) {
-		turns, floors := s.busy(b, 128)
+		turns := s.busy(b, 128)
+		floors := s.floorTurns(b, 128)
 		c := curve{title: map[int]string{1: "Embedded", 3: "Three nodes"}[s.replicas], sessions: []int{1, 2, 4, 8, 16, 32, 64, 128}}
 		c.turns, c.base = make([]load, len(c.sessions)), make([]load, len(c.sessions))
 		for b.Loop() {

@@ -21,7 +21,7 @@ import (
 type work func(context.Context) error
 
 // floor is the least that a durable turn could cost: one inbox publish and two
-// fenced appends of 300 bytes, on plain streams of the same servers.
+// fenced appends of 300 bytes, on plain streams of servers like Belay's.
 type floor struct {
 	js   jetstream.JetStream
 	name string
@@ -32,7 +32,7 @@ var floorBody = bytes.Repeat([]byte("x"), 300)
 
 // floors makes the floors of n sessions.
 func (s *stand) floors(b *testing.B, n int) (all []*floor) {
-	js, err := jetstream.New(s.nc)
+	js, err := jetstream.New(s.floorConn(b))
 	harness.Must(b, err)
 	for _, name := range []string{"in", "log"} {
 		_, err := js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "floor-" + name, Subjects: []string{"belay.floor." + name + ".*"}, Replicas: s.replicas})

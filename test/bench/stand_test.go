@@ -6,7 +6,9 @@ package bench
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
+	"runtime"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	embeddednats "github.com/belay/belay/internal/server/embedded"
 	"github.com/belay/belay/internal/server/localcluster"
 	"github.com/belay/belay/streams"
 	"github.com/belay/belay/test/rig/harness"
@@ -24,7 +27,7 @@ import (
 type stand struct {
 	// Client goes through the web edge.
 	*client.Client
-	// nc is for the baseline, and reaches the same NATS servers.
+	// nc reaches its NATS servers.
 	nc       *nats.Conn
 	replicas int
 	// owner is the process that holds the sessions.
@@ -71,6 +74,35 @@ func up(b *testing.B, belay *harness.Belay) *stand {
 	return s
 }
 
+// floorConn reaches the servers that the floor runs on. `belay up` is connected to
+// its own inside the process, so the embedded floor has one here and pays for no TCP.
+func (s *stand) floorConn(b *testing.B) *nats.Conn {
+	if s.replicas > 1 {
+		return s.nc
+	}
+	return inProcess(b)
+}
+
+// inProcess starts an embedded server in this process, with as many threads as `belay up` gives it.
+func inProcess(b *testing.B) *nats.Conn {
+	threads := runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 6))
+	b.Cleanup(func() { runtime.GOMAXPROCS(threads) })
+	server, err := embeddednats.Start(b.TempDir(), 0, slog.New(slog.DiscardHandler))
+	harness.Must(b, err)
+	b.Cleanup(server.Close)
+	nc, err := server.Connect("floor")
+	harness.Must(b, err)
+	b.Cleanup(nc.Close)
+	return nc
+}
+
+// released starts the `belay up` of the last release.
+func released(b *testing.B) *stand {
+	belay := harness.New(b, "")
+	belay.Program = testbed.BuildRelease(b).Belay
+	return up(b, belay)
+}
+
 // threeNodes starts three NATS servers, an owner and a web edge.
 func threeNodes(b *testing.B) *stand { return cluster(b, "") }
 
@@ -79,7 +111,11 @@ func cluster(b *testing.B, agents string) *stand {
 }
 
 func clusterFrom(b *testing.B, program, agents string) *stand {
-	c, s := testbed.StartDirect(b, 20<<30), &stand{replicas: 3}
+	return clusterOn(b, testbed.StartDirect(b, 20<<30), program, agents)
+}
+
+func clusterOn(b *testing.B, c *testbed.Cluster, program, agents string) *stand {
+	s := &stand{replicas: 3}
 	env := c.Env
 	c.Env = append(env[:len(env):len(env)], s.serveProfiles(b))
 	owner := c.OwnerFrom(program, "owner", settings(b)+agents)

@@ -45,15 +45,10 @@ func (l *load) run(b *testing.B, sessions []work, d time.Duration) {
 
 func (l *load) rate() float64 { return float64(len(l.turns)) / l.took.Seconds() }
 
-// busy makes n sessions and as many floors. It takes each session past its
-// first hundred turns, after which each turn also adds to the receipt index.
-func (s *stand) busy(b *testing.B, n int) (turns, floors []work) {
-	for _, f := range s.floors(b, n) {
-		floors = append(floors, f.turn)
-	}
-	for _, session := range s.sessions(b, "instant", n) {
-		turns = append(turns, turnOf(session))
-	}
+// busy makes n sessions. It takes each past its first hundred turns, after which
+// each turn also adds to the receipt index.
+func (s *stand) busy(b *testing.B, n int) []work {
+	turns := s.turns(b, n)
 	harness.Must(b, each(n, n, func(i int) (err error) {
 		for left := 100 + i%32; left > 0 && err == nil; left-- {
 			err = turns[i](b.Context())
@@ -61,7 +56,21 @@ func (s *stand) busy(b *testing.B, n int) (turns, floors []work) {
 		return err
 	}))
 	s.indexed(b)
-	return turns, floors
+	return turns
+}
+
+func (s *stand) turns(b *testing.B, n int) (turns []work) {
+	for _, session := range s.sessions(b, "instant", n) {
+		turns = append(turns, turnOf(session))
+	}
+	return turns
+}
+
+func (s *stand) floorTurns(b *testing.B, n int) (turns []work) {
+	for _, f := range s.floors(b, n) {
+		turns = append(turns, f.turn)
+	}
+	return turns
 }
 
 // indexed waits until the receipt index stops growing, and returns how long it
@@ -80,28 +89,61 @@ func (s *stand) indexed(b *testing.B) (grew time.Duration) {
 	}
 }
 
-// BenchmarkBusy is the turns a second of 100 sessions.
-func BenchmarkBusy(b *testing.B) {
-	onBoth(b, func(b *testing.B, s *stand) {
-		turns, floors := s.busy(b, 100)
-		defer s.profile(b, "profile?seconds=4")()
-		var got, base load
-		spent, baseSpent := spending{}, spending{}
-		for b.Loop() {
-			for range 3 {
-				spent.during(b, s, func() {
-					got.run(b, turns, 4*time.Second)
-					got.took += s.indexed(b)
+// contender is a Belay with busy sessions, and what they have done.
+type contender struct {
+	*stand
+	sessions []work
+	done     load
+	spent    spending
+}
+
+// race alternates blocks of each contender's turns and the floor's, and reports the first against the floor.
+func race(b *testing.B, contenders ...*contender) {
+	first := contenders[0]
+	floors := first.floorTurns(b, len(first.sessions))
+	var base load
+	baseSpent := spending{}
+	defer first.profile(b, "profile?seconds=3")()
+	for b.Loop() {
+		for range 3 {
+			for _, c := range contenders {
+				c.spent.during(b, c.stand, func() {
+					c.done.run(b, c.sessions, 3*time.Second)
+					c.done.took += c.indexed(b)
 				})
-				baseSpent.during(b, s, func() { base.run(b, floors, 2*time.Second) })
+				baseSpent.during(b, c.stand, func() { base.run(b, floors, 3*time.Second/2) })
 			}
 		}
-		b.Log("µs of processor time for a turn:", spent.per(len(got.turns)), "and for the floor's:", baseSpent.per(len(base.turns)))
-		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(got.rate(), "turns/s")
-		b.ReportMetric(base.rate(), "baseline-turns/s")
-		b.ReportMetric(got.rate()/base.rate(), "rate/baseline")
+	}
+	for _, c := range contenders {
+		b.Log("µs of processor time for a turn:", c.spent.per(len(c.done.turns)))
+	}
+	b.Log("and for the floor's:", baseSpent.per(len(base.turns)))
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(first.done.rate(), "turns/s")
+	b.ReportMetric(base.rate(), "baseline-turns/s")
+	b.ReportMetric(first.done.rate()/base.rate(), "rate/baseline")
+}
+
+// BenchmarkBusy is the turns a second of 100 sessions. Embedded, they are set against the last release's too.
+func BenchmarkBusy(b *testing.B) {
+	busy := func(b *testing.B, s *stand) *contender {
+		return &contender{stand: s, sessions: s.busy(b, 100), spent: spending{}}
+	}
+	b.Run("embedded", func(b *testing.B) {
+		old := busy(b, released(b))
+		now := busy(b, embedded(b))
+		race(b, now, old)
+		b.ReportMetric(old.done.rate(), "release-turns/s")
+		b.ReportMetric(now.done.rate()/old.done.rate(), "rate/release")
 	})
+	b.Run("three-nodes", func(b *testing.B) { race(b, busy(b, threeNodes(b))) })
+}
+
+// BenchmarkThousandBusy is the turns a second of 1,000 new sessions, embedded.
+func BenchmarkThousandBusy(b *testing.B) {
+	s := embedded(b)
+	race(b, &contender{stand: s, sessions: s.turns(b, 1000), spent: spending{}})
 }
 
 // BenchmarkLongSession sets a session of 10,000 turns against sessions of about ten.

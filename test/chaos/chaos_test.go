@@ -33,7 +33,7 @@ func TestChaos(t *testing.T) {
 	const work = 24 // inputs between faults
 	r, e := run(t, plan{
 		seed: *seed, edges: chosenEdges(t, *onlyEdges), owner: harness.Program(t, "./cmd/owner"),
-		lanes: 1, pace: 4, store: 64 << 20, settle: harness.Patience,
+		lanes: 1, pace: 4, store: 64 << 20, shards: 4, settle: harness.Patience,
 		faults: func(r *Run) {
 			r.progress(work)
 			owners, edges := r.deck(1, killOwner, freezeOwner, reloadOwner, loseRunner), r.deck(2, r.edgeFaults()...)
@@ -75,7 +75,7 @@ func TestLong(t *testing.T) {
 	faults, inputs := int(*long*200), int64(*long*20000)
 	r, e := run(t, plan{
 		seed: *seed, edges: chosenEdges(t, *onlyEdges), owner: harness.Program(t, "./cmd/owner"),
-		lanes: 4, pace: 8, store: 256<<20 + inputs*(32<<10), settle: 2 * harness.Patience,
+		lanes: 4, pace: 8, store: 256<<20 + inputs*(32<<10), shards: 4, settle: 2 * harness.Patience,
 		faults: func(r *Run) {
 			nodes, owners, edges, whole := r.deck(1, nodeFaults...), r.deck(2, ownerFaults...), r.deck(3, r.edgeFaults()...), r.deck(4, wholeFaults...)
 			for r.faults() < faults || r.accepted() < inputs {

@@ -24,9 +24,14 @@ type victim func(*Run, *rand.Rand) *testbed.Program
 func anyOwner(r *Run, rng *rand.Rand) *testbed.Program { return pick(rng, r.owners) }
 func anyNode(r *Run, rng *rand.Rand) *testbed.Program  { return pick(rng, r.Cluster.Servers) }
 func anyEdge(r *Run, rng *rand.Rand) *testbed.Program  { return pick(rng, r.edges) }
-func logLeader(r *Run, _ *rand.Rand) *testbed.Program  { return r.Cluster.Leader("BELAY_LOG") }
 
-func inboxLeader(r *Run, _ *rand.Rand) *testbed.Program { return r.Cluster.Leader("BELAY_INBOX") }
+func logLeader(r *Run, rng *rand.Rand) *testbed.Program   { return r.leader("BELAY_LOG", rng) }
+func inboxLeader(r *Run, rng *rand.Rand) *testbed.Program { return r.leader("BELAY_INBOX", rng) }
+
+// leader is that of any one shard of the stream.
+func (r *Run) leader(stream string, rng *rand.Rand) *testbed.Program {
+	return r.Cluster.Leader(pick(rng, r.shardsOf(stream)))
+}
 
 func pick[T any](rng *rand.Rand, from []T) T { return from[rng.IntN(len(from))] }
 

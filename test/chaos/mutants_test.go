@@ -21,7 +21,7 @@ func TestMutants(t *testing.T) {
 		{
 			name: "fencing off", promise: oneWriter, file: "streams/publish.go",
 			from: "header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expect, 10))",
-			to:   "if stream != logStream { header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expect, 10)) }",
+			to:   "if streamNamed(stream).Content != Logs { header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expect, 10)) }",
 			faults: func(r *Run) {
 				r.progress(24)
 				for _, owner := range r.owners {

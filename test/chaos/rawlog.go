@@ -3,6 +3,8 @@ package chaos
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -28,14 +30,35 @@ type (
 	person struct{ User, Role, Via string }
 )
 
-// readLog returns every message of the log stream, in order, by session.
-func readLog(ctx context.Context, js jetstream.JetStream) (map[string][][]byte, error) {
+// shardsOf names the streams that the log or the inbox is split over.
+func (r *Run) shardsOf(stream string) (names []string) {
+	if r.plan.shards <= 1 {
+		return []string{stream}
+	}
+	for i := range r.plan.shards {
+		names = append(names, fmt.Sprint(stream, "_", i))
+	}
+	return names
+}
+
+// readLog returns every message of the log, in order, by session.
+func (r *Run) readLog(ctx context.Context) (map[string][][]byte, error) {
 	logs := map[string][][]byte{}
+	for _, name := range r.shardsOf("BELAY_LOG") {
+		if err := readStream(ctx, r.Cluster.JetStream, name, logs); err != nil {
+			return nil, err
+		}
+	}
+	delete(logs, "system") // it has no holder and no inputs
+	return logs, nil
+}
+
+func readStream(ctx context.Context, js jetstream.JetStream, name string, logs map[string][][]byte) error {
 	var last uint64
-	err := Retry(ctx, func() error {
+	return Retry(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		stream, err := js.Stream(ctx, "BELAY_LOG")
+		stream, err := js.Stream(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -64,21 +87,23 @@ func readLog(ctx context.Context, js jetstream.JetStream) (map[string][][]byte, 
 		}
 		return nil
 	})
-	delete(logs, "system") // it has no holder and no inputs
-	return logs, err
 }
 
 // unsettled lists the inboxes that still hold commands.
-func unsettled(ctx context.Context, js jetstream.JetStream) (map[string]uint64, error) {
+func (r *Run) unsettled(ctx context.Context) (map[string]uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	stream, err := js.Stream(ctx, "BELAY_INBOX")
-	if err != nil {
-		return nil, err
+	inboxes := map[string]uint64{}
+	for _, name := range r.shardsOf("BELAY_INBOX") {
+		stream, err := r.Cluster.JetStream.Stream(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(">"))
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(inboxes, info.State.Subjects)
 	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(">"))
-	if err != nil {
-		return nil, err
-	}
-	return info.State.Subjects, nil
+	return inboxes, nil
 }

@@ -36,6 +36,8 @@ type plan struct {
 	lanes int
 	pace  rate.Limit
 	store int64
+	// shards, if set, is nats.shards.
+	shards int
 	// faults injects them, and its return ends the sending.
 	faults func(*Run)
 	// settle is how long the inputs under way then have to end.
@@ -70,6 +72,7 @@ type Run struct {
 func run(t testing.TB, p plan) (*Run, evidence) {
 	r := &Run{T: t, Cluster: testbed.StartOn(t, p.store, p.release), plan: p, injected: map[string]int{}}
 	r.said.inputs, r.said.runnersLost = map[string]*account{}, map[string]int{}
+	r.Cluster.Shards = p.shards
 	r.startOwners()
 	r.Operator = r.Cluster.Client()
 	snapshots := r.overhearSnapshots()
@@ -113,7 +116,7 @@ func run(t testing.TB, p plan) (*Run, evidence) {
 	r.background.Wait()
 
 	journal := r.Cluster.Journal() // before the log, which it may never be ahead of
-	logs, err := readLog(harness.Context(t), r.Cluster.JetStream)
+	logs, err := r.readLog(harness.Context(t))
 	harness.Must(t, err)
 	if p.owner == harness.Program(t, "./cmd/owner") { // a mutant's log is not meant to fold
 		snapshots.check(r, logs)
@@ -169,7 +172,7 @@ func (r *Run) discardLostTurns(ctx context.Context) {
 // left. It returns those that never were.
 func (r *Run) rest(ctx context.Context) map[string]uint64 {
 	for {
-		inboxes, err := unsettled(r.T.Context(), r.Cluster.JetStream)
+		inboxes, err := r.unsettled(r.T.Context())
 		if err == nil && len(inboxes) == 0 {
 			return nil
 		}

@@ -30,7 +30,7 @@ var (
 )
 
 func authoritative() (all []streams.Stream) {
-	for _, stream := range streams.Layout() {
+	for _, stream := range streams.Layout(1) {
 		if stream.Authoritative() {
 			all = append(all, stream)
 		}

@@ -36,6 +36,12 @@ type Rig struct {
 // New starts a store with no owner.
 func New(t testing.TB) *Rig {
 	t.Helper()
+	return NewSharded(t, 1)
+}
+
+// NewSharded is [New] with so many shards.
+func NewSharded(t testing.TB, shards int) *Rig {
+	t.Helper()
 	workspace, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Must(t, err)
 	r := &Rig{t: t, dir: t.TempDir(), Workspace: workspace}
@@ -45,7 +51,7 @@ func New(t testing.TB) *Rig {
 	t.Cleanup(r.Server.Close)
 
 	r.Store = r.newStore()
-	harness.Must(t, r.Store.Provision(harness.Context(t), 1))
+	harness.Must(t, r.Store.ProvisionShards(harness.Context(t), 1, shards))
 	r.Client, err = client.New(r.Connect(), client.Options{Patience: harness.Patience})
 	harness.Must(t, err)
 	t.Cleanup(r.Client.Close)

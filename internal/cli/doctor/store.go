@@ -37,7 +37,7 @@ func checkStore(ctx context.Context, cfg *config.Config, dataDir string) Finding
 	nc, info, err := connect.Local(dataDir)
 	if errors.Is(err, events.ErrUnavailable) {
 		good := "Belay is not running; `belay up` will keep its store in " + dataDir
-		return storeFinding(good, checkStopped(ctx, dataDir), "choose another folder with --data")
+		return storeFinding(good, checkStopped(ctx, cfg, dataDir), "choose another folder with --data")
 	}
 	if err != nil {
 		return finding("store", "", err, mend)
@@ -51,13 +51,14 @@ func checkStore(ctx context.Context, cfg *config.Config, dataDir string) Finding
 
 // storeFinding leaves out the advice where the error has its own.
 func storeFinding(good string, err error, mend string) Finding {
-	if errors.Is(err, events.ErrCorrupt) || errors.Is(err, events.ErrStoreFull) {
+	_, otherShards := errors.AsType[streams.ShardsError](err)
+	if otherShards || errors.Is(err, events.ErrCorrupt) || errors.Is(err, events.ErrStoreFull) {
 		mend = ""
 	}
 	return finding("store", good, err, mend)
 }
 
-func checkStopped(ctx context.Context, dataDir string) error {
+func checkStopped(ctx context.Context, cfg *config.Config, dataDir string) error {
 	if !embedded.HasStore(dataDir) {
 		return writable(dataDir)
 	}
@@ -84,12 +85,12 @@ func checkStopped(ctx context.Context, dataDir string) error {
 		return err
 	}
 	defer store.Close()
-	return cmp.Or(store.Provision(ctx, 1), store.CheckRestored(ctx))
+	return cmp.Or(store.ProvisionShards(ctx, 1, int(cfg.NATS.Shards)), store.CheckRestored(ctx))
 }
 
 // checkRunning is given the data folder only if the store is embedded there.
 func checkRunning(ctx context.Context, cfg *config.Config, nc *nats.Conn, dataDir, mend string) Finding {
-	if err := checkSound(ctx, nc, dataDir); err != nil {
+	if err := checkSound(ctx, cfg, nc, dataDir); err != nil {
 		return storeFinding("", err, mend)
 	}
 	c, err := client.New(nc, client.Options{Patience: storeTimeout})
@@ -105,13 +106,16 @@ func checkRunning(ctx context.Context, cfg *config.Config, nc *nats.Conn, dataDi
 }
 
 // checkSound writes only once it has found no damage.
-func checkSound(ctx context.Context, nc *nats.Conn, dataDir string) error {
+func checkSound(ctx context.Context, cfg *config.Config, nc *nats.Conn, dataDir string) error {
 	store, err := streams.New(nc, storeTimeout)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
 	if err := store.Healthy(ctx); err != nil {
+		return err
+	}
+	if err := store.CheckShards(ctx, int(cfg.NATS.Shards)); err != nil {
 		return err
 	}
 	if dataDir == "" {

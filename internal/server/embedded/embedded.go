@@ -158,7 +158,7 @@ func (s *Server) open(in *inspection) error {
 	}
 	// The files were sound, and yet the server has not taken up all that they hold.
 	var damage streams.Damage
-	for _, stream := range streams.Layout() {
+	for _, stream := range in.scans {
 		if f, found := s.faults.all()[stream.Name]; found && !f.write && stream.Authoritative() {
 			damage = append(damage, stream.Loss("%s", f.cause))
 		}

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/server/embedded/blocks"
 	"github.com/belay/belay/streams"
 )
 
@@ -67,8 +69,12 @@ func inspect(dataDir string, depth depth) (*inspection, error) {
 	if in.damage, err = readFindings(dataDir); err != nil {
 		return nil, err
 	}
+	shards, err := countShards(dataDir, in.ledger)
+	if err != nil {
+		return nil, fmt.Errorf("read the store: %w", err)
+	}
 	var buffer bytes.Buffer
-	for _, stream := range streams.Layout() {
+	for _, stream := range streams.Layout(shards) {
 		s, err := scanStream(dataDir, stream, in.ledger.entryOf(stream.Name), depth, &buffer)
 		if err != nil {
 			return nil, fmt.Errorf("read the store: %w", err)
@@ -93,6 +99,36 @@ func inspect(dataDir string, depth depth) (*inspection, error) {
 		}
 	}
 	return in, nil
+}
+
+// countShards asks any stream's configuration. If none is left, it goes by the
+// logs that the folder or the ledger has.
+func countShards(dataDir string, l ledger) (int, error) {
+	folders, err := blocks.Folders(dataDir)
+	if err != nil {
+		return 0, err
+	}
+	names := slices.Collect(maps.Keys(l.Streams))
+	for _, folder := range folders {
+		_, ours := streams.StreamNamed(folder.Stream)
+		if metadata, err := folder.Metadata(); ours && err == nil {
+			return streams.ShardsIn(metadata), nil
+		}
+		names = append(names, folder.Stream)
+	}
+	logs := slices.DeleteFunc(streamsAmong(names), func(s streams.Stream) bool { return s.Content != streams.Logs })
+	return max(len(logs), 1), nil
+}
+
+// streamsAmong describes, in order and each once, those of the names that are Belay's.
+func streamsAmong(names []string) (found []streams.Stream) {
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if stream, ours := streams.StreamNamed(name); ours {
+			found = append(found, stream)
+		}
+	}
+	return found
 }
 
 // closedTidily reports whether nothing is amiss, and the server will go by its indexes.

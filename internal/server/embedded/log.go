@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -61,6 +62,8 @@ var (
 	readFailures  = []string{"corrupt record", "loadBlock error", "Ignoring non-write error"}
 )
 
+var streamName = regexp.MustCompile(`BELAY_\w+`)
+
 // logger passes the server's troubles on, and keeps a fatal one to return.
 type logger struct {
 	log *slog.Logger
@@ -102,7 +105,7 @@ func (l *logger) heed(line string) bool {
 		return false
 	}
 	heeded := false
-	for _, stream := range streams.Layout() {
+	for _, stream := range streamsAmong(streamName.FindAllString(line, -1)) {
 		if mentions("["+stream.Name+"]") || mentions(" "+stream.Name+"'") {
 			l.onFault(stream, fault{cause: line, write: write})
 			heeded = true

@@ -125,8 +125,9 @@ func (r *recorder) measure(ns *server.Server) (entries map[string]entry, extents
 	if extents, err = readExtents(ns); err != nil {
 		return nil, nil, err
 	}
+	known := streamsAmong(slices.AppendSeq(slices.Collect(maps.Keys(entries)), maps.Keys(extents)))
 	tails := map[string]position{} // of the streams that have changed
-	for _, stream := range streams.Layout() {
+	for _, stream := range known {
 		was := entries[stream.Name]
 		if stream.Authoritative() && (extents[stream.Name] != was.Extent || was.Tail == position{}) {
 			tails[stream.Name] = findTail(blocks.FolderOf(r.dataDir, stream.Name))
@@ -135,7 +136,7 @@ func (r *recorder) measure(ns *server.Server) (entries map[string]entry, extents
 	if extents, err = readExtents(ns); err != nil {
 		return nil, nil, err
 	}
-	for _, stream := range streams.Layout() {
+	for _, stream := range known {
 		now, running := extents[stream.Name]
 		if loss, lost := stream.Shortfall(entries[stream.Name].Extent, now, time.Time{}); lost {
 			r.faults.add(stream.Name, fault{cause: loss.Problem})

@@ -1,4 +1,4 @@
-// Package localcluster sets up three real nats-server processes on loopback,
+// Package localcluster sets up real nats-server processes on loopback,
 // from deploy/nats.conf as it ships, with certificates and passwords of their
 // own. Tests and `go run ./deploy/local` share it.
 package localcluster
@@ -28,7 +28,9 @@ const (
 // between starts.
 type Cluster struct {
 	Dir   string
-	Nodes [3]Node
+	Nodes []Node
+	// Shards, if set, is nats.shards in every configuration.
+	Shards int
 	// Store is the account's limit in bytes, counting every copy.
 	Store int64
 	// Passwords is keyed by user.
@@ -45,9 +47,9 @@ type Node struct {
 	Peers []string
 }
 
-// New writes nats.conf and certificates into dir, and picks ports and passwords.
-func New(dir string) (*Cluster, error) {
-	c := &Cluster{Dir: dir, Store: 6 << 30, Passwords: map[string]string{}}
+// New writes nats.conf and certificates into dir, and picks ports and passwords for so many nodes.
+func New(dir string, nodes int) (*Cluster, error) {
+	c := &Cluster{Dir: dir, Nodes: make([]Node, nodes), Store: 6 << 30, Passwords: map[string]string{}}
 	for _, user := range []string{Owner, Edge, Sys} {
 		c.Passwords[user] = rand.Text()
 	}
@@ -62,7 +64,9 @@ func New(dir string) (*Cluster, error) {
 		}
 	}
 	for i := range c.Nodes {
-		c.Nodes[i].Peers = []string{c.Nodes[(i+1)%3].Route, c.Nodes[(i+2)%3].Route}
+		for step := 1; step < nodes; step++ {
+			c.Nodes[i].Peers = append(c.Nodes[i].Peers, c.Nodes[(i+step)%nodes].Route)
+		}
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -102,8 +106,12 @@ func (c *Cluster) TOML(user string, addrs ...string) string {
 			addrs = append(addrs, n.Client)
 		}
 	}
-	return fmt.Sprintf("[nats]\nurl = %q\nreplicas = 3\nuser = %q\npassword = %q\ntls_ca = %q\n",
+	toml := fmt.Sprintf("[nats]\nurl = %q\nreplicas = 3\nuser = %q\npassword = %q\ntls_ca = %q\n",
 		"tls://"+strings.Join(addrs, ",tls://"), user, c.Passwords[user], c.path(caFile))
+	if c.Shards > 0 {
+		toml += fmt.Sprintf("shards = %d\n", c.Shards)
+	}
+	return toml
 }
 
 // WriteConfig writes name.toml into the cluster's folder, and loads it.

@@ -21,7 +21,7 @@ const noticeCode = "store_damaged"
 // its outcome. So while those two are sound, an idle session with an empty inbox
 // is whole if it ends where the catalogue says.
 func (r *run) mayHaveLost(s *session, state *events.State) bool {
-	if !r.damage.Has(streams.Logs) {
+	if !r.damage.In(s.log) {
 		return false
 	}
 	witnessed := !r.damage.Has(streams.Commands) && !r.damage.Has(streams.Entries) && s.entry != nil

@@ -68,7 +68,8 @@ func takeSurvey(ctx context.Context, store *streams.Store) (survey, error) {
 
 // session is all that is left of one session.
 type session struct {
-	id string
+	id  string
+	log streams.Stream
 	// stored has the exact bytes of its log's commits, as they lie.
 	stored [][]byte
 	// commits are those that can be read, by their first event and each once.
@@ -88,7 +89,11 @@ type commit struct {
 }
 
 func (r *run) readSession(ctx context.Context, id string) (*session, error) {
-	s := &session{id: id, inbox: r.inboxes[id]}
+	log, err := r.store.LogOf(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{id: id, log: log, inbox: r.inboxes[id]}
 	for stored, err := range r.store.Survey(ctx, id, func(float64) {}) {
 		if err != nil {
 			return nil, err

@@ -189,13 +189,13 @@ func (c *chain) add(next events.Commit, data []byte) {
 func (c *chain) rewritten() bool { return c.same < len(c.stored) }
 
 // losses is what the chain shows to be wrong with the log.
-func (c *chain) losses() []streams.Loss {
+func (c *chain) losses(log streams.Stream) []streams.Loss {
 	var losses []streams.Loss
 	for _, h := range c.holes {
-		losses = append(losses, streams.LogLoss(c.state.ID, "%s could not be found", h))
+		losses = append(losses, log.SessionLoss(c.state.ID, "%s could not be found", h))
 	}
 	if c.relinked || len(c.holes) == 0 && len(c.commits) < len(c.stored) {
-		losses = append(losses, streams.LogLoss(c.state.ID, "its hash chain is broken: a commit was changed"))
+		losses = append(losses, log.SessionLoss(c.state.ID, "its hash chain is broken: a commit was changed"))
 	}
 	return losses
 }

@@ -19,7 +19,7 @@ func (r *run) examine(_ context.Context, s *session) error {
 	if s.deleted != nil || r.wasDeleted(s) {
 		return nil
 	}
-	losses := r.rebuild(s, nil).losses()
+	losses := r.rebuild(s, nil).losses(s.log)
 	if s.entry == nil && len(s.commits) > 0 && s.id != streams.SystemLog {
 		losses = append(losses, streams.EntryLoss(s.id))
 	}

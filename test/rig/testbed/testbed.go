@@ -28,7 +28,7 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
-// Cluster is three NATS nodes. Everything on it stops when the test ends.
+// Cluster is some NATS nodes, three unless a test asks for more. Everything on it stops when the test ends.
 type Cluster struct {
 	*localcluster.Cluster
 	Servers []*Program
@@ -47,22 +47,28 @@ type Cluster struct {
 // Start starts the nodes, with an account limit of store bytes, and waits for them.
 func Start(t testing.TB, store int64) *Cluster {
 	t.Helper()
-	return start(t, store, false, nil)
+	return start(t, 3, store, false, nil)
 }
 
 // StartOn is [Start] with a release's nats.conf and edges, unless it is nil.
 func StartOn(t testing.TB, store int64, release *Release) *Cluster {
 	t.Helper()
-	return start(t, store, false, release)
+	return start(t, 3, store, false, release)
 }
 
 // StartDirect is [Start] for measuring: no connection crosses a link.
 func StartDirect(t testing.TB, store int64) *Cluster {
 	t.Helper()
-	return start(t, store, true, nil)
+	return StartNodes(t, 3, store)
 }
 
-func start(t testing.TB, store int64, direct bool, release *Release) *Cluster {
+// StartNodes is [StartDirect] with any number of nodes.
+func StartNodes(t testing.TB, nodes int, store int64) *Cluster {
+	t.Helper()
+	return start(t, nodes, store, true, nil)
+}
+
+func start(t testing.TB, nodes int, store int64, direct bool, release *Release) *Cluster {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	if keep := os.Getenv("BELAY_TEST_KEEP"); keep != "" {
@@ -70,7 +76,7 @@ func start(t testing.TB, store int64, direct bool, release *Release) *Cluster {
 	}
 	harness.Must(t, err)
 	c := &Cluster{t: t, direct: direct, Workspace: filepath.Join(dir, "work"), Env: []string{"HOME=" + dir, "PATH=/usr/bin:/bin"}}
-	c.Cluster, err = localcluster.New(dir)
+	c.Cluster, err = localcluster.New(dir, nodes)
 	harness.Must(t, err)
 	harness.Must(t, os.Mkdir(c.Workspace, 0o755))
 	c.Store = store
@@ -81,13 +87,22 @@ func start(t testing.TB, store int64, direct bool, release *Release) *Cluster {
 	// Nodes would find a way round a cut link at the addresses that they
 	// advertise, so they advertise one that never answers.
 	nowhere := serve(t, func(c net.Conn) { _, _ = io.Copy(io.Discard, c) })
-	between := []*Link{newLink(t), newLink(t), newLink(t)} // by the node that each leaves out
+	between := map[[2]int]*Link{} // by its two nodes, the lower first
 	server := harness.Program(t, "github.com/nats-io/nats-server/v2")
 	for i := range c.Nodes {
-		n, j, k := &c.Nodes[i], (i+1)%3, (i+2)%3
-		n.Advertise, n.Peers = nowhere, []string{c.over(between[k], c.Nodes[j].Route), c.over(between[j], c.Nodes[k].Route)}
+		n := &c.Nodes[i]
+		n.Advertise = nowhere
+		n.Peers = nil
 		p := c.program(n.Name, n.Monitor, "/healthz", func() *exec.Cmd { return c.Command(server, i) })
-		p.Links = []*Link{between[j], between[k]}
+		for step := 1; step < nodes; step++ {
+			j := (i + step) % nodes
+			pair := [2]int{min(i, j), max(i, j)}
+			if between[pair] == nil {
+				between[pair] = newLink(t)
+			}
+			n.Peers = append(n.Peers, c.over(between[pair], c.Nodes[j].Route))
+			p.Links = append(p.Links, between[pair])
+		}
 		p.Start()
 		c.Servers = append(c.Servers, p)
 	}

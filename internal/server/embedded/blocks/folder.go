@@ -23,7 +23,22 @@ type Folder struct {
 
 // FolderOf finds a stream of the global account, under a server's store directory.
 func FolderOf(storeDir, stream string) Folder {
-	return Folder{Stream: stream, Path: filepath.Join(storeDir, "jetstream", "$G", "streams", stream)}
+	return Folder{Stream: stream, Path: filepath.Join(streamsDir(storeDir), stream)}
+}
+
+func streamsDir(storeDir string) string { return filepath.Join(storeDir, "jetstream", "$G", "streams") }
+
+// Folders lists the streams of the global account.
+func Folders(storeDir string) ([]Folder, error) {
+	entries, err := os.ReadDir(streamsDir(storeDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var all []Folder
+	for _, entry := range entries {
+		all = append(all, FolderOf(storeDir, entry.Name()))
+	}
+	return all, err
 }
 
 // Block is one file of a stream's messages. Only the one with the highest Index is appended to.
