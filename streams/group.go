@@ -17,7 +17,7 @@ const (
 	maxSingles = 8
 	// minBatch is about how many single writes cost as much as one batch, for
 	// which the server makes, syncs and removes a small store.
-	minBatch = 12
+	minBatch = 24
 	// maxBatch is half of what a server takes by default.
 	maxBatch      = 500
 	maxBatchBytes = 2 << 20

@@ -112,7 +112,7 @@ func TestAPowerCutLosesNothingAcknowledgedOrShown(t *testing.T) {
 	d.Start()
 	c := d.Client()
 	var witnesses []*witness
-	for i := range 96 {
+	for i := range 160 {
 		witnesses = append(witnesses, &witness{session: open(t, c, fmt.Sprint("s", i))})
 	}
 	random := rand.New(rand.NewPCG(*seed, 0))
