@@ -40,7 +40,11 @@ func (s *Store) Version(ctx context.Context) (Version, error) {
 		Revision: catalog.State.LastSeq,
 		Entries:  catalog.State.Messages,
 	}
-	for _, stream := range holding(Logs) {
+	logs, err := s.holding(ctx, Logs)
+	if err != nil {
+		return Version{}, err
+	}
+	for _, stream := range logs {
 		info, err := s.info(ctx, stream.Name, "", 0)
 		if err != nil {
 			return Version{}, err

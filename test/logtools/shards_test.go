@@ -44,6 +44,7 @@ func TestEveryToolWorksAcrossShards(t *testing.T) {
 	if got := prompts(t, b); !slices.Equal(got, said) {
 		t.Errorf("the audit has %q", got)
 	}
+	b.Run("search", "prompt 07").Want(0, "s1")
 	b.Run("checkpoint", "heads.txt").Want(0)
 	b.Run("compact").Want(0, "Freed")
 	b.Run("backup", "four.bak").Want(0)
