@@ -99,6 +99,7 @@ func TestQuestionsAndLongCards(t *testing.T) {
 	b.Run("show", "s").Want(0, "Which toppings?", "2. olives")
 	b.Run("approve", "s").Want(1)
 	b.Run("answer", "s", "red", "9", "3", "yes", "Kim").Want(1, `"9" is not a choice`)
+	b.Run("answer", "s", "red", "ham", "12", "yes", "Kim").Want(1, "from 1 to 9")
 	for range 2 {
 		b.Run("answer", "s", "--as", "dee", "--id", "a", "2", "cheese, ham", "3", "yes", "skip").Want(0, "answered by dee")
 	}

@@ -140,6 +140,7 @@ func (b *tab) reads(selector string, texts ...string) {
 // ready waits until a button would take a key.
 func (b *tab) ready(selector string) {
 	b.t.Helper()
+	b.settle()
 	b.until(fmt.Sprintf(`all(%s)[0]?.ariaDisabled === "false"`, quote(selector)))
 }
 

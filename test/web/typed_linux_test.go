@@ -135,7 +135,7 @@ func formOutOfRange(t *testing.T, o *office) {
 	o.shows(".gate .problem", "Nothing is filled in")
 	o.write(countField, "12")
 	o.press(".respond")
-	o.shows(".gate .problem", `"12" is not a whole number from 1 to 9`)
+	o.shows(".gate .problem", `"How many?" takes a whole number from 1 to 9, not "12"`)
 	o.shoot("form-refused")
 	o.say("skip; skip; 12; skip; skip")
 	o.shows(`.letter[data-state="failed"]`, "from 1 to 9")

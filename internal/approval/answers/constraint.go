@@ -51,15 +51,17 @@ func boundsOf(c events.Constraint) string {
 }
 
 func checkConstraint(q events.Question, r events.Response) error {
+	wanted := Wanted(q)
+	asked := quote(strings.TrimSuffix(q.Text, " ("+wanted+")"))
 	switch {
 	case isEmpty(r) && q.Constraint.Required:
-		return events.ErrInvalid.With("%s needs an answer, unless you skip the whole form", quote(q.Text))
+		return events.ErrInvalid.With("%s needs an answer, unless you skip the whole form", asked)
 	case isEmpty(r) || meets(q, r):
 		return nil
 	case q.Multiple:
-		return events.ErrInvalid.With("%s takes %s", quote(q.Text), Wanted(q))
+		return events.ErrInvalid.With("%s takes %s", asked, wanted)
 	}
-	return events.ErrInvalid.With("%s is not %s, which %s needs", quote(r.Text), Wanted(q), quote(q.Text))
+	return events.ErrInvalid.With("%s takes %s, not %s", asked, wanted, quote(r.Text))
 }
 
 func isEmpty(r events.Response) bool { return r.Text == "" && len(r.Choices) == 0 }

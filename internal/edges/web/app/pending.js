@@ -5,6 +5,7 @@ import { button, h, keyed } from "./dom.js";
 import { icon } from "./icons.js";
 import { dismiss } from "./letters.js";
 import { cancel, sendNow } from "./outbox.js";
+import { bubble } from "./parts.js";
 import { steadyButton } from "./steady.js";
 import { who } from "./words.js";
 
@@ -80,17 +81,18 @@ function letterView(letter, edit) {
   const waits = state === "offline" || state === "held";
   const mayCancel = waits || state === "uploading" || state === "failed";
   const chips = files.map((file) => h("span", { class: "chip" }, icon("read"), file.name));
+  const buttons = mayCancel && h("div", { class: "pair" },
+    waits && button({ class: "quiet resend" }, () => sendNow(letter), "Send now"),
+    button({ class: "quiet edit" }, () => edit(letter), "Edit"),
+    // This throws the text away.
+    steadyButton({ class: "quiet cancel" }, () => cancel(letter), state === "failed" ? "Dismiss" : "Cancel"));
   return h("div", { class: "prompt letter", "data-state": state, "data-input": body.input_id },
-    body.text && h("div", { class: "bubble", dir: "auto", tabindex: 0 }, body.text.slice(0, 4000)),
+    body.text && bubble(body.text.slice(0, 4000)),
     h("div", { class: "files" }, ...chips),
-    h("p", { class: "byline" },
+    h("div", { class: "byline" },
       state === "uploading" && h("progress", { "aria-label": "Uploaded" }),
-      h("span", { class: "note" }, ...advice(states[state] ?? note))),
-    mayCancel && h("div", { class: "pair" },
-      waits && button({ class: "quiet resend" }, () => sendNow(letter), "Send now"),
-      button({ class: "quiet edit" }, () => edit(letter), "Edit"),
-      // This throws the text away.
-      steadyButton({ class: "quiet cancel" }, () => cancel(letter), state === "failed" ? "Dismiss" : "Cancel")),
+      h("span", { class: "note" }, ...advice(states[state] ?? note)),
+      buttons),
   );
 }
 
