@@ -58,8 +58,11 @@ export function commandMenu(text, agentCommands) {
   function draw() {
     fill(element, ...found.map(option));
     element.hidden = !found.length;
-    if (found.length) text.setAttribute("aria-activedescendant", `command-${chosen}`);
-    else text.removeAttribute("aria-activedescendant");
+    const whileOpen = { role: "combobox", "aria-expanded": "true", "aria-activedescendant": `command-${chosen}` };
+    for (const [name, value] of Object.entries(whileOpen)) {
+      if (found.length) text.setAttribute(name, value);
+      else text.removeAttribute(name);
+    }
     element.children[chosen]?.scrollIntoView({ block: "nearest" });
   }
 

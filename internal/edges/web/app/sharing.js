@@ -44,7 +44,7 @@ export function sharing(session) {
     const guests = (head.members ?? []).filter((name) => name !== creator).map((name) => {
       const text = name === everyone ? "Everyone" : name;
       const run = () => configure(session, { unshare: [name] });
-      return { id: name, text, action: mine && { label: "Remove", title: `Stop sharing with ${text}`, run } };
+      return { id: name, text, action: mine && { label: "Remove", title: `Remove ${text}`, run } };
     });
     showMembers([{ id: "", text: `${creator} (its creator), and all admins` }, ...guests]);
     field.hidden = !mine;
