@@ -37,6 +37,7 @@ func auditCommand(a *app) *cobra.Command {
 			}
 			return a.withStore(ctx, storeUse{open: toRead()}, func(c *storeConnection) error {
 				a.warnOfDamage(c)
+				filter.Index = c.store.IndexClient().Ask
 				filter.Sessions, err = audit.FindSessions(ctx, c.Client, session)
 				if err != nil {
 					return err

@@ -33,7 +33,7 @@ func Find(named string) string {
 }
 
 // Policy builds this machine's approval policy. It protects dataDir, if that is
-// not empty, the configuration file, the default one, and the files of secrets that it names.
+// not empty, the index, the configuration file, the default one, and the files of secrets that it names.
 func (c *Config) Policy(dataDir string) policy.Policy {
 	p := policy.Policy{
 		Rules: c.Approvals.Rules, Never: c.Approvals.Never, Sensitive: c.Approvals.SensitivePaths,
@@ -41,6 +41,7 @@ func (c *Config) Policy(dataDir string) policy.Policy {
 	}
 	here, _ := os.Getwd() // Only a relative dataDir needs it.
 	own := append([]string{dataDir, c.Path, DefaultPath(), c.NATS.Credentials, c.NATS.TLSKey}, c.secretFiles...)
+	own = append(own, c.Index.Dir)
 	for _, path := range workspace.Resolve(here, slices.DeleteFunc(own, func(path string) bool { return path == "" })) {
 		p.Protected = append(p.Protected, path.Given, cmp.Or(path.Resolved, path.Given))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/index/protocol"
 )
 
 // Env is the process that an edge runs in.
@@ -21,6 +22,8 @@ type Env struct {
 	Config  *config.Config
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
+	// Index reaches this process's index, for what the client has no method for. It may be nil.
+	Index protocol.Asker
 	// Mux is served at URL once every edge has started.
 	Mux *http.ServeMux
 	URL string

@@ -184,6 +184,9 @@ func (d *database) write(do func()) error {
 	})
 }
 
+// emptyJournal leaves no earlier copy of any page on the disk.
+func (d *database) emptyJournal() { d.exec(`PRAGMA wal_checkpoint(TRUNCATE)`) }
+
 func (d *database) fail(err error) {
 	if err != nil && d.err == nil {
 		d.err = failure{fmt.Errorf("the index has failed: %w", err)}

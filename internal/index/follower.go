@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 	"time"
 	"unicode"
 
@@ -15,12 +16,11 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/version"
 	"github.com/belay/belay/streams"
 )
 
 const (
-	// rulesVersion rises whenever the same log would give other rows or other terms.
-	rulesVersion = 1
 	// A round reads so many entries, and begins batches of logs for so long. Questions
 	// wait for rounds, so these bound their delay.
 	roundEntries = 2000
@@ -87,26 +87,33 @@ func (f *follower) follow(ctx context.Context) (status, error) {
 	return f.follow(ctx)
 }
 
-// finish is a last round, for sessions that were deleted just before a stop.
+// finish erases the sessions that were deleted just before a stop.
 func (f *follower) finish() {
 	if !f.opened || f.db.path == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
 	defer cancel()
-	_, _ = f.round(ctx) // the next start does whatever this leaves
+	// The next start does whatever this leaves.
+	now, err := f.store.Version(ctx)
+	if err != nil || f.db.meta.Source != sourceOf(now) {
+		return
+	}
+	if _, err := f.readCatalog(ctx, now); err == nil {
+		_, _ = f.db.erase()
+	}
 }
 
 func (f *follower) round(ctx context.Context) (st status, err error) {
 	began := time.Now()
-	version, err := f.store.Version(ctx)
+	now, err := f.store.Version(ctx)
 	if err != nil {
 		return st, err
 	}
-	if err := f.open(ctx, version); err != nil {
+	if err := f.open(ctx, now); err != nil {
 		return st, err
 	}
-	if version == f.done {
+	if now == f.done {
 		f.complete = began
 		return status{listed: true, progress: 1, complete: began}, nil
 	}
@@ -117,10 +124,10 @@ func (f *follower) round(ctx context.Context) (st status, err error) {
 	if err != nil {
 		return st, err
 	}
-	st.listed, err = f.readCatalog(ctx, version)
+	st.listed, err = f.readCatalog(ctx, now)
 	if err != nil || !st.listed {
 		st.building = true
-		st.progress = catalogShare * min(float64(f.db.meta.Sessions)/float64(max(version.Entries, 1)), 1)
+		st.progress = catalogShare * min(float64(f.db.meta.Sessions)/float64(max(now.Entries, 1)), 1)
 		return st, err
 	}
 
@@ -146,17 +153,26 @@ func (f *follower) round(ctx context.Context) (st status, err error) {
 		f.complete = began
 	}
 	if len(st.unread) == 0 && !st.building {
-		f.done = version
+		f.done = now
 	}
 	st.complete = f.complete
 	st.progress, err = f.progress()
 	return st, err
 }
 
+// rules changes whenever the same log may give other rows or other terms. Any release
+// may word the audit's rows otherwise, so each builds its own index.
+var rules = sync.OnceValue(func() string {
+	tables := events.Digest([]byte(schema))
+	return fmt.Sprintln(version.String(), events.FoldVersion, unicode.Version, norm.Version, tables)
+})
+
+// sourceOf is what [meta.Source] must be.
+func sourceOf(now streams.Version) string { return now.History + " " + rules() }
+
 // open makes sure that the database is open, and is of this store.
-func (f *follower) open(ctx context.Context, version streams.Version) error {
-	source := fmt.Sprint(version.History, " ", rulesVersion, " ", events.FoldVersion, " ",
-		unicode.Version, " ", norm.Version, " ", events.Digest([]byte(schema)))
+func (f *follower) open(ctx context.Context, now streams.Version) error {
+	source := sourceOf(now)
 	if f.opened {
 		_, err := os.Stat(f.db.path)
 		deleted := f.db.path != "" && errors.Is(err, fs.ErrNotExist)
@@ -168,9 +184,9 @@ func (f *follower) open(ctx context.Context, version streams.Version) error {
 			return err
 		}
 		// A store that is behind its index has been replaced by an older copy.
-		if f.db.meta.Source == source && f.db.meta.Revision <= version.Revision {
+		if f.db.meta.Source == source && f.db.meta.Revision <= now.Revision {
 			f.opened = true
-			return nil
+			return f.db.read(f.db.emptyJournal) // a crash may have cut an erasure short
 		}
 	}
 	return f.begin(ctx, source)
@@ -213,7 +229,7 @@ func (f *follower) begin(ctx context.Context, source string) error {
 }
 
 // readCatalog reports whether it has reached the end.
-func (f *follower) readCatalog(ctx context.Context, version streams.Version) (atEnd bool, err error) {
+func (f *follower) readCatalog(ctx context.Context, now streams.Version) (atEnd bool, err error) {
 	var entries []streams.Entry[events.Summary]
 	for e, err := range f.store.CatalogAfter(ctx, f.db.meta.Revision) {
 		if err != nil {
@@ -225,11 +241,11 @@ func (f *follower) readCatalog(ctx context.Context, version streams.Version) (at
 		}
 	}
 	atEnd = len(entries) < roundEntries
-	uncounted := uint64(0) // sessions that may be newer than version
+	uncounted := uint64(0) // sessions that may be newer than now
 	if len(entries) > 0 || f.db.meta.Horizon == 0 {
 		err = f.db.write(func() {
 			for _, e := range entries {
-				if e.Value.ID != "" && f.db.putEntry(e.Value) && e.Revision > version.Revision {
+				if e.Value.ID != "" && f.db.putEntry(e.Value) && e.Revision > now.Revision {
 					uncounted++
 				}
 				f.db.meta.Revision = e.Revision
@@ -243,7 +259,7 @@ func (f *follower) readCatalog(ctx context.Context, version streams.Version) (at
 	if err != nil || !atEnd {
 		return false, err
 	}
-	return true, f.removeDeleted(ctx, version.Entries+uncounted)
+	return true, f.removeDeleted(ctx, now.Entries+uncounted)
 }
 
 // removeDeleted notices deletions by the count, since an entry that is purged leaves no

@@ -1,6 +1,6 @@
 // Package index keeps a projection of every session's log in SQLite, and answers
-// the questions that span sessions: lists, what waits, search, spending and the
-// feed of changes.
+// the questions that span sessions: lists, what waits, search, spending, the feed
+// of changes, and which logs an audit must read.
 //
 // It is disposable, and decides nothing. It only reads the store, so no turn waits
 // for it, and a client checks each answer against the sessions themselves. Each
@@ -55,6 +55,8 @@ type Index struct {
 	wake     chan struct{}
 	stop     context.CancelFunc
 	stopped  chan struct{}
+
+	tombstones tombstones
 
 	mu sync.Mutex
 	// next has not begun, and last has ended.
@@ -202,6 +204,11 @@ func (ix *Index) catchUp(ctx context.Context, by events.Principal) (progress *fl
 	}
 }
 
+// Ask is a [protocol.Asker] for this index.
+func (ix *Index) Ask(ctx context.Context, question []byte) ([]byte, error) {
+	return ix.answer(ctx, question), nil
+}
+
 func (ix *Index) answer(ctx context.Context, data []byte) []byte {
 	var q protocol.Question
 	var a protocol.Answer
@@ -217,6 +224,8 @@ func (ix *Index) answer(ctx context.Context, data []byte) []byte {
 		a, err = ix.feed(ctx, q.By, q.Feed.Cursor)
 	case q.Spend != nil:
 		a, err = ix.spend(ctx, q.By, *q.Spend)
+	case q.Audit != nil:
+		a, err = ix.audit(ctx, q.By, *q.Audit)
 	default:
 		err = events.ErrUnsupported.With("the process that keeps the index is too old for this; upgrade it")
 	}

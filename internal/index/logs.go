@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/upkeep/audit"
+	"github.com/belay/belay/recovery"
 )
 
 const (
@@ -26,8 +28,9 @@ type reading struct {
 	old session
 	// projection is nil if the log had nothing new.
 	*projection
-	log   uint64
-	atEnd bool
+	log      uint64
+	messages uint64
+	atEnd    bool
 	// damage is why the rest of the log cannot be read.
 	damage error
 }
@@ -80,7 +83,7 @@ func (f *follower) readBatch(ctx context.Context, ids []string, atRest bool) (un
 	err = f.db.read(func() {
 		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 			if s := f.db.session(id); s.n != 0 {
-				batch = append(batch, &reading{old: s, log: s.log})
+				batch = append(batch, &reading{old: s, log: s.log, messages: s.messages})
 			}
 		}
 	})
@@ -127,6 +130,7 @@ func (f *follower) read(ctx context.Context, r *reading, atRest bool, spent *ato
 			return err
 		}
 		r.log = record.Log
+		r.messages++
 		if atRest && r.State.Seq >= r.old.listed {
 			break
 		}
@@ -143,8 +147,12 @@ func (f *follower) read(ctx context.Context, r *reading, atRest bool, spent *ato
 // resume returns the projection as the last batch left it.
 func (f *follower) resume(ctx context.Context, s session) (*projection, error) {
 	id := s.summary.ID
-	p := &projection{State: &events.State{ID: id}}
+	p := &projection{State: &events.State{ID: id}, Audit: audit.Log{ID: id}}
 	p.blob = func(b events.Blob) ([]byte, error) { return f.store.Blob(ctx, id, b) }
+	p.readTurn = func(t events.Turn) *events.TurnReader { return recovery.ReadTurn(ctx, f.store, id, t) }
+	p.flush = func(t *turn) error {
+		return f.db.write(func() { f.db.putPassages(t.takePassages(s, f.db.putTurn(s, t))) })
+	}
 	if s.log == 0 {
 		return p, nil
 	}
@@ -180,6 +188,7 @@ func (d *database) putBatch(batch []*reading) {
 			continue
 		default:
 			s.log = r.log
+			s.messages = r.messages
 			s.seq = r.State.Seq
 			s.behind = s.behind && s.seq < s.listed
 			// After a restore, an entry may be ahead of its log for good.
@@ -188,6 +197,7 @@ func (d *database) putBatch(batch []*reading) {
 				s.gates = gateIDs(r.State)
 			}
 			d.exec(`INSERT OR REPLACE INTO cursors VALUES (?, ?)`, s.n, toJSON(r.projection))
+			d.putFacts(s.n, r.facts)
 			passages = append(passages, d.putTurns(s, r.projection)...)
 		}
 		d.putSession(r.old, s)

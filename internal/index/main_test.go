@@ -37,6 +37,8 @@ func script(ctx context.Context, host agents.Host, prompt string) error {
 		}
 	case "long":
 		return say(strings.Repeat("some filler ", 20_000) + "omega")
+	case "huge":
+		return say(strings.Repeat("wordiness ", 60_000) + "omega")
 	case "edit":
 		return host.Emit(events.ToolUpdated{Tool: events.Tool{
 			ID: "t", Status: events.ToolCompleted, Paths: []string{"src/rateLimit.go"}, Output: "unindexed",

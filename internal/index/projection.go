@@ -1,61 +1,43 @@
 package index
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
-	"time"
-	"unicode/utf8"
+	"sync"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/upkeep/audit"
 )
 
 const (
-	// A turn's text is cut into passages of passageBytes. Each repeats the end of the
-	// one before, so that a phrase is whole in at least one.
-	passageBytes = 32 << 10
-	overlapBytes = 256
-	// passageBits are the low bits of a passage's id, which number it within its turn.
-	passageBits = 13
-	// maxLoaded is the largest abridged value that is read whole. Of a larger one,
+	// flushPassages are as many as are held of a turn that is read from its blob.
+	flushPassages = 16
+	// maxLoaded is the largest prompt or tool call that is read whole. Of a larger one,
 	// only the preview is indexed.
 	maxLoaded = 8 << 20
 )
 
-// projection folds one log. It is stored between batches, and its size does not grow
-// with the size of a turn or the number of turns.
+// projection folds one log. It is stored between batches, and holds no more of a
+// turn's text than one passage.
 type projection struct {
 	// State is the session's, without what its summary does not need.
 	State *events.State `json:"state"`
 	// Turn is the latest.
-	Turn *turn `json:"turn,omitempty"`
+	Turn  *turn     `json:"turn,omitempty"`
+	Audit audit.Log `json:"audit"`
 
-	// touched are the turns that this batch has changed.
+	// touched are the turns that this batch has changed, and facts what it has added for the audit.
 	touched []*turn
-	blob    func(events.Blob) ([]byte, error)
-	loaded  int
-}
+	facts   []fact
+	// loaded counts the bytes of blobs that have been read.
+	loaded int
 
-// turn is what is indexed of one turn.
-type turn struct {
-	Generation uint64           `json:"generation"`
-	Started    time.Time        `json:"started"`
-	By         events.Principal `json:"by"`
-	Agent      string           `json:"agent,omitempty"`
-	Usage      events.Usage     `json:"usage,omitzero"`
-	// Copied says that it was taken elsewhere, and so has spent nothing here.
-	Copied bool `json:"copied,omitempty"`
-	Open   bool `json:"open,omitempty"`
-	// Passages counts those that have been cut off the draft.
-	Passages int `json:"passages,omitempty"`
-	// Message names the one that the draft ends with, if it ends with a reply.
-	Message string `json:"message,omitempty"`
-	// Calls has a digest of the text that was last added for each open tool call.
-	Calls map[string]string `json:"calls,omitempty"`
-
-	draft []byte
-	// cut are the passages that are not stored yet. Their ids are only their numbers.
-	cut []passage
+	blob     func(events.Blob) ([]byte, error)
+	readTurn func(events.Turn) *events.TurnReader
+	// flush stores a turn's passages ahead of the rest of the batch.
+	flush func(*turn) error
 }
 
 func (p *projection) fold(c events.Commit) error {
@@ -70,6 +52,7 @@ func (p *projection) fold(c events.Commit) error {
 			}
 		}
 		p.State.Apply(e)
+		p.Audit.Read(e, func(row audit.Row, whole bool) { p.facts = append(p.facts, newFact(row, whole)) })
 		if err := p.apply(e); err != nil {
 			return err
 		}
@@ -171,37 +154,49 @@ func (p *projection) addWhole(t events.Turn, copied bool) error {
 	if p.Turn != nil && t.Generation <= p.Turn.Generation {
 		return nil
 	}
-	t, err := expand(p, t)
-	if err != nil {
-		return err
-	}
 	p.start(t)
 	p.Turn.Copied = copied
 	if !copied {
 		p.Turn.spend(t.Usage)
 	}
-	if err := p.addPrompt(t.Admission.Prompt); err != nil {
-		return err
+	if t.Whole != nil {
+		p.loaded += t.Whole.Size
 	}
-	for _, part := range t.Parts {
-		if err := p.addPart(part); err != nil {
+	whole := p.readTurn(t)
+	// A preview's prompt may be cut, and the reader has all of it by the first piece.
+	addPrompt := sync.OnceValue(func() error { return p.addPrompt(whole.Turn.Admission.Prompt) })
+	continues := false
+	for piece, err := range whole.Pieces {
+		if isMissing(err) {
+			break
+		}
+		if err := cmp.Or(err, addPrompt(), p.addPiece(piece, continues)); err != nil {
 			return err
 		}
+		continues = piece.More
 	}
-	p.end(t)
-	return nil
+	err := addPrompt()
+	p.end(whole.Turn)
+	return err
 }
 
-func (p *projection) addPart(part events.Part) error {
+func (p *projection) addPiece(piece events.Piece, continues bool) error {
 	switch {
-	case part.Kind == events.PartText:
-		p.Turn.addLine(part.Text)
-	case part.Tool != nil:
-		return p.addTool(*part.Tool)
-	case part.Steer != nil:
-		return p.addPrompt(part.Steer.Prompt)
+	case piece.Kind == events.PartText && continues:
+		p.Turn.add(piece.Text)
+	case piece.Kind == events.PartText:
+		p.Turn.addLine(piece.Text)
+	case piece.Tool != nil:
+		if err := p.addTool(*piece.Tool); err != nil {
+			return err
+		}
+	case piece.Steer != nil:
+		return p.addPrompt(piece.Steer.Prompt)
 	}
-	return nil
+	if len(p.Turn.cut) < flushPassages {
+		return nil
+	}
+	return p.flush(p.Turn)
 }
 
 func (p *projection) steer(admission string) error {
@@ -267,84 +262,18 @@ func expand[T events.Large[T]](p *projection, v T) (T, error) {
 		p.loaded += b.Size
 		return p.blob(b)
 	})
-	if errors.Is(err, errTooLarge) || errors.Is(err, events.ErrNotFound) || isDamage(err) {
+	if errors.Is(err, errTooLarge) || isMissing(err) {
 		return v, nil
 	}
 	return whole, err
 }
+
+// isMissing reports whether a blob is damaged, or gone with its session.
+func isMissing(err error) bool { return errors.Is(err, events.ErrNotFound) || isDamage(err) }
 
 // takeLoaded returns how many bytes of blobs have been read since the last call.
 func (p *projection) takeLoaded() int {
 	loaded := p.loaded
 	p.loaded = 0
 	return loaded
-}
-
-func (t *turn) spend(u events.Usage) {
-	t.Usage.InputTokens += u.InputTokens
-	t.Usage.OutputTokens += u.OutputTokens
-	t.Usage.CachedTokens += u.CachedTokens
-	t.Usage.Cost += u.Cost
-	if u.Currency != "" {
-		t.Usage.Currency = u.Currency
-	}
-}
-
-// addChunk joins the pieces of a message, since a word may be in two of them.
-func (t *turn) addChunk(c events.Chunk) {
-	message := "#" + c.ID
-	switch {
-	case c.Kind == events.PartThought:
-		t.Message = ""
-	case c.Kind != events.PartText:
-	case t.Message == message:
-		t.add(c.Text)
-	default:
-		t.addLine(c.Text)
-		t.Message = message
-	}
-}
-
-func (t *turn) addLine(text string) {
-	if text == "" {
-		return
-	}
-	if len(t.draft) > 0 {
-		t.add("\n")
-	}
-	t.add(text)
-	t.Message = ""
-}
-
-func (t *turn) add(text string) {
-	t.draft = append(t.draft, text...)
-	for len(t.draft) > passageBytes {
-		end := wordStart(t.draft, passageBytes)
-		t.cutPassage(end, true)
-		t.draft = t.draft[wordStart(t.draft, end-overlapBytes):]
-	}
-}
-
-func (t *turn) cutPassage(end int, split bool) {
-	if t.Passages < 1<<passageBits {
-		t.cut = append(t.cut, passage{id: int64(t.Passages), text: string(t.draft[:end]), split: split})
-		t.Passages++
-	}
-}
-
-// wordStart returns a place at or a little before i that is between two words or,
-// if there is none, between two characters.
-func wordStart[T string | []byte](text T, i int) int {
-	for j := i; j > max(i-maxWordBytes, 0); j-- {
-		if c := text[j-1]; c < utf8.RuneSelf && !isWordRune(rune(c)) {
-			return j
-		}
-	}
-	if i <= maxWordBytes && i < len(text) && text[i] < utf8.RuneSelf {
-		return 0
-	}
-	for i > 0 && i < len(text) && !utf8.RuneStart(text[i]) {
-		i--
-	}
-	return i
 }

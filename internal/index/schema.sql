@@ -10,6 +10,7 @@ CREATE TABLE sessions (
 	listed    INTEGER NOT NULL, -- the seq in its catalogue entry
 	seq       INTEGER NOT NULL, -- the last event that has been read
 	log       INTEGER NOT NULL, -- that event's place in the log stream
+	messages  INTEGER NOT NULL, -- how many the log has up to there
 	behind    INTEGER NOT NULL, -- whether its log is known to have more
 	changed   INTEGER NOT NULL, -- its stamp in the feed
 	gates     TEXT NOT NULL,    -- the ids of those that are open
@@ -73,5 +74,19 @@ INSERT INTO terms (terms, rank) VALUES ('secure-delete', 1);
 -- The text of each running turn that is not in a passage yet.
 CREATE TABLE drafts (session INTEGER PRIMARY KEY, turn INTEGER NOT NULL, text TEXT NOT NULL);
 
--- Deleted sessions whose turns are still to be erased.
+-- What the audit's filters look at, in lower case, for each of its rows.
+CREATE TABLE facts (
+	session INTEGER NOT NULL,
+	time    INTEGER NOT NULL,
+	kind    TEXT NOT NULL,
+	user    TEXT NOT NULL,
+	agent   TEXT NOT NULL,
+	tool    TEXT NOT NULL,
+	verdict TEXT NOT NULL,
+	text    TEXT
+);
+CREATE INDEX facts_session ON facts (session);
+CREATE INDEX facts_time ON facts (time);
+
+-- Deleted sessions whose turns and facts are still to be erased.
 CREATE TABLE erasing (session INTEGER PRIMARY KEY);

@@ -11,6 +11,8 @@ import (
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/surface/commands"
 	"github.com/belay/belay/test/rig/harness"
 )
 
@@ -44,6 +46,32 @@ func TestSearchFindsEachPartOfATurn(t *testing.T) {
 	hits := w.hits(w.kim, "DEPLOY")
 	if len(hits) != 1 || hits[0].Snippet != "ask nicely make deploy" || hits[0].Matches[0] != "deploy" {
 		t.Errorf("the hits are %+v", hits)
+	}
+}
+
+func TestALargeCopiedTurnIsReadInPieces(t *testing.T) {
+	w := newWorld(t, actors.Config{})
+	w.stop()
+	parent := w.open(w.kim, "parent", "huge "+strings.Repeat("long ", 500)+"alpha")
+	w.must(parent.Fork(w.ctx, "fork", "copy"))
+	w.delete(parent)
+	w.start()
+	w.wantHits(w.kim, "alpha wordiness omega", "copy/1")
+}
+
+func TestAPublicReplyQuotesOnlyItsOwnSession(t *testing.T) {
+	w := newWorld(t, actors.Config{})
+	w.open(w.kim, "elsewhere", "hello", "the merger is secret")
+	here := w.open(w.kim, "here", "hello", "the merger is announced")
+	registry, err := commands.New(config.Commands{})
+	harness.Must(t, err)
+	for _, public := range []bool{false, true} {
+		request := commands.Request{Client: w.kim, Session: here, Text: "/search merger", Public: public}
+		result, _, err := registry.Handle(w.ctx, request)
+		has := func(text string) bool { return strings.Contains(result.Reply, text) }
+		if err != nil || !has("elsewhere, turn 2") || !has("is announced") || has("is secret") == public {
+			t.Errorf("with Public %t: %q, %v", public, result.Reply, err)
+		}
 	}
 }
 

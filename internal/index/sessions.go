@@ -17,6 +17,7 @@ const departuresKept = 7 * 24 * time.Hour
 type session struct {
 	n                int64
 	listed, seq, log uint64
+	messages         uint64
 	behind           bool
 	changed          int64
 	gates            string
@@ -68,8 +69,8 @@ func keysOf(by events.Principal) sql.NamedArg { return sql.Named("keys", toJSON(
 
 // session returns one whose n is zero if there is none.
 func (d *database) session(id string) (s session) {
-	d.get(`SELECT n, listed, seq, log, behind, changed, gates, summary FROM sessions WHERE id = ?`, args{id},
-		&s.n, &s.listed, &s.seq, &s.log, &s.behind, &s.changed, &s.gates, asJSON{&s.summary})
+	d.get(`SELECT n, listed, seq, log, messages, behind, changed, gates, summary FROM sessions WHERE id = ?`, args{id},
+		&s.n, &s.listed, &s.seq, &s.log, &s.messages, &s.behind, &s.changed, &s.gates, asJSON{&s.summary})
 	return s
 }
 
@@ -97,12 +98,12 @@ func (d *database) putSession(old, s session) {
 	summary := s.summary
 	waiting := summary.Activity == events.ActivityWaiting || summary.Activity == events.ActivityLost
 	values := args{
-		s.listed, s.seq, s.log, s.behind, s.changed, s.gates, summary.Updated.UnixMicro(), waiting,
+		s.listed, s.seq, s.log, s.messages, s.behind, s.changed, s.gates, summary.Updated.UnixMicro(), waiting,
 		summary.Archived, summary.Workspace, summary.Origin, protocol.Label(summary), toJSON(summary), summary.ID,
 	}
-	const columns = `listed, seq, log, behind, changed, gates, updated, waiting,
+	const columns = `listed, seq, log, messages, behind, changed, gates, updated, waiting,
 		archived, workspace, origin, label, summary`
-	const marks = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+	const marks = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
 	if old.n == 0 {
 		d.exec(`INSERT INTO sessions (`+columns+`, id) VALUES (`+marks+`, ?)`, values...)
 		d.get(`SELECT last_insert_rowid()`, nil, &s.n)

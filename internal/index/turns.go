@@ -40,21 +40,28 @@ func (p passage) words() string {
 
 // putTurns stores the turns that a batch has changed, and returns their new passages.
 func (d *database) putTurns(s session, p *projection) (passages []passage) {
-	scope := creatorTerm(p.State.Spec.Creator) + " " + sessionTerm(s.n)
 	for _, t := range p.touched {
 		id := d.putTurn(s, t)
-		for _, cut := range t.cut {
-			cut.id |= id << passageBits
-			cut.scope = scope
-			if cut.split {
-				cut.scope += " " + splitTerm
-			}
-			passages = append(passages, cut)
-		}
+		passages = append(passages, t.takePassages(s, id)...)
 		if t.Open {
 			d.exec(`INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)`, s.n, id, string(t.draft))
 		} else {
 			d.exec(`DELETE FROM drafts WHERE session = ?`, s.n)
+		}
+	}
+	return passages
+}
+
+// takePassages returns those that are not stored yet, with their ids and scopes.
+func (t *turn) takePassages(s session, id int64) []passage {
+	passages := t.cut
+	t.cut = nil
+	for i := range passages {
+		p := &passages[i]
+		p.id |= id << passageBits
+		p.scope = creatorTerm(s.summary.Creator) + " " + sessionTerm(s.n)
+		if p.split {
+			p.scope += " " + splitTerm
 		}
 	}
 	return passages
@@ -93,13 +100,17 @@ func routeOf(by events.Principal) string {
 	return ""
 }
 
-// putPassages goes in order, because FTS5 writes a segment whenever an id falls.
+// putPassages goes in order, because FTS5 writes a segment whenever an id falls. It
+// passes over those that an interrupted reading of a large turn has stored.
 func (d *database) putPassages(passages []passage) {
 	slices.SortFunc(passages, func(a, b passage) int { return cmp.Compare(a.id, b.id) })
+	var added []passage
 	for _, p := range passages {
-		d.exec(`INSERT INTO passages VALUES (?, ?, ?)`, p.id, p.scope, p.text)
+		if d.exec(`INSERT OR IGNORE INTO passages VALUES (?, ?, ?)`, p.id, p.scope, p.text) > 0 {
+			added = append(added, p)
+		}
 	}
-	for _, p := range passages {
+	for _, p := range added {
 		d.exec(`INSERT INTO terms (rowid, words) VALUES (?, ?)`, p.id, p.words())
 	}
 }
@@ -123,12 +134,17 @@ func (d *database) erase() (more bool, err error) {
 	if err != nil || more {
 		return more, err
 	}
-	return false, d.read(func() { d.exec(`PRAGMA wal_checkpoint(TRUNCATE)`) })
+	return false, d.read(d.emptyJournal)
 }
 
-// eraseSome removes one passage, turn or session, and returns about what that has cost in bytes.
+// eraseSome removes a few facts, or else one passage, turn or session. It returns about
+// what that has cost, in bytes of text.
 func (d *database) eraseSome(session int64) (cost int) {
 	const rowCost = 128
+	facts := d.exec(`DELETE FROM facts WHERE rowid IN (SELECT rowid FROM facts WHERE session = ? LIMIT 64)`, session)
+	if facts > 0 {
+		return int(facts) * rowCost
+	}
 	var id int64
 	if !d.get(`SELECT id FROM turns WHERE session = ? ORDER BY generation`, args{session}, &id) {
 		d.exec(`DELETE FROM erasing WHERE session = ?`, session)

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges"
+	"github.com/belay/belay/internal/index"
 )
 
 // RunEdges runs edges on the configured NATS until it is told to stop. With no
@@ -52,7 +53,7 @@ func runEdges(signals Signals, cfg *config.Config, kinds []string, addr string, 
 		return nil, err
 	}
 	defer ix.Close()
-	running, err := startEdges(signals.Stop, nc, cfg, kinds, web, log)
+	running, err := startEdges(signals.Stop, nc, cfg, kinds, web, ix, log)
 	if err != nil {
 		return nil, ignoreIfStopped(signals.Stop, err)
 	}
@@ -94,7 +95,10 @@ func ClientOptions(cfg *config.Config) client.Options {
 	}
 }
 
-func startEdges(ctx context.Context, nc *nats.Conn, cfg *config.Config, kinds []string, web *listener, log *slog.Logger) (*runningEdges, error) {
+func startEdges(
+	ctx context.Context, nc *nats.Conn, cfg *config.Config, kinds []string, web *listener, ix *index.Index,
+	log *slog.Logger,
+) (*runningEdges, error) {
 	options := ClientOptions(cfg)
 	options.Log = log
 	c, err := client.New(nc, options)
@@ -104,7 +108,7 @@ func startEdges(ctx context.Context, nc *nats.Conn, cfg *config.Config, kinds []
 	background, cancel := context.WithCancel(context.Background())
 	r := &runningEdges{cancel: cancel}
 	r.env = edges.Env{
-		Client: c, Config: cfg, Log: log, Metrics: web.metrics, Mux: web.mux, URL: web.url,
+		Client: c, Config: cfg, Log: log, Metrics: web.metrics, Mux: web.mux, URL: web.url, Index: ix.Ask,
 		Go: func(work func(context.Context)) { r.work.Go(func() { work(background) }) },
 	}
 	up := promauto.With(web.metrics).NewGaugeVec(prometheus.GaugeOpts{Name: "belay_edge_up", Help: "1 while an edge runs, and 0 once it has stopped for good."}, []string{"kind"})

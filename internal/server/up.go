@@ -117,7 +117,7 @@ func (u Up) run(signals Signals) (*successor, error) {
 		return nil, err
 	}
 	defer ix.Close()
-	running, err := startEdges(signals.Stop, nc, u.Config, u.edgeKinds(), web, u.Log)
+	running, err := startEdges(signals.Stop, nc, u.Config, u.edgeKinds(), web, ix, u.Log)
 	if err != nil {
 		return nil, ignoreIfStopped(signals.Stop, err)
 	}

@@ -36,6 +36,7 @@ func (c *call) auditFilter() (audit.Filter, error) {
 	if err != nil {
 		return filter, err
 	}
+	filter.Index = c.Index
 	filter.Sessions, err = audit.FindSessions(c.ctx, c.as, c.query("in"))
 	return filter, err
 }

@@ -7,6 +7,7 @@ package protocol
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -18,8 +19,12 @@ import (
 const (
 	ListWait   = 2 * time.Second
 	SearchWait = 3 * time.Second
+	AuditWait  = 10 * time.Second
 	FeedWait   = 5 * time.Second
 )
+
+// Asker takes a [Question] to an index, and brings back its [Answer].
+type Asker func(ctx context.Context, question []byte) (answer []byte, err error)
 
 // Question has exactly one of its pointers set.
 type Question struct {
@@ -29,6 +34,7 @@ type Question struct {
 	Search *Search          `json:"search,omitempty"`
 	Feed   *Feed            `json:"feed,omitempty"`
 	Spend  *Spend           `json:"spend,omitempty"`
+	Audit  *Audit           `json:"audit,omitempty"`
 }
 
 // Answer has the fields that its question names.
@@ -38,6 +44,7 @@ type Answer struct {
 	Hits     []Hit            `json:"hits,omitempty"`
 	Changes  []Change         `json:"changes,omitempty"`
 	Totals   []Total          `json:"totals,omitempty"`
+	Logs     []string         `json:"logs,omitempty"`
 	// Next is the cursor to go on from.
 	Next string `json:"next,omitempty"`
 	// Progress is set if logs that bear on the answer are still unread. It is the
@@ -190,6 +197,24 @@ type Total struct {
 	CachedTokens int64   `json:"cached_tokens"`
 	Cost         float64 `json:"cost"`
 	Currency     string  `json:"currency,omitempty"`
+}
+
+// Audit asks for the Logs in which an audit's row can pass a filter. An answer with
+// none says to read them all. Package audit documents the fields.
+type Audit struct {
+	User    string    `json:"user,omitempty"`
+	Agent   string    `json:"agent,omitempty"`
+	Tool    string    `json:"tool,omitempty"`
+	Verdict string    `json:"verdict,omitempty"`
+	Kinds   []string  `json:"kinds,omitempty"`
+	Search  string    `json:"search,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+	Until   time.Time `json:"until,omitzero"`
+}
+
+// PassesAll reports whether the filter is empty.
+func (a Audit) PassesAll() bool {
+	return a.User+a.Agent+a.Tool+a.Verdict+a.Search == "" && len(a.Kinds) == 0 && a.Since.IsZero() && a.Until.IsZero()
 }
 
 // BadCursor is the error for a cursor that cannot be read.

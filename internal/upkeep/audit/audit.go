@@ -1,6 +1,7 @@
 // Package audit turns logs into rows that say who did or allowed what. It reads
-// the log in one pass, and keeps only a few words for each session. It also
-// records rejected sign-ins, which no other part of Belay would store.
+// the log in one pass, and keeps only a few words for each session; or it reads
+// just the logs that the index names. It also records rejected sign-ins, which no
+// other part of Belay would store.
 package audit
 
 import (
@@ -50,7 +51,7 @@ type Row struct {
 
 type loader = func(events.Blob) ([]byte, error)
 
-// Read yields the rows that pass a filter, whole and in the order stored. An error
+// Read yields the rows that pass a filter, whole and oldest first. An error
 // is the last thing yielded; a commit that cannot be read is a row, not an error.
 func Read(ctx context.Context, c *client.Client, f Filter, progress func(share float64)) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
@@ -80,10 +81,10 @@ func newReader(ctx context.Context, c *client.Client) *reader {
 	return &reader{ctx: ctx, client: c, titles: map[string]string{}}
 }
 
-// matching yields the rows that pass a filter. They have no titles, and may be previews.
-func (r *reader) matching(f Filter, progress func(share float64)) iter.Seq2[Row, error] {
+// matchingIn is [reader.matching] for one log or, if none is named, for all.
+func (r *reader) matchingIn(log string, f Filter, progress func(share float64)) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		for row, err := range r.all(f.onlySession(), progress) {
+		for row, err := range r.all(log, progress) {
 			// No filter hides damage, since what was lost might have passed it.
 			if err == nil && row.Kind != "damage" {
 				if !f.passes(row) {
@@ -109,7 +110,7 @@ func (r *reader) matching(f Filter, progress func(share float64)) iter.Seq2[Row,
 // all yields every row of one log or, if none is named, of all.
 func (r *reader) all(log string, progress func(share float64)) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		sessions := map[string]*session{}
+		sessions := map[string]*Log{}
 		var rows []Row // of one event
 		collect := func(row Row) {
 			row.nth = len(rows)
@@ -132,8 +133,8 @@ func (r *reader) all(log string, progress func(share float64)) iter.Seq2[Row, er
 			}
 			s := sessions[item.Commit.Session]
 			if s == nil {
-				s = &session{id: item.Commit.Session}
-				sessions[s.id] = s
+				s = &Log{ID: item.Commit.Session}
+				sessions[s.ID] = s
 			}
 			for _, e := range item.Commit.Events {
 				damage.Time = e.Time

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/index/protocol"
 )
 
 // Query is a filter as a person typed it.
@@ -31,6 +32,8 @@ type Filter struct {
 	Since, Until time.Time
 	// Zone, if set, is the one that rows' times are given in.
 	Zone *time.Location
+	// Index, if set, is asked which logs need be read.
+	Index protocol.Asker
 }
 
 // Filter refuses a query that no row could pass because of a misspelling.

@@ -11,22 +11,28 @@ import (
 	"github.com/belay/belay/internal/surface/describe"
 )
 
-// session is what later rows need to know of earlier events.
-type session struct {
-	id, name, agent string
-	senders         map[string]events.Principal // of the admissions in the queue
-	prompter        events.Principal
-	gates           map[string]events.Gate // open
-	tools           map[string]bool        // the calls of this turn that have a row
-	denied          map[string]bool        // the calls of this turn whose last request was denied
+// Log turns one log's events into rows. It holds what later rows need to know of
+// earlier events, and can be stored as JSON between two of them.
+type Log struct {
+	ID    string `json:"id"`
+	Name  string `json:"name,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	// Senders are those of the admissions in the queue.
+	Senders  map[string]events.Principal `json:"senders,omitempty"`
+	Prompter events.Principal            `json:"prompter,omitzero"`
+	// Gates are open, and Tools are the calls of this turn that have a row.
+	Gates map[string]events.Gate `json:"gates,omitempty"`
+	Tools map[string]bool        `json:"tools,omitempty"`
+	// Denied are the calls of this turn whose last request was denied.
+	Denied map[string]bool `json:"denied,omitempty"`
 }
 
-func (s *session) row(e events.Event, kind string, by events.Principal, detail string) Row {
+func (s *Log) row(e events.Event, kind string, by events.Principal, detail string) Row {
 	r := Row{
 		Time: e.Time, Kind: kind, User: by.User, Via: by.Via, Account: by.Account,
-		Session: s.id, Name: s.name, Seq: e.Seq, Agent: s.agent, Detail: detail,
+		Session: s.ID, Name: s.Name, Seq: e.Seq, Agent: s.Agent, Detail: detail,
 	}
-	if s.id == client.SystemLog {
+	if s.ID == client.SystemLog {
 		r.Session = ""
 	}
 	return r
@@ -39,10 +45,10 @@ func put[V any](m *map[string]V, key string, value V) {
 	(*m)[key] = value
 }
 
-func (s *session) read(e events.Event, emit func(Row)) {
+func (s *Log) read(e events.Event, emit func(Row)) {
 	switch b := e.Body.(type) {
 	case events.SessionCreated:
-		s.name, s.agent = b.Spec.Name, b.Spec.Agent
+		s.Name, s.Agent = b.Spec.Name, b.Spec.Agent
 		emit(s.row(e, "change", b.Spec.Creator, "created the session in "+b.Settings.Workspace))
 	case events.SessionClaimed:
 		if b.From != "" {
@@ -57,7 +63,7 @@ func (s *session) read(e events.Event, emit func(Row)) {
 	case events.TurnCopied:
 		s.readUngated(e, b.Turn, emit)
 	case events.SessionConfigured:
-		s.agent = cmp.Or(b.Change.Agent, s.agent)
+		s.Agent = cmp.Or(b.Change.Agent, s.Agent)
 		emit(s.row(e, "change", b.By, describe.Change(b.Change)))
 	case events.SessionRewound:
 		text := fmt.Sprint("rewound the agent's context to turn ", b.Tip)
@@ -83,13 +89,13 @@ func (s *session) read(e events.Event, emit func(Row)) {
 	}
 }
 
-func (s *session) readTurn(e events.Event, emit func(Row)) {
+func (s *Log) readTurn(e events.Event, emit func(Row)) {
 	switch b := e.Body.(type) {
 	case events.InputQueued:
-		put(&s.senders, b.Admission.ID, b.Admission.By)
+		put(&s.Senders, b.Admission.ID, b.Admission.By)
 		emit(aboutPrompt(s.row(e, "prompt", b.Admission.By, ""), "", b.Admission.Prompt))
 	case events.InputSettled:
-		delete(s.senders, b.Receipt.Admission)
+		delete(s.Senders, b.Receipt.Admission)
 		switch b.Receipt.Outcome {
 		case events.Refused:
 			emit(s.row(e, "refusal", b.By, fmt.Sprintf("%s (%s): %s", b.Receipt.Kind, b.Receipt.Code, b.Receipt.Reason)))
@@ -101,56 +107,56 @@ func (s *session) readTurn(e events.Event, emit func(Row)) {
 			emit(s.row(e, "refusal", b.By, events.ErrConflict.Code+": admission "+b.Admission))
 		}
 	case events.TurnStarted:
-		s.prompter = s.senders[b.Admission]
-		delete(s.senders, b.Admission)
+		s.Prompter = s.Senders[b.Admission]
+		delete(s.Senders, b.Admission)
 	case events.ToolUpdated:
 		// Every call is closed in the log, by the agent or by Belay.
-		if !b.Tool.Open() && !s.tools[b.Tool.ID] {
-			put(&s.tools, b.Tool.ID, true)
-			if s.denied[b.Tool.ID] && b.Tool.Status == events.ToolFailed {
+		if !b.Tool.Open() && !s.Tools[b.Tool.ID] {
+			put(&s.Tools, b.Tool.ID, true)
+			if s.Denied[b.Tool.ID] && b.Tool.Status == events.ToolFailed {
 				b.Tool.Status = "denied" // agents report both alike
 			}
-			emit(aboutTool(s.row(e, "tool", s.prompter, ""), b.Tool))
+			emit(aboutTool(s.row(e, "tool", s.Prompter, ""), b.Tool))
 		}
 	case events.TurnStopping:
 		emit(s.row(e, "stop", *cmp.Or(b.By, &events.Principal{}), b.Cause.Message))
 	case events.TurnLost:
-		emit(s.row(e, "lost", s.prompter, fmt.Sprintf("turn %d was lost", b.Generation)))
+		emit(s.row(e, "lost", s.Prompter, fmt.Sprintf("turn %d was lost", b.Generation)))
 	case events.TurnEnded:
 		if b.Receipt.Outcome == events.Discarded {
 			emit(s.row(e, "lost", *cmp.Or(b.By, &events.Principal{}), fmt.Sprintf("turn %d: %s", b.Turn.Generation, b.Receipt.Reason)))
 		}
-		s.prompter = events.Principal{}
-		s.gates = nil
-		s.tools = nil
-		s.denied = nil
-		if len(s.senders) == 0 {
-			s.senders = nil
+		s.Prompter = events.Principal{}
+		s.Gates = nil
+		s.Tools = nil
+		s.Denied = nil
+		if len(s.Senders) == 0 {
+			s.Senders = nil
 		}
 	}
 }
 
-func (s *session) readGate(e events.Event, emit func(Row)) {
+func (s *Log) readGate(e events.Event, emit func(Row)) {
 	switch b := e.Body.(type) {
 	case events.GateOpened:
-		put(&s.gates, b.Gate.ID, b.Gate)
+		put(&s.Gates, b.Gate.ID, b.Gate)
 	case events.GateDecided:
-		emit(s.verdict(e, "automatic", s.prompter, b.Gate, b.Resolution))
+		emit(s.verdict(e, "automatic", s.Prompter, b.Gate, b.Resolution))
 	case events.GateSettled:
 		r := b.Resolution
-		emit(s.verdict(e, "verdict", *cmp.Or(r.By, &events.Principal{}), s.gates[r.Gate], r))
+		emit(s.verdict(e, "verdict", *cmp.Or(r.By, &events.Principal{}), s.Gates[r.Gate], r))
 		if g := b.Grant; g != nil {
 			row := s.row(e, "grant", g.By, fmt.Sprintf("%s: %s, until %s", g.ID, g.Covers(), g.Expires.Format(time.RFC3339)))
 			row.Tool = g.Tool
 			emit(row)
 		}
-		delete(s.gates, r.Gate)
+		delete(s.Gates, r.Gate)
 	case events.GrantRevoked:
 		emit(s.row(e, "grant", b.By, b.Grant+": revoked"))
 	}
 }
 
-func (s *session) verdict(
+func (s *Log) verdict(
 	e events.Event, kind string, by events.Principal, gate events.Gate, r events.Resolution,
 ) Row {
 	row := s.row(e, kind, by, "")
@@ -161,7 +167,7 @@ func (s *session) verdict(
 	}
 	if gate.Tool != nil {
 		row.Tool = gate.Tool.Key()
-		put(&s.denied, gate.Tool.ID, r.Verdict == events.Deny)
+		put(&s.Denied, gate.Tool.ID, r.Verdict == events.Deny)
 	}
 	var reason string
 	if r.By != nil && r.Reason != "" {

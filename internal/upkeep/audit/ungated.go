@@ -3,7 +3,7 @@ package audit
 import "github.com/belay/belay/events"
 
 // readUngated gives rows to a turn that was taken outside Belay: its prompt, and each tool call.
-func (s *session) readUngated(e events.Event, turn events.Turn, emit func(Row)) {
+func (s *Log) readUngated(e events.Event, turn events.Turn, emit func(Row)) {
 	if !turn.Ungated {
 		return
 	}
