@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/test/fake/mockmodel"
 	"github.com/belay/belay/test/rig/harness"
@@ -88,36 +89,42 @@ func TestTheFollowUpOfABackgroundJob(t *testing.T) {
 	})
 }
 
+// outlastIdleness has a turn start a job, and ends the job only after the agent would have been stopped as idle.
+// It returns the session, and the runner that had the job.
+func (s *stage) outlastIdleness(script, job string, generation uint64) (*client.Session, int) {
+	s.kim.Say("Test it [mock:" + script + " " + job + "]")
+	session := s.kim.Session(s.Belay)
+	s.belay("approve", session.ID(), s.gate(session, fmt.Sprintf("g%d-1", generation)).ID).Want(0)
+	s.completed(session, generation, "Started "+job+".")
+	s.belay("show", session.ID()).Want(0, "\nBackground ")
+	runner := s.Up.Runner(session.ID())
+	// An agent that became idle later has gone by now.
+	s.belay("run", "-s", "idle", "Hello").Want(0)
+	harness.Eventually(s, "the idle agent to end", func() bool { return len(s.Up.Runners()) == 1 })
+	s.touch(job)
+	return session, runner
+}
+
 func TestABackgroundJobOutlastsIdleness(t *testing.T) {
 	onStage(t, `agent_idle = "200ms"`, func(s *stage) {
-		s.model.Register("job", func(r mockmodel.Request) mockmodel.Reply {
-			if s.agent == "claude" {
-				return s.testAndFix(r)
-			}
-			// With a goal Codex would never be idle, and with none its model is not woken.
-			return mockmodel.Steps(calling(startJob(r, "done")), mockmodel.Say("Started done."))(r)
-		})
-		s.kim.Say("Test it [mock:job done]")
-		session := s.kim.Session(s.Belay)
-		s.belay("approve", session.ID(), s.gate(session, "g1-1").ID).Want(0)
-		s.completed(session, 1, "Started done.")
-		s.belay("show", session.ID()).Want(0, "background")
-		runner := s.Up.Runner(session.ID())
-		// An agent that became idle later has gone by now.
-		s.belay("run", "-s", "idle", "Hello").Want(0)
-		harness.Eventually(s, "the idle agent to end", func() bool { return len(s.Up.Runners()) == 1 })
-
-		s.touch("done")
-		if s.agent == "claude" {
-			s.belay("approve", session.ID(), s.gate(session, "g2-1").ID).Want(0)
-			s.kim.See("Fixed done.")
-			if !s.has("fixed-done") {
-				s.Error("the follow-up's command did not run")
-			}
-		} else {
-			harness.Notice(s, session, "has ended.\ntests-ended")
+		s.model.Register("fix", s.testAndFix)
+		session, runner := s.outlastIdleness("fix", "done", 1)
+		s.belay("approve", session.ID(), s.gate(session, "g2-1").ID).Want(0)
+		s.kim.See("Fixed done.")
+		if !s.has("fixed-done") {
+			s.Error("the follow-up's command did not run")
 		}
 		harness.Eventually(s, "the agent to be idle at last", func() bool { return !harness.Alive(runner) })
+
+		if s.agent == "codex" {
+			// With no goal its model is not woken, so a notice tells of the job's end.
+			s.model.Register("job", func(r mockmodel.Request) mockmodel.Reply {
+				return mockmodel.Steps(calling(startJob(r, r.Arg)), mockmodel.Say("Started "+r.Arg+"."))(r)
+			})
+			_, runner = s.outlastIdleness("job", "aimless", 3)
+			harness.Eventually(s, "the agent to be idle again", func() bool { return !harness.Alive(runner) })
+			harness.Notice(s, session, "has ended.\ntests-ended")
+		}
 		for _, change := range harness.Logged[events.BackgroundChanged](s, session) {
 			if change.Stopped != "" {
 				s.Error(change.Stopped)
