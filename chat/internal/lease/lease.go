@@ -21,6 +21,8 @@ const (
 	// Duration is how long a held record must stay unwritten before it is taken.
 	Duration   = 6 * time.Second
 	renewEvery = 1500 * time.Millisecond
+	// watchEvery is the longest that a record which has been let go stays free.
+	watchEvery = 100 * time.Millisecond
 )
 
 // Record is a value that can be leased.
@@ -45,7 +47,7 @@ func Acquire(ctx context.Context, bucket client.KV[Record], key string, wanted f
 	var acquired *Lease
 	var revision uint64
 	var unchangedSince time.Time
-	err := retry.Poll(ctx, func() (bool, error) {
+	err := retry.PollWithin(ctx, watchEvery, func() (bool, error) {
 		e, err := bucket.Get(ctx, key)
 		if err != nil || !wanted(e.Value.Value) {
 			return true, err

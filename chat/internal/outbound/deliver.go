@@ -57,14 +57,15 @@ func (e *Engine) deliver(ctx context.Context, claim *client.Delivery) error {
 	d := &delivery{Engine: e, Delivery: claim, seq: claim.Seq(), incoming: make(chan arrival, 64), linger: make(chan struct{})}
 	e.held.Inc()
 	defer e.held.Dec()
+	ctx, cancel := e.handOver.delay(ctx)
+	defer cancel()
 	if err := d.restore(ctx); err != nil {
 		return err
 	}
 	var reader sync.WaitGroup
 	defer reader.Wait()
 	defer d.writer.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	defer cancel() // before those waits
 	reader.Go(func() { d.follow(ctx) })
 	return d.run(ctx)
 }

@@ -27,6 +27,8 @@ type Engine struct {
 	log     *slog.Logger
 	held    prometheus.Gauge
 	lag     prometheus.Histogram
+
+	handOver handOver
 }
 
 // New needs options that have their defaults filled in.

@@ -58,6 +58,12 @@ func (l *Lanes) CatchUp(host chat.Host, read func(ctx context.Context, since tim
 	})
 }
 
+// Recheck is [Lanes.CatchUp] for a connection that has been sent what it missed, in
+// order. Reading back is then only a precaution, and no event waits for it.
+func (l *Lanes) Recheck(host chat.Host, read func(ctx context.Context, since time.Time) error) {
+	l.catchUp.Go(func() { host.CatchUp(l.ctx, read) })
+}
+
 // Go runs handle after every earlier event that has one of the keys. It may run it several times.
 func (l *Lanes) Go(handle func(ctx context.Context) error, keys ...string) {
 	select {

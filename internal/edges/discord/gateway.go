@@ -183,10 +183,14 @@ func (c *connection) serve(ctx context.Context) error {
 			return nil
 		case opDispatch:
 			c.dispatch(ctx, f)
-			// Even a resumed session catches up: the gateway does not promise every event.
-			if !live && (f.Event == "READY" || f.Event == "RESUMED") {
+			switch {
+			case live:
+			case f.Event == "READY":
 				live = true
 				c.lanes.CatchUp(c.host, c.catchUp)
+			case f.Event == "RESUMED":
+				live = true
+				c.lanes.Recheck(c.host, c.catchUp) // the gateway does not promise every event
 			}
 		}
 	}
