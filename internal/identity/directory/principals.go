@@ -102,17 +102,17 @@ func (d *Directory) IDs(ctx context.Context, names []string) (map[string]string,
 // Cached returns a view of the directory that remembers each user that it reads.
 // It is for many checks that need only be as recent as this call.
 func (d *Directory) Cached() *Directory {
-	var seen sync.Map
+	type result = func() (streams.Entry[record], error)
+	var seen sync.Map // a result by name
 	cached := *d
 	cached.read = func(ctx context.Context, name string) (streams.Entry[record], error) {
-		if e, ok := seen.Load(name); ok {
-			return e.(streams.Entry[record]), nil
+		// The checks all begin together, so they share a read that is still under way.
+		first, _ := seen.LoadOrStore(name, sync.OnceValues(func() (streams.Entry[record], error) { return d.read(ctx, name) }))
+		e, err := first.(result)()
+		if err != nil {
+			return d.read(ctx, name) // the failure may be that of another caller's context
 		}
-		e, err := d.read(ctx, name)
-		if err == nil {
-			seen.Store(name, e)
-		}
-		return e, err
+		return e, nil
 	}
 	return &cached
 }
