@@ -43,7 +43,7 @@ func (c *Client) Deliver(ctx context.Context, kind string, deliver func(context.
 // DeliverOptions are those of [Client.DeliverWith].
 type DeliverOptions struct {
 	// Busy is asked every few seconds whether this process has work that the others do
-	// not share. While it has, it takes a third as many bindings as each of them.
+	// not share. While it has, it takes a quarter as many bindings as each of them.
 	Busy func() bool
 }
 
@@ -95,7 +95,7 @@ func (c *Client) DeliverWith(ctx context.Context, kind string, options DeliverOp
 		p.prune()
 		elsewhere := p.heldElsewhere(ctx)
 		for _, o := range marked {
-			if !elsewhere[o] {
+			if elsewhere[o] == "" {
 				p.dispatch(ctx, o, false)
 			}
 		}
@@ -132,6 +132,7 @@ type dispatcher struct {
 	workers   map[streams.Outlet]*worker
 	suspected map[string]suspicion // by the id of another edge
 	peers     map[string]bool      // the other edges that were last heard to hold something
+	elsewhere holders              // what they held then
 	active    int
 	stopped   bool
 	running   sync.WaitGroup

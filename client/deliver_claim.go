@@ -12,6 +12,9 @@ import (
 // serve delivers for an outlet, unless another edge is at it. It returns the
 // time before which there is no point in trying again, if there is one.
 func (p *dispatcher) serve(ctx context.Context, at streams.Outlet) (notBefore time.Time, err error) {
+	if p.passOn(ctx, at) {
+		return time.Time{}, nil
+	}
 	d, notBefore, err := p.claim(ctx, at)
 	if d == nil {
 		return notBefore, err

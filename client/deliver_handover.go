@@ -30,7 +30,7 @@ func (p *dispatcher) depart(ctx context.Context, kind string) {
 	marked, _ := p.direct.store.Marked(ctx, kind)
 	elsewhere := p.heldElsewhere(ctx)
 	for _, at := range marked {
-		if !elsewhere[at] {
+		if elsewhere[at] == "" {
 			p.direct.store.HandOver(at)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 // NATS gives each ring to one subscription, at random. So the number that a process has is its share of the bindings.
 const (
-	fullShare = 3
+	fullShare = 4
 	busyShare = 1
 )
 

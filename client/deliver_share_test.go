@@ -22,7 +22,7 @@ func bindForTest(t *testing.T, s *client.Session) {
 
 func TestBusyProcessTakesFewerBindingsAndSaysWhichItHolds(t *testing.T) {
 	t.Parallel()
-	const bindings = 150 // of which the busy one should get 38, give or take 5
+	const bindings = 150 // of which the busy one should get 30, give or take 5
 	r := rig.Up(t)
 	ctx, stop := context.WithCancel(harness.Context(t))
 	var running sync.WaitGroup

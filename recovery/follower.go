@@ -14,6 +14,8 @@ const (
 	// When load slows commits down, it therefore adds no reads.
 	firstPoll = 250 * time.Millisecond
 	lastPoll  = 2 * time.Second
+	// pollStep makes a process's polls fall due together, so that they share a wake-up and a write.
+	pollStep = 125 * time.Millisecond
 	// readAhead bounds, in bytes, the commits read from the log at one go.
 	readAhead = 8 << 20
 )
@@ -128,7 +130,7 @@ func (f *Follower) open() {
 // wait returns when the feed has something, or it is time to poll the head.
 func (f *Follower) wait(ctx context.Context) error {
 	f.poll = min(max(f.poll, firstPoll), lastPoll)
-	timer := time.NewTimer(f.poll)
+	timer := time.NewTimer(time.Until(time.Now().Add(f.poll).Round(pollStep)))
 	defer timer.Stop()
 	select {
 	case <-f.feed.Ready():
