@@ -74,7 +74,8 @@ func (w *window) typedAnswer(p *prompt, text string) (err error) {
 		err = typed.Read(typed.Text{Words: text}, w.editor.registry.Claims, cards).Problem
 		for _, gate := range open {
 			if typed.Read(typed.Text{Words: text}, w.editor.registry.Claims, typed.Cards{Unseen: []events.Gate{gate}}).Problem != nil {
-				err = events.ErrInvalid.With("That was not sent: a prompt cannot answer %s. %s", gate.ID, w.howToAnswer(gate))
+				err = events.ErrInvalid.With("That was not sent: a prompt cannot answer %s. %s",
+					gate.ID, w.howToAnswer(gate))
 			}
 		}
 	})
