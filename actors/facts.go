@@ -23,7 +23,7 @@ func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
 		f.Context, err = s.latestTurns(min(c.Count, decide.MaxUndo))
 	case c.Kind == events.KindFork && c.Turn != 0:
 		f.Context, err = s.turnsUpTo(c.Turn, 1)
-	case c.Kind == events.KindRetry:
+	case c.Kind == events.KindRetry, c.Kind == events.KindContinue && s.state().Turn == nil:
 		f.Context, err = s.turnToRetry()
 	case c.Kind == events.KindDiscard, c.Kind == events.KindContinue:
 		f.Turn, err = s.turnFacts(c.Kind == events.KindContinue)

@@ -180,7 +180,7 @@ func (s *session) sendStart() {
 	state := s.state()
 	start := runner.Start{
 		Generation:   state.Generation,
-		Kind:         state.Turn.Admission.Kind,
+		Kind:         kindForAgent(state.Turn.Admission),
 		Prompt:       state.Turn.Admission.Prompt,
 		Options:      state.Settings.Options,
 		Workspace:    state.Settings.Workspace,
@@ -203,4 +203,12 @@ func (s *session) sendStart() {
 	// When commits are slow, a short wait lets a quick turn's text share its last one.
 	s.nextText = s.now().Add(min(s.commitTook/4, textInterval))
 	s.order(runner.Order{Start: &start})
+}
+
+// kindForAgent keeps [events.KindContinue] for turns that follow a lost one, which is what drivers take it to mean.
+func kindForAgent(a events.Admission) events.Kind {
+	if a.AfterExpiry {
+		return events.KindSubmit
+	}
+	return a.Kind
 }

@@ -18,14 +18,24 @@ type outboxState struct {
 	// from is the last event that no marker need cover; seq the last that one has.
 	from, seq uint64
 	// running is the turn that was running at seq. Edges keep their marker until
-	// it ends, so its commits need no more.
+	// it ends, so its commits need no more, but for a gate: the first browser may
+	// have subscribed since. gate is the newest that was open at seq.
 	running  uint64
+	gate     string
 	bindings []events.Binding
 }
 
 func (n outboxState) stale(state *events.State) bool {
 	sameTurn := state.Running() && n.running == state.Generation
-	return state.Seq > n.seq && (!sameTurn || !slices.Equal(n.bindings, state.Bindings))
+	newGate := len(state.Gates) > 0 && newestGate(state) != n.gate
+	return state.Seq > n.seq && (!sameTurn || newGate || !slices.Equal(n.bindings, state.Bindings))
+}
+
+func newestGate(state *events.State) string {
+	if len(state.Gates) == 0 {
+		return ""
+	}
+	return state.Gates[len(state.Gates)-1].ID
 }
 
 // after is what the outbox knows once state has been marked.
@@ -34,12 +44,13 @@ func (n outboxState) after(state *events.State) outboxState {
 	if state.Running() {
 		next.from = n.from
 		next.running = state.Generation
+		next.gate = newestGate(state)
 	}
 	return next
 }
 
 // outlets lists the bindings to mark: the session's, any just removed, so that
-// their edges learn of it, and one for each of the creator's accounts.
+// their edges learn of it, one for browsers, and one for each of the creator's accounts.
 func (o *Owner) outlets(ctx context.Context, n outboxState, state *events.State) ([]events.Binding, error) {
 	bindings := slices.Clone(state.Bindings)
 	for _, b := range n.bindings {
@@ -48,6 +59,16 @@ func (o *Owner) outlets(ctx context.Context, n outboxState, state *events.State)
 		}
 	}
 	creator := state.Spec.Creator
+	// The names are those of package push, which chooses among the subscribers.
+	for _, err := range streams.NewBucket[struct{}](o.store, "subscriptions").All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		bindings = append(bindings, events.Binding{
+			ID: "personal", Kind: "webpush", Address: events.Everyone, By: creator, From: n.from, Personal: true,
+		})
+		break
+	}
 	if strings.Contains(creator.User, ":") {
 		return bindings, nil
 	}

@@ -18,7 +18,7 @@ import (
 //   - cancel, with no Target or Generation, means the running turn, or else the next one,
 //     or else the agent's work in the background;
 //   - an answer with no gate means the only gate that is open;
-//   - discard and continue mean the lost turn;
+//   - discard and continue mean the lost turn, or for continue the last one if a request expired in it;
 //   - reset, undo, redo, retry, fork and delete mean the present generation.
 //
 // With an InputID, sending it again changes nothing and gives the first receipt.
@@ -95,9 +95,12 @@ func withTarget(c events.Command, state *events.State) (events.Command, error) {
 		}
 	case events.KindDiscard, events.KindContinue:
 		// A turn that still reads as running is lost if its owner has just died.
-		paused := c.Kind == events.KindContinue && !state.PausedUntil.IsZero()
-		if state.Turn == nil && !paused {
+		switch {
+		case state.Turn != nil:
+		case c.Kind == events.KindDiscard:
 			return c, events.ErrStale.With("the session has no lost turn")
+		case state.PausedUntil.IsZero() && state.LastExpired == 0:
+			return c, events.ErrStale.With("the session has no lost turn, and no request expired in its last one")
 		}
 	case events.KindReset, events.KindUndo, events.KindRedo, events.KindRetry:
 		c.Revision = state.Settings.Revision

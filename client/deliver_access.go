@@ -14,6 +14,8 @@ import (
 func (d *Delivery) newGuard() *guard {
 	b := d.Binding
 	switch {
+	case b.Personal && b.Address == events.Everyone:
+		return nil
 	case b.Personal:
 		return &guard{changes: d.link.changes, check: d.checkPersonal}
 	case b.Address == "", directory.Vouched(b.By) && d.link.needsNoSharing(b.By):

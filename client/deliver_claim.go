@@ -143,8 +143,11 @@ func (p *dispatcher) open(ctx context.Context, d *Delivery, m streams.Marker, at
 		d.ended = !isBound(now, d.Binding)
 		return nil
 	}
+	d.ended = now.Deleted != nil
+	if d.Binding.Address == events.Everyone {
+		return nil
+	}
 	address, err := personalAddress(ctx, p.direct.directory, d.Binding)
 	d.Binding.Address = address
-	d.ended = now.Deleted != nil
 	return err
 }

@@ -74,7 +74,11 @@ func (c *Client) List(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	return c.transport.list(ctx, c.by, q)
+	page, err := c.transport.list(ctx, c.by, q)
+	if err != nil {
+		return Page{}, err
+	}
+	return page, c.addUnread(ctx, page.Sessions)
 }
 
 // Stalled lists every session that waits for a person, at a gate or a lost

@@ -43,6 +43,9 @@ type link interface {
 	events(ctx context.Context, after uint64, live bool) iter.Seq2[events.Event, error]
 	history(ctx context.Context, cursor string, limit int) (History, error)
 
+	lastRead(ctx context.Context) (uint64, error)
+	markRead(ctx context.Context, turn uint64) error
+
 	blob(ctx context.Context, b events.Blob) ([]byte, error)
 	openBlob(ctx context.Context, b events.Blob) (io.ReadCloser, error)
 	upload(ctx context.Context, data []byte) (events.Blob, error)

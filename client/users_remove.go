@@ -28,7 +28,12 @@ func (c *Client) RemoveUser(ctx context.Context, name string) error {
 	}
 	// No right depends on the rest, which a crash may cut short. It keeps lists true,
 	// and tells the user's threads now and not at their sessions' next news.
-	return errors.Join(c.revokeTokensOf(ctx, name), d.revokeGrantsOf(ctx, gone, c.by), d.leaveSessions(ctx, gone))
+	return errors.Join(
+		c.revokeTokensOf(ctx, name),
+		d.revokeGrantsOf(ctx, gone, c.by),
+		d.leaveSessions(ctx, gone),
+		d.store.ForgetReads(ctx, gone.Identity()),
+	)
 }
 
 func (c *Client) revokeTokensOf(ctx context.Context, user string) error {

@@ -16,7 +16,8 @@ type Binding struct {
 	// From is the last event before those to deliver.
 	From uint64 `json:"from"`
 	// Personal marks the way to the creator's own account, whose id is Address.
-	// Such a binding follows the user directory, and is not in the log.
+	// Such a binding follows the user directory, and is not in the log. With the Address
+	// [Everyone] it leads to no one account, and its edge decides who may hear of each event.
 	Personal bool `json:"personal,omitempty"`
 }
 

@@ -95,6 +95,9 @@ func Expand[T Large[T]](v T, load func(Blob) ([]byte, error)) (T, error) {
 	if err := json.Unmarshal(data, &whole); err != nil {
 		return v, ErrCorrupt.With("blob %s: %v", v.whole().SHA256, err)
 	}
+	if gate, ok := any(&whole).(*Gate); ok {
+		gate.Expires = any(v).(Gate).Expires // it may have moved since the blob was stored
+	}
 	return whole, nil
 }
 

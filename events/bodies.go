@@ -33,6 +33,8 @@ type (
 		By     Principal `json:"by"`
 		// Deferred says that the options wait for the running turn to end.
 		Deferred bool `json:"deferred,omitempty"`
+		// GatesExpire, with a change of the gate timeout, is when the open gates now expire. Zero is never.
+		GatesExpire time.Time `json:"gates_expire,omitzero"`
 	}
 	// SessionRewound makes the agent's context end at the turn Tip. The log keeps every turn.
 	SessionRewound struct {

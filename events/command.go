@@ -30,7 +30,8 @@ const (
 	// KindDiscard goes on without the lost turn of Generation.
 	KindDiscard Kind = "discard"
 	// KindContinue discards the lost turn of Generation and starts one that
-	// tells the agent it was cut off.
+	// tells the agent it was cut off. If that turn has ended, with a request
+	// that expired, it starts one in which the agent can ask again.
 	KindContinue Kind = "continue"
 	// KindConfigure applies Change.
 	KindConfigure Kind = "configure"

@@ -100,11 +100,15 @@ func (s *State) applySession(e Event) {
 		if b.Change.Budget != nil {
 			s.Excused = Budget{}
 		}
+		if b.Change.GateTimeout != "" {
+			s.setGateTimeout(b.Change.GateTimeout, b.GatesExpire)
+		}
 	case PlanningChanged:
 		s.Settings.setPlanning(b.Planning)
 	case SessionRewound:
 		s.Tip, s.Handle, s.Usage.ContextUsed = b.Tip, "", 0
 		s.Settings.Revision++
+		s.LastExpired = 0
 	case SessionDeleted:
 		*s = State{ID: s.ID, Head: s.Head, MinWriter: s.MinWriter, Spec: Spec{Pool: b.Pool}, Deleted: &b}
 	case BindingAdded:
@@ -193,6 +197,7 @@ func (s *State) applyTurn(e Event) {
 	case TurnLost:
 		s.Lost, s.Stopping = s.Turn != nil, nil
 	case TurnEnded:
+		s.noteEnding(e.Time, b.Receipt)
 		s.Turn = nil
 		s.TurnStart = 0
 		s.TurnBytes = 0
@@ -201,12 +206,11 @@ func (s *State) applyTurn(e Event) {
 		s.Offered = ""
 		s.Issued = nil
 		s.Unreported = nil
-		s.LastOutcome = b.Receipt.Outcome
-		s.LastDenied = b.Receipt.Denied
 		if b.Receipt.Outcome != Refused {
 			s.Tip = b.Turn.Generation
 		}
 	case TurnCopied:
+		s.forgetEnding()
 		s.Generation, s.Tip = b.Turn.Generation, b.Turn.Generation
 	}
 }

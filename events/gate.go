@@ -25,8 +25,9 @@ type Gate struct {
 	// Message introduces the questions, or says why a permission is asked for.
 	Message   string     `json:"message,omitempty"`
 	Questions []Question `json:"questions,omitempty"`
-	Expires   time.Time  `json:"expires,omitzero"`
-	Whole     *Blob      `json:"whole,omitempty"`
+	// Expires is zero for a gate that waits until someone answers.
+	Expires time.Time `json:"expires,omitzero"`
+	Whole   *Blob     `json:"whole,omitempty"`
 }
 
 func (g Gate) whole() *Blob { return g.Whole }

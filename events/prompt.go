@@ -39,4 +39,6 @@ type Admission struct {
 	Replaces string `json:"replaces,omitempty"`
 	// Automatic marks a continuation that the session's policy started.
 	Automatic bool `json:"automatic,omitempty"`
+	// AfterExpiry marks the continuation of a turn in which a request expired, and not of a lost one.
+	AfterExpiry bool `json:"after_expiry,omitempty"`
 }

@@ -53,6 +53,8 @@ type Receipt struct {
 	// Denied counts the turn's requests that were denied or expired. A turn may
 	// be completed and still not have done what was asked.
 	Denied int `json:"denied,omitempty"`
+	// Expired counts those of them that nobody answered in time. [KindContinue] carries such a turn on.
+	Expired int `json:"expired,omitempty"`
 	// Blocked is set on a queued receipt while a lost turn is ahead of it, or
 	// while it is held, when Code and Reason say so.
 	Blocked bool `json:"blocked,omitempty"`

@@ -109,6 +109,8 @@ type Settings struct {
 	Instructions string `json:"instructions,omitempty"`
 	// InstructionsBy is the user who wrote them.
 	InstructionsBy string `json:"instructions_by,omitempty"`
+	// GateTimeout is a duration or [TimeoutNone]. If it is empty, the operator's holds.
+	GateTimeout string `json:"gate_timeout,omitempty"`
 }
 
 // Change lists the settings to change. Fields left zero stay as they are.
@@ -125,6 +127,9 @@ type Change struct {
 	Agent string `json:"agent,omitempty"`
 	// Instructions replaces the session's own. Empty text removes them.
 	Instructions *string `json:"instructions,omitempty"`
+	// GateTimeout is how long a gate waits: a duration such as "8h" or "2d", [TimeoutNone]
+	// or [TimeoutDefault]. Gates that are open begin their wait again.
+	GateTimeout string `json:"gate_timeout,omitempty"`
 	// MCP replaces the session's list of servers.
 	MCP *[]MCPRef `json:"mcp,omitempty"`
 	// UserIDs has the [User.ID] of the sender and of each user in Share, where they

@@ -7,7 +7,7 @@ import (
 
 // FoldVersion changes whenever the same log would fold to a different [State].
 // Snapshots are keyed by it.
-const FoldVersion = 5
+const FoldVersion = 6
 
 // State is a session's log, folded. Its size does not grow with the number of
 // turns: finished turns are read from the log, and old receipts from an index.
@@ -52,9 +52,13 @@ type State struct {
 	Waiting string `json:"waiting,omitempty"`
 	// PausedUntil is when a usage limit resets. No queued input starts before it.
 	PausedUntil time.Time `json:"paused_until,omitzero"`
-	// LastOutcome and LastDenied are from the receipt of the last turn that ended.
-	LastOutcome Outcome `json:"last_outcome,omitempty"`
-	LastDenied  int     `json:"last_denied,omitempty"`
+	// These five are about the last turn that ended. LastReason may be cut. LastExpired counts
+	// those of LastDenied that expired, until a rewind: while it is set, the turn can be carried on.
+	LastOutcome Outcome   `json:"last_outcome,omitempty"`
+	LastReason  string    `json:"last_reason,omitempty"`
+	LastEnded   time.Time `json:"last_ended,omitzero"`
+	LastDenied  int       `json:"last_denied,omitempty"`
+	LastExpired int       `json:"last_expired,omitempty"`
 	// Turn is the one that is running or, with Lost, the one that was cut off.
 	Turn     *Turn         `json:"turn,omitempty"`
 	Lost     bool          `json:"lost,omitempty"`

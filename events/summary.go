@@ -34,6 +34,12 @@ type Summary struct {
 	// LastOutcome and Denied are from the receipt of the last turn that ended.
 	LastOutcome Outcome `json:"last_outcome,omitempty"`
 	Denied      int     `json:"denied,omitempty"`
+	// LastReason, LastEnded and Expired are as in [State].
+	LastReason string    `json:"last_reason,omitempty"`
+	LastEnded  time.Time `json:"last_ended,omitzero"`
+	Expired    int       `json:"expired,omitempty"`
+	// Unread is [Summary.UnreadBy] whoever asked for a list. It is false anywhere but in a list.
+	Unread bool `json:"unread"`
 	// Background counts the agent's tasks that run apart from any turn.
 	Background int      `json:"background,omitempty"`
 	Members    []string `json:"members,omitempty"`
@@ -85,6 +91,7 @@ func (s *State) Summary() Summary {
 	return Summary{
 		ID: s.ID, Spec: spec, Origin: origin, Title: s.Settings.Title, Activity: s.Activity(), Turns: s.Generation, Queued: len(s.Queue), Held: len(s.Held),
 		Background: len(s.Background), LastOutcome: s.LastOutcome, Denied: s.LastDenied,
+		LastReason: s.LastReason, LastEnded: s.LastEnded, Expired: s.LastExpired,
 		Members: s.Settings.Members, MemberIDs: s.Settings.MemberIDs, Archived: s.Settings.Archived, Seq: s.Seq,
 		Updated: cmp.Or(s.Active, s.Updated),
 	}

@@ -23,6 +23,10 @@ func (t *target) conclude(ctx context.Context, r events.Receipt) error {
 		t.notes.Line(term.Faint, describe.Changes(*r.Changes))
 		t.notes.Line(term.Faint, fmt.Sprintf("To read it: %s --turn %d", t.spell("diff"), r.Generation))
 	}
+	advice := ""
+	if r.Expired > 0 {
+		advice = "\nTo have the agent ask again: " + t.spell("continue")
+	}
 	switch {
 	case r.Status == events.Unknown:
 		return t.lost(ctx, "the outcome is unknown")
@@ -33,13 +37,13 @@ func (t *target) conclude(ctx context.Context, r events.Receipt) error {
 	case r.Outcome == events.Refused && r.Code == events.ErrLostTurn.Code:
 		return t.lost(ctx, "refused, because a lost turn blocks the session")
 	case r.Outcome == events.Cancelled, r.Outcome == events.Discarded:
-		return exitError{exitCancelled, errors.New(describe.Receipt(r))}
+		return exitError{exitCancelled, errors.New(describe.Receipt(r) + advice)}
 	case r.Code == events.ErrConflict.Code:
 		return r.Err() // its message begins with the code
 	case r.Err() != nil:
 		return fmt.Errorf("%s (%s): %w", r.Outcome, r.Code, r.Err())
 	case r.Denied > 0:
-		t.notes.Line(term.Alert, "The turn ended with "+describe.Denied(r.Denied)+".")
+		t.notes.Line(term.Alert, "The turn ended with "+describe.Unmet(r.Denied, r.Expired)+"."+advice)
 	}
 	return nil
 }

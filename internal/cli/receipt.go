@@ -31,6 +31,7 @@ func receiptCommand(a *app) *cobra.Command {
 				view.Note(term.Faint, describe.Receipt(r))
 			}
 			view.Break()
+			t.sawEnding(ctx, r)
 		}
 		if err := t.conclude(ctx, r); err != nil || wait <= 0 || client.Settled.Reached(r) {
 			return err

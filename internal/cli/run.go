@@ -19,6 +19,7 @@ type runFlags struct {
 	spec             events.Spec
 	onLost           string
 	model, mode, mcp string
+	gateTimeout      string
 	attach           []string
 	steer, confirm   bool
 	worktree         bool
@@ -49,6 +50,7 @@ func runCommand(a *app) *cobra.Command {
 	flags.StringVar(&f.model, "model", "", "switch the session to this `model` first")
 	flags.BoolVar(&f.confirm, "confirm", false, "accept a model that the operator has marked as guarded")
 	flags.StringVar(&f.mode, "mode", "", "switch the session to this `mode` first: plan, default, accept_edits or dont_ask")
+	flags.StringVar(&f.gateTimeout, "gate-timeout", "", "first set the `time` that gates wait: 8h, none or default")
 	flags.StringVar(&f.mcp, "mcp", "", "give the agent the MCP servers in this JSON `file`")
 	flags.StringArrayVar(&f.attach, "attach", nil, "attach a `file`; may be repeated")
 	flags.BoolVar(&f.steer, "steer", false, "add to the running turn if the agent can take it, and otherwise queue")
@@ -181,9 +183,9 @@ func (f *runFlags) warnIgnored(t *target) {
 	}
 }
 
-// configure applies --model and --mode. The prompt must not be sent unless they are accepted.
+// configure applies --model, --mode and --gate-timeout. The prompt must not be sent unless they are accepted.
 func (f *runFlags) configure(ctx context.Context, t *target) (ready bool, err error) {
-	if f.model == "" && f.mode == "" {
+	if f.model == "" && f.mode == "" && f.gateTimeout == "" {
 		return true, nil
 	}
 	// A repeat must not undo what has been chosen since.
@@ -196,6 +198,9 @@ func (f *runFlags) configure(ctx context.Context, t *target) (ready bool, err er
 	}
 	if f.mode != "" {
 		texts = append(texts, "/mode "+f.mode)
+	}
+	if f.gateTimeout != "" {
+		texts = append(texts, "/timeout "+f.gateTimeout)
 	}
 	for _, text := range texts {
 		res := commands.Result{Pending: true}

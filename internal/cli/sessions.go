@@ -67,30 +67,49 @@ func (t *target) printSessions(page client.Page, q client.Query) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(t.out.W, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "SESSION\tSTATUS\tAGENT\tTURNS\tACTIVE\tTITLE")
+	heading := "SESSION\tSTATUS\tAGENT\tTURNS\tACTIVE\tTITLE"
+	anyError := slices.ContainsFunc(page.Sessions, func(s events.Summary) bool { return lastError(s) != "" })
+	if anyError {
+		heading += "\tERROR"
+	}
+	fmt.Fprintln(table, heading)
 	for _, s := range page.Sessions {
-		name, status := describe.Name(s), string(s.Activity)
+		name := describe.Name(s)
 		if len(name) > 64 {
 			name = s.ID
 		}
-		if s.Queued > 0 && s.Activity != events.ActivityQueued {
-			status += fmt.Sprintf(" +%d", s.Queued)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s ago\t%s", plain.Line(name), statusOf(s), plain.Line(s.Agent),
+			s.Turns, describe.Span(time.Since(s.Updated)), plain.Line(describe.Brief(s.Title, 50)))
+		if anyError {
+			fmt.Fprint(table, "\t", lastError(s))
 		}
-		if s.Background > 0 {
-			status += fmt.Sprintf(", %d in background", s.Background)
-		}
-		if last := describe.Last(s); last != "" {
-			status += ", " + last
-		}
-		if s.Archived {
-			status += ", archived"
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s ago\t%s\n",
-			plain.Line(name), status, plain.Line(s.Agent), s.Turns, describe.Span(time.Since(s.Updated)), plain.Line(describe.Brief(s.Title, 50)))
+		fmt.Fprintln(table)
 	}
 	err := table.Flush()
 	if page.Next != "" {
 		t.notes.Line(term.Faint, "There are more: add --all, or --cursor "+page.Next+" for the next page.")
 	}
 	return err
+}
+
+func lastError(s events.Summary) string { return plain.Line(describe.LastError(s, 120)) }
+
+func statusOf(s events.Summary) string {
+	status := string(s.Activity)
+	if s.Queued > 0 && s.Activity != events.ActivityQueued {
+		status += fmt.Sprintf(" +%d", s.Queued)
+	}
+	if s.Background > 0 {
+		status += fmt.Sprintf(", %d in background", s.Background)
+	}
+	if last := describe.Last(s); last != "" {
+		status += ", " + last
+	}
+	if s.Unread {
+		status += ", unread"
+	}
+	if s.Archived {
+		status += ", archived"
+	}
+	return status
 }

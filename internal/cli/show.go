@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -40,8 +41,16 @@ func showCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		lastRead, err := t.session.LastRead(ctx)
+		if err != nil && !errors.Is(err, events.ErrNotFound) { // an older edge has no such route
+			return err
+		}
+		unread := state.Summary().UnreadBy(t.Principal(), lastRead, time.Now())
 		if !t.json {
 			t.showFacts(state, grants, time.Now())
+			if unread {
+				t.showFact(describe.Fact{Label: "Unread", Value: "yes; to read it: " + t.spell("read")})
+			}
 			t.showWaits(ctx, state)
 			return nil
 		}
@@ -49,9 +58,10 @@ func showCommand(a *app) *cobra.Command {
 			*events.State
 			Name   string          `json:"name,omitempty"`
 			Status events.Activity `json:"status"`
+			Unread bool            `json:"unread"`
 			Gates  []events.Gate   `json:"gates"`
 			Grants []events.Grant  `json:"grants"`
-		}{state, state.Spec.Name, state.Activity(), gates, append([]events.Grant{}, grants...)})
+		}{state, state.Spec.Name, state.Activity(), unread, gates, append([]events.Grant{}, grants...)})
 	})
 }
 
@@ -82,8 +92,12 @@ func (t *target) showFacts(state *events.State, grants []events.Grant, now time.
 		facts = append(facts, describe.Fact{Label: "Grant", Value: commands.GrantName(g, state.ID) + ": " + describe.Grant(g, now)})
 	}
 	for _, fact := range facts {
-		fmt.Fprintf(t.out.W, "%s %s\n", t.out.Paint(term.Faint, fmt.Sprintf("%-12s", fact.Label)), plain.Line(fact.Value))
+		t.showFact(fact)
 	}
+}
+
+func (t *target) showFact(fact describe.Fact) {
+	fmt.Fprintf(t.out.W, "%s %s\n", t.out.Paint(term.Faint, fmt.Sprintf("%-12s", fact.Label)), plain.Line(fact.Value))
 }
 
 // showWaits shows what the session needs a person for.
@@ -92,7 +106,14 @@ func (t *target) showWaits(ctx context.Context, state *events.State) {
 	for _, g := range state.Gates {
 		view.Note(term.Plain, "")
 		view.Card(g, false)
-		view.Note(term.Faint, "  It expires in "+describe.Span(time.Until(g.Expires))+".")
+		if g.Expires.IsZero() {
+			view.Note(term.Faint, "  It waits until someone answers.")
+		} else {
+			view.Note(term.Faint, "  It expires in "+describe.Span(time.Until(g.Expires))+".")
+		}
+	}
+	if advice := describe.CarryOn(state.Summary(), t.spell("continue")); advice != "" {
+		view.Note(term.Alert, "\n"+advice)
 	}
 	if state.Lost {
 		view.Note(term.Alert, "\n"+describe.Lost(state.Turn.Generation, state.Turn.Leftovers, t.spell("discard"), t.spell("continue")))

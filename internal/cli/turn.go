@@ -124,6 +124,7 @@ func (w *turnWatcher) see(ctx context.Context, r events.Receipt) error {
 	if tasks := w.follower.State().Background; len(tasks) > 0 {
 		w.view.Note(term.Faint, "In the background: "+describe.Tasks(tasks)+". To see what comes of it: "+w.spell("watch"))
 	}
+	w.sawEnding(ctx, w.receipt)
 	return w.conclude(ctx, w.receipt)
 }
 

@@ -67,6 +67,9 @@ func (t *target) watchText(ctx context.Context, f *client.Follower, verbose bool
 			return err
 		}
 		view.Update(u, f.State())
+		if ended, ok := u.Event.Body.(events.TurnEnded); ok {
+			t.sawEnding(ctx, ended.Receipt)
+		}
 	}
 	return nil
 }

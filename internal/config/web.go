@@ -17,9 +17,12 @@ type Web struct {
 	TLSKey  string   `toml:"tls_key" is:"path"`
 	// SignIn is how long a browser stays signed in.
 	SignIn Duration `toml:"sign_in"`
+	// Push lets browsers subscribe to notifications. PushAllow lists push services besides the well-known ones.
+	Push      bool     `toml:"push"`
+	PushAllow []string `toml:"push_allow"`
 }
 
-func defaultWeb() Web { return Web{SignIn: Duration(30 * 24 * time.Hour)} }
+func defaultWeb() Web { return Web{SignIn: Duration(30 * 24 * time.Hour), Push: true} }
 
 func (w *Web) validate(at key) *fault {
 	w.URL = strings.TrimSuffix(w.URL, "/")

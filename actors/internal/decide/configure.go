@@ -27,7 +27,7 @@ func (m *Machine) configure(c events.Command, f Facts) *events.Error {
 	}
 	for _, check := range []func(events.Command, Facts) *events.Error{
 		m.checkTitle, m.checkMode, m.checkWorkspace, m.checkOptions, m.checkBudget, m.checkMembers,
-		m.checkAgent, m.checkInstructions,
+		m.checkAgent, m.checkInstructions, m.checkGateTimeout,
 	} {
 		if refusal := check(c, f); refusal != nil {
 			return refusal
@@ -46,7 +46,11 @@ func (m *Machine) configure(c events.Command, f Facts) *events.Error {
 	if change.MCP != nil {
 		change.MCP = new(m.allowedMCP(c))
 	}
-	m.emit(events.SessionConfigured{Change: change, By: c.By, Deferred: m.waitsForNextTurn(change)})
+	configured := events.SessionConfigured{Change: change, By: c.By, Deferred: m.waitsForNextTurn(change)}
+	if change.GateTimeout != "" && len(m.State.Gates) > 0 {
+		configured.GatesExpire = m.gateExpiry(change.GateTimeout)
+	}
+	m.emit(configured)
 	if len(change.Unshare) > 0 {
 		m.unbindUnshared(c.By)
 	}

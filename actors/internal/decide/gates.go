@@ -148,7 +148,7 @@ func (m *Machine) open(gate events.Gate) {
 		m.decide(gate, d)
 		return
 	}
-	gate.Expires = m.now.Add(m.rules.GateTimeout)
+	gate.Expires = m.gateExpiry(m.State.Settings.GateTimeout)
 	m.turn.gates[gate.ID] = gate
 	m.emit(events.GateOpened{Gate: abridge(m, gate)})
 }
@@ -170,7 +170,7 @@ func (m *Machine) decide(gate events.Gate, d policy.Decision) {
 
 func (m *Machine) expireGates() {
 	for _, g := range slices.Clone(m.State.Gates) {
-		if m.now.Before(g.Expires) {
+		if g.Expires.IsZero() || m.now.Before(g.Expires) {
 			continue
 		}
 		r := events.Resolution{Answer: events.Answer{Gate: g.ID, Verdict: events.Skip}, Expired: true, At: m.now}

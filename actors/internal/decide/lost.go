@@ -88,7 +88,7 @@ func (m *Machine) discard(by *events.Principal, reason string, f TurnFacts) {
 
 // continuation holds the whole of the lost request, since the agent may never have got it.
 func continuation(lost events.Turn, request events.Prompt) events.Prompt {
-	if lost.Admission.Kind == events.KindContinue {
+	if lost.Admission.Kind == events.KindContinue && !lost.Admission.AfterExpiry {
 		return request
 	}
 	if lost.Admission.Kind == events.KindUnprompted {

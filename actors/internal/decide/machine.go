@@ -150,7 +150,9 @@ func (m *Machine) minWriter() int {
 	otherPrompt := s.Settings.Mode == events.ModePlan || s.Settings.Instructions != ""
 	// It would leave a rewind half done.
 	rewinding := s.Rewinding != nil
-	if m.needsAdopter || otherAgent || otherPrompt || rewinding {
+	// It would expire gates that are meant to wait.
+	ownTimeout := s.Settings.GateTimeout != ""
+	if m.needsAdopter || otherAgent || otherPrompt || rewinding || ownTimeout {
 		return 2
 	}
 	return 1

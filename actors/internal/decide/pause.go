@@ -47,11 +47,15 @@ func (m *Machine) limitsInARow() (count int) {
 // Paused reports whether the queue is waiting for a usage limit to reset.
 func (m *Machine) Paused(now time.Time) bool { return now.Before(m.State.PausedUntil) }
 
-// resume is the command continue. It gets past a lost turn, or ends a pause.
+// resume is the command continue. It gets past a lost turn, ends a pause, or carries on after an expired request.
 func (m *Machine) resume(c events.Command, f Facts) *events.Error {
-	if m.State.Turn != nil || m.State.PausedUntil.IsZero() || m.State.Generation != c.Generation {
-		return m.leaveLost(c, f)
+	s := m.State
+	switch {
+	case s.Turn == nil && !s.PausedUntil.IsZero() && s.Generation == c.Generation:
+		m.emit(events.QueuePaused{})
+		return nil
+	case !s.Lost && (s.LastExpired > 0 || m.expiredIn(c.Generation)):
+		return m.carryOn(c, f)
 	}
-	m.emit(events.QueuePaused{})
-	return nil
+	return m.leaveLost(c, f)
 }

@@ -192,6 +192,8 @@ func (w *world) command(user string, kind events.Kind, id string, args []string)
 			change.Unshare = []string{value}
 		case "budget":
 			change.Budget = &events.Budget{Tokens: int64(n)}
+		case "timeout":
+			change.GateTimeout = value
 		case "archived":
 			change.Archived = new(true)
 		case "mcp":
@@ -370,7 +372,7 @@ func (w *world) perform(e Effect) string {
 		w.runner.begin(e.Generation)
 		prompt := state.Turn.Admission.Prompt.Text
 		text := fmt.Sprintf("run %q after turn %d", prompt[strings.LastIndexByte(prompt, '\n')+1:], state.Turn.Parent)
-		if state.Turn.Admission.Kind == events.KindContinue {
+		if a := state.Turn.Admission; a.Kind == events.KindContinue && !a.AfterExpiry {
 			text += ", saying that it was cut off"
 		}
 		if model := state.Settings.Options["model"]; model != "" {

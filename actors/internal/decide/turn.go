@@ -117,6 +117,7 @@ func (m *Machine) endTurn(outcome events.Outcome, cause *events.Error, by *event
 	receipt = receipt.End(outcome, cause)
 	receipt.Seq = m.State.Seq + 1
 	receipt.Denied = m.State.Turn.Denied()
+	receipt.Expired = m.State.Turn.Expired()
 
 	turn := m.State.Turn.Clone()
 	turn.Ended = m.now
@@ -159,11 +160,11 @@ func (m *Machine) Excuse(until time.Time) {
 func (m *Machine) Deadline() time.Time {
 	var first time.Time
 	for _, g := range m.State.Gates {
-		if first.IsZero() || g.Expires.Before(first) {
+		if !g.Expires.IsZero() && (first.IsZero() || g.Expires.Before(first)) {
 			first = g.Expires
 		}
 	}
-	if first.IsZero() && m.State.Running() && m.State.Stopping == nil && len(m.turn.tools) == 0 {
+	if len(m.State.Gates) == 0 && m.State.Running() && m.State.Stopping == nil && len(m.turn.tools) == 0 {
 		return m.turn.heard.Add(m.rules.Silence)
 	}
 	return first

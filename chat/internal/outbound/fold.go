@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/chat/internal/chat"
 	"github.com/belay/belay/chat/internal/store"
 	"github.com/belay/belay/chat/internal/words"
 	"github.com/belay/belay/client"
@@ -227,13 +228,17 @@ func (d *delivery) ended(at time.Time, b events.TurnEnded) {
 	default:
 		d.closeAll(kindError)
 		if r.Denied > 0 {
-			d.line("⚠️ Ended with " + describe.Denied(r.Denied) + ".")
+			d.line("⚠️ Ended with " + describe.Unmet(r.Denied, r.Expired) + ".")
 		} else if !d.Said {
 			d.line("✅ Done.")
 		}
 	}
 	if changes := b.Turn.Changed(); changes != nil && b.Receipt.Outcome != events.Discarded {
 		d.line(changed(*changes))
+	}
+	if b.Receipt.Expired > 0 && b.Receipt.Outcome != events.Discarded {
+		offer := d.line(words.Hint("Nobody answered in time. To have the agent ask again, send `!continue`."))
+		offer.Buttons = []chat.Button{d.carryOnButton(b.Receipt.Generation)}
 	}
 }
 

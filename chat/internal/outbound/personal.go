@@ -112,6 +112,9 @@ func (d *delivery) notifyEnd(ctx context.Context, b events.TurnEnded) error {
 	it := d.line(d.heading() + "**" + words.Literal(describe.Brief(ending, 300)) + "**\n\n" + reply)
 	it.Footer = strings.TrimSpace(d.signature())
 	it.Buttons = []chat.Button{{Label: "Continue here", Data: words.Action{Verb: words.Attach, Session: d.Session.ID()}.Data()}}
+	if b.Receipt.Expired > 0 {
+		it.Buttons = slices.Insert(it.Buttons, 0, d.carryOnButton(b.Receipt.Generation))
+	}
 	return nil
 }
 

@@ -184,6 +184,12 @@ func (d *delivery) lostCard(generation uint64, left *events.Leftovers) *item {
 	}
 }
 
+// carryOnButton names its turn, so it does nothing once the session has gone on.
+func (d *delivery) carryOnButton(generation uint64) chat.Button {
+	action := words.Action{Verb: words.Continue, Session: d.Session.ID(), Subject: strconv.FormatUint(generation, 10)}
+	return chat.Button{Label: "Carry on", Data: action.Data(), Style: chat.Primary}
+}
+
 // changed lists a turn's files.
 func changed(c events.Changes) string {
 	files := plain.Text(strings.Join(describe.Files(c.Stat, describe.FilesListed), "\n"))

@@ -151,7 +151,7 @@ func (r *Renderer) ended(turn events.Turn) {
 		text += " · " + describe.Usage(turn.Usage)
 	}
 	if denied := turn.Denied(); denied > 0 {
-		text += " · " + describe.Denied(denied)
+		text += " · " + describe.Unmet(denied, turn.Expired())
 	}
 	if changes := turn.Changed(); changes != nil {
 		r.Note(Faint, describe.Changes(*changes))

@@ -101,6 +101,9 @@ func (m *model) follow(ctx context.Context, s *client.Session, show func(func())
 			}
 			m.addTurns(page.Turns)
 		})
+		if n := len(page.Turns); n > 0 {
+			_ = s.MarkRead(ctx, page.Turns[n-1].Generation) // if it fails, lists go on saying that it is unread
+		}
 		if err := outlast(func() (err error) { u, err = f.Next(ctx); return err }); err != nil {
 			return err
 		}

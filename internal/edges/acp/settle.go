@@ -84,6 +84,10 @@ func (w *window) conclude(p *prompt, r events.Receipt) {
 		w.shown[g] = true
 		w.text(agentMessage, "reply "+r.Admission, r.Reply, nil)
 	}
+	if r.Generation > 0 {
+		// The editor has shown the ending. If the mark fails, lists go on saying that it is unread.
+		w.editor.tasks.Go(func() { _ = w.session.MarkRead(w.ctx, r.Generation) })
+	}
 	delete(w.own, p.admission)
 	about := object{"inputId": p.input, "admissionId": p.admission, "outcome": r.Outcome, "generation": r.Generation}
 	result := object{"stopReason": "end_turn", "_meta": meta(about)}

@@ -55,6 +55,16 @@ var access = map[string]struct {
 	"auditCSV":     {least: events.Admin},
 	"auditRow":     {least: events.Admin, query: "?id=1__1_0", status: 404},
 
+	"overview":  {least: events.Viewer},
+	"getRead":   {least: events.Viewer},
+	"markRead":  {least: events.Viewer},
+	"getEnding": {least: events.Viewer},
+
+	"getPush":         {least: events.Viewer},
+	"subscribePush":   {least: events.Viewer, status: 400},
+	"unsubscribePush": {least: events.Viewer},
+	"testPush":        {least: events.Viewer, status: 404},
+
 	// This workspace is not tracked.
 	"getDiff":  {least: events.Viewer, status: 422},
 	"getPatch": {least: events.Viewer, status: 422},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/intake"
+	"github.com/belay/belay/internal/edges/push"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/transport/wire"
 )
@@ -33,7 +34,7 @@ var (
 var statuses = map[int][]*events.Error{
 	http.StatusBadRequest:            {events.ErrInvalid},
 	http.StatusUnauthorized:          {events.ErrUnauthenticated},
-	http.StatusForbidden:             {events.ErrForbidden, errHost, errOrigin},
+	http.StatusForbidden:             {events.ErrForbidden, errHost, errOrigin, push.ErrNotAllowed},
 	http.StatusNotFound:              {events.ErrNotFound},
 	http.StatusMethodNotAllowed:      {errMethod},
 	http.StatusGone:                  {events.ErrDeleted},
@@ -41,6 +42,7 @@ var statuses = map[int][]*events.Error{
 	http.StatusUnprocessableEntity:   {events.ErrUnsupported, events.ErrUnknownAgent, events.ErrWorkspace},
 	http.StatusTooManyRequests:       {events.ErrQueueFull},
 	http.StatusInternalServerError:   {errInternal, events.ErrCorrupt, events.ErrNewerFormat},
+	http.StatusBadGateway:            {push.ErrRefused},
 	http.StatusServiceUnavailable:    {events.ErrUnavailable},
 	http.StatusInsufficientStorage:   {events.ErrStoreFull},
 }

@@ -34,15 +34,16 @@ type turnView struct {
 }
 
 type inputView struct {
-	ID      string           `json:"id"`
-	InputID string           `json:"input_id"`
-	Kind    events.Kind      `json:"kind"`
-	By      events.Principal `json:"by"`
+	ID          string           `json:"id"`
+	InputID     string           `json:"input_id"`
+	Kind        events.Kind      `json:"kind"`
+	By          events.Principal `json:"by"`
+	AfterExpiry bool             `json:"after_expiry,omitempty"`
 	events.Prompt
 }
 
 func drawInput(a events.Admission) inputView {
-	return inputView{a.ID, a.InputID, a.Kind, a.By, a.Prompt}
+	return inputView{a.ID, a.InputID, a.Kind, a.By, a.AfterExpiry, a.Prompt}
 }
 
 // partView is never changed once it is drawn.
@@ -80,7 +81,7 @@ func drawTurn(t events.Turn, earlier *turnView) *turnView {
 			v.Footer += " · " + describe.Usage(t.Usage)
 		}
 		if denied := t.Denied(); denied > 0 {
-			v.Footer += " · " + describe.Denied(denied)
+			v.Footer += " · " + describe.Unmet(denied, t.Expired())
 		}
 	}
 	isOutput := printed.IsReply(t)

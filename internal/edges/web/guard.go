@@ -10,10 +10,11 @@ import (
 	"github.com/belay/belay/events"
 )
 
-// policy lets a page load only this edge's own files. Trusted Types with no
-// policy make the browser refuse innerHTML and its kin outright.
+// policy lets a page load only this edge's own files. Trusted Types make the browser refuse
+// innerHTML and its kin outright. The one policy yields only the service worker's address.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"manifest-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types service-worker"
 
 // guard keeps other sites' pages from using a person's browser against the edge.
 func (e *edge) guard(next http.Handler) http.Handler {

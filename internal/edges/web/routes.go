@@ -3,6 +3,7 @@ package web
 import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/edges/push"
 	"github.com/belay/belay/internal/transport/wire"
 )
 
@@ -92,6 +93,41 @@ var routes = []route{
 		role:    events.Driver,
 		out:     struct{}{},
 		handle:  (*call).revokeGrant,
+	},
+
+	// Notifications, for the caller's sign-in.
+	{
+		pattern: "GET /v1/push",
+		name:    "getPush",
+		doc:     "The key to subscribe to Web Push with, and the subscription of the caller's token or cookie.",
+		role:    events.Viewer,
+		out:     push.PushStatus{},
+		handle:  withPush((*call).pushStatus),
+	},
+	{
+		pattern: "POST /v1/push",
+		name:    "subscribePush",
+		doc:     "Gives the caller's token or cookie its one subscription, which ends with it.",
+		role:    events.Viewer,
+		in:      push.PushSubscription{},
+		out:     push.PushStatus{},
+		handle:  withPush((*call).subscribe),
+	},
+	{
+		pattern: "DELETE /v1/push",
+		name:    "unsubscribePush",
+		doc:     "Ends that subscription.",
+		role:    events.Viewer,
+		out:     push.PushStatus{},
+		handle:  withPush((*call).unsubscribe),
+	},
+	{
+		pattern: "POST /v1/push/test",
+		name:    "testPush",
+		doc:     "Sends that subscription a notification.",
+		role:    events.Viewer,
+		out:     push.PushStatus{},
+		handle:  withPush((*call).testPush),
 	},
 
 	// Sessions and their files.
@@ -195,6 +231,41 @@ var routes = []route{
 		query:   []string{"size"},
 		out:     octets,
 		handle:  (*call).blob,
+	},
+
+	// What the caller has read.
+	{
+		pattern: "GET /v1/overview",
+		name:    "overview",
+		doc:     "The caller's own sessions that have an ending that they have not read, and those that are at work.",
+		role:    events.Viewer,
+		out:     overview{},
+		handle:  (*call).overview,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/read",
+		name:    "getRead",
+		doc:     "The latest turn whose ending the caller has read.",
+		role:    events.Viewer,
+		out:     wire.Read{},
+		handle:  (*call).lastRead,
+	},
+	{
+		pattern: "POST /v1/sessions/{session}/read",
+		name:    "markRead",
+		doc:     "Marks the session as read by the caller, up to a turn or else the latest that has ended.",
+		role:    events.Viewer,
+		in:      wire.Read{},
+		out:     wire.Read{},
+		handle:  (*call).markRead,
+	},
+	{
+		pattern: "GET /v1/sessions/{session}/ending",
+		name:    "getEnding",
+		doc:     "For the web app: the last turn's last words and files, drawn. Its form may change between versions.",
+		role:    events.Viewer,
+		out:     endingView{},
+		handle:  (*call).ending,
 	},
 
 	// The sessions that agents keep for themselves.
@@ -309,7 +380,7 @@ var routes = []route{
 	{
 		pattern: "PATCH /v1/sessions/{session}",
 		name:    "configureSession",
-		doc:     "Changes the title, agent, instructions, mode, options, budget, workspace, sharing or archiving.",
+		doc:     "Changes the title, agent, instructions, mode, options, budget, gate timeout, workspace, sharing or archiving.",
 		role:    events.Driver,
 		query:   waits,
 		in:      changeBody{},

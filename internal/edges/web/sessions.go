@@ -78,6 +78,7 @@ type sessionState struct {
 	Name   string          `json:"name,omitempty"`
 	Status events.Activity `json:"status"`
 	Gates  []events.Gate   `json:"gates"`
+	Unread bool            `json:"unread"`
 }
 
 func (c *call) state() error {
@@ -89,7 +90,14 @@ func (c *call) state() error {
 	if err != nil {
 		return err
 	}
-	return c.ok(sessionState{State: *state, Name: state.Spec.Name, Status: state.Activity(), Gates: append([]events.Gate{}, state.Gates...)})
+	unread, err := c.unread(state.Summary())
+	if err != nil {
+		return err
+	}
+	return c.ok(sessionState{
+		State: *state, Name: state.Spec.Name, Status: state.Activity(),
+		Gates: append([]events.Gate{}, state.Gates...), Unread: unread,
+	})
 }
 
 func (c *call) readHistory() (client.History, error) {

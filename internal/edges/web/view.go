@@ -126,7 +126,7 @@ func (p *painter) draw(ctx context.Context, s *client.Session, state *events.Sta
 	}
 	var ids []string
 	for _, g := range state.Gates {
-		ids = append(ids, g.ID)
+		ids = append(ids, g.ID+" "+g.Expires.String()) // a change of the timeout moves it
 	}
 	if next.gates == nil || !slices.Equal(ids, p.gates) {
 		gates, err := drawGates(ctx, s, state.Gates)

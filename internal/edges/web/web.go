@@ -24,6 +24,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges"
+	"github.com/belay/belay/internal/edges/push"
 	"github.com/belay/belay/internal/surface/commands"
 	"github.com/belay/belay/internal/upkeep/audit"
 )
@@ -38,6 +39,8 @@ type edge struct {
 	rejections *audit.Rejections
 	agents     cached[[]string]
 	document   func() []byte
+	// notifier is nil if the operator has turned notifications off.
+	notifier *push.Notifier
 
 	streams   prometheus.Gauge
 	fallbacks prometheus.Counter
@@ -61,13 +64,20 @@ func Start(_ context.Context, env edges.Env) error {
 	e.hubs.count = m.NewGauge(prometheus.GaugeOpts{Name: "belay_web_followers", Help: "Sessions that this edge follows for its readers."})
 	requests := m.NewCounterVec(prometheus.CounterOpts{Name: "belay_web_requests_total", Help: "API requests answered."}, []string{"operation", "code"})
 
+	if env.Config.Web.Push {
+		e.notifier, err = push.Start(env)
+		if err != nil {
+			return err
+		}
+	}
+
 	api := http.NewServeMux()
 	for _, r := range routes {
 		api.Handle(r.pattern, promhttp.InstrumentHandlerCounter(requests.MustCurryWith(prometheus.Labels{"operation": r.name}), e.handler(r)))
 	}
 	api.Handle("/v1/", e.handler(route{role: events.Viewer, handle: func(c *call) error { return noRoute(api, c) }}))
 	env.Mux.Handle("/v1/", e.guard(api))
-	return e.servePages()
+	return errors.Join(e.servePages(), e.serveInstallation())
 }
 
 func noRoute(api *http.ServeMux, c *call) error {

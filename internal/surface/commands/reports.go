@@ -62,6 +62,9 @@ func (c *call) status(ctx context.Context) (Result, error) {
 	if state.Lost {
 		lines = append(lines, describe.Lost(state.Turn.Generation, state.Turn.Leftovers, c.spell("discard"), c.spell("continue")))
 	}
+	if advice := describe.CarryOn(state.Summary(), c.spell("continue")); advice != "" {
+		lines = append(lines, advice)
+	}
 	return sayLines(lines)
 }
 

@@ -32,7 +32,7 @@ func TestRolesAreAsDocumented(t *testing.T) {
 	args := map[string]string{
 		"attach": "attach", "queue": "x", "steer": "x", "title": "x", "model": "small", "mode": "dont_ask", "revoke": "all",
 		"budget": "9", "share": "everyone", "unshare": "everyone", "move": ".", "delete": "confirm",
-		"agent": "other", "instructions": "x", "native": "back",
+		"agent": "other", "instructions": "x", "native": "back", "timeout": "none",
 	}
 	forbidden := func(name string, role events.Role) bool {
 		own, err := as(role).Session(ctx, name)

@@ -70,6 +70,26 @@ func (c *call) plan(ctx context.Context) (Result, error) {
 	return c.submit(events.KindSubmit, c.args)
 }
 
+func (c *call) timeout(ctx context.Context) (Result, error) {
+	const label = "Gate timeout: "
+	if c.args == "" {
+		return c.show(ctx, func(s events.Settings) string { return label + describe.GateTimeout(s.GateTimeout) })
+	}
+	timeout := strings.ToLower(strings.Join(strings.Fields(c.args), ""))
+	if timeout == "off" || timeout == "never" {
+		timeout = events.TimeoutNone
+	}
+	res, err := c.configure(ctx, events.Change{GateTimeout: timeout}, label+describe.GateTimeout(timeout))
+	if err != nil {
+		return res, err
+	}
+	body, err := c.cause(ctx)
+	if configured, _ := body.(events.SessionConfigured); err == nil && configured.Change.GateTimeout == "" {
+		return Result{}, events.ErrUnsupported.With("the session's owner is too old for that, and has changed nothing")
+	}
+	return res, err
+}
+
 func (c *call) move(ctx context.Context) (Result, error) {
 	if _, err := c.configure(ctx, events.Change{Workspace: c.args}, ""); err != nil {
 		return Result{}, err

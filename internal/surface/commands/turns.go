@@ -76,7 +76,7 @@ func (c *call) resume(ctx context.Context) (Result, error) {
 	if err == nil && c.receipt.Outcome == events.Completed && c.receipt.Generation == 0 {
 		return Result{Reply: "The queue no longer waits for the usage limit to reset."}, nil
 	}
-	return c.began("Continuing the lost turn's work in a new turn.", err)
+	return c.began("Carrying the work on in a new turn.", err)
 }
 
 func (c *call) began(reply string, err error) (Result, error) {

@@ -75,7 +75,7 @@ func Receipt(r events.Receipt) string {
 	case r.Status != events.Terminal:
 		return string(r.Status)
 	}
-	return Outcome(r.Outcome, r.Reason) + withDenied(r.Denied)
+	return Outcome(r.Outcome, r.Reason) + withDenied(r.Denied, r.Expired)
 }
 
 // Lost explains a lost turn and its remedies. left may be nil. discard and resume

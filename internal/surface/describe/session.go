@@ -17,8 +17,11 @@ func Name(s events.Summary) string { return cmp.Or(s.Name, s.ID) }
 // Session is a session's line in a list.
 func Session(s events.Summary, now time.Time) string {
 	line := fmt.Sprintf("%s: %s, %s, %s ago", Name(s), s.Activity, Count(s.Turns, "turn"), Span(now.Sub(s.Updated)))
+	if s.Unread {
+		line += ", unread"
+	}
 	if last := Last(s); last != "" {
-		line += " (" + last + ")"
+		line += " (" + Outcome(events.Outcome(last), LastError(s, 120)) + ")"
 	}
 	if s.Title != "" {
 		line += " - " + Brief(s.Title, 60)
@@ -83,11 +86,13 @@ func Facts(s *events.State) (facts []Fact) {
 	if s.Deleted != nil {
 		return facts
 	}
+	add("Last turn", LastEnding(s.Summary()), true)
 	add("Background", cmp.Or(Tasks(s.Background), s.BackgroundStopped), true)
 	add("Archived", "yes; a new prompt brings it back", s.Settings.Archived)
 	add("Agent", s.Spec.Agent, true)
 	add("Model", Option(s, "model"), true)
 	add("Mode", Mode(s.Settings.Mode), true)
+	add("Gate timeout", GateTimeout(s.Settings.GateTimeout), s.Settings.GateTimeout != "")
 	add("Instructions", Brief(s.Instructions(), 80), true)
 	add("Workspace", s.Settings.Workspace, true)
 	if s.Worktree != nil {
@@ -170,6 +175,7 @@ func Change(c events.Change) string {
 	}
 	add("workspace", c.Workspace)
 	add("mode", string(c.Mode))
+	add("gate timeout", c.GateTimeout)
 	for _, id := range slices.Sorted(maps.Keys(c.Options)) {
 		add(id, c.Options[id])
 	}

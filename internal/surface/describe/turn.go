@@ -29,30 +29,17 @@ func Ending(outcome events.Outcome, reason string) string {
 
 // TurnEnding is a sentence without its full stop: "Turn 3 completed".
 func TurnEnding(r events.Receipt) string {
-	return fmt.Sprintf("Turn %d %s", r.Generation, Ending(r.Outcome, r.Reason)) + withDenied(r.Denied)
+	return fmt.Sprintf("Turn %d %s", r.Generation, Ending(r.Outcome, r.Reason)) + withDenied(r.Denied, r.Expired)
 }
 
 // Denied says that a turn was not allowed all that it asked for: "2 requests denied or expired".
 func Denied(count int) string { return Count(count, "request") + " denied or expired" }
 
-func withDenied(count int) string {
-	if count == 0 {
+func withDenied(denied, expired int) string {
+	if denied == 0 {
 		return ""
 	}
-	return " (" + Denied(count) + ")"
-}
-
-// Last is what a list says of a session's last turn. It is empty if that went well.
-func Last(s events.Summary) string {
-	switch {
-	case s.Activity != events.ActivityIdle:
-		return ""
-	case s.LastOutcome == events.Failed:
-		return "last turn failed"
-	case s.Denied > 0:
-		return Denied(s.Denied)
-	}
-	return ""
+	return " (" + Unmet(denied, expired) + ")"
 }
 
 // TurnLost is a sentence without its full stop. [Lost] goes on to the remedies.

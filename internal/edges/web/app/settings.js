@@ -8,6 +8,7 @@ import { icon } from "./icons.js";
 import { entry } from "./rows.js";
 import { sharing } from "./sharing.js";
 import { actsOn, steadyButton } from "./steady.js";
+import { gateTimeout } from "./timeout.js";
 import { usage } from "./words.js";
 
 /** @import {Head} from "./types.js" */
@@ -37,6 +38,7 @@ export function details(session) {
   const facts = h("dl");
   const members = sharing(session);
   const allowed = grants(session);
+  const timeout = gateTimeout(session);
   const archive = steadyButton({ class: "archive" }, () => configure(session, { archived: !shown.archived }));
   actsOn(archive, () => shown?.archived);
   const fork = button({ class: "fork" }, () => forkSession(session, 0, shown.turns), "Fork");
@@ -49,6 +51,7 @@ export function details(session) {
     may("driver") && entry(title, "Rename", (value) => configure(session, { title: value })),
     facts,
     members.element,
+    timeout.element,
     allowed.element,
     may("driver") && h("div", { class: "pair" }, fork, archive, remove),
   ));
@@ -69,6 +72,7 @@ export function details(session) {
     shown = head;
     fill(facts, ...factsOf(head));
     members.show(head);
+    timeout.show(head);
     allowed.show(head);
     fill(archive, head.archived ? "Unarchive" : "Archive");
   }

@@ -22,7 +22,7 @@ function prompt(session, { input, started, generation }) {
     return h("p", { class: "byline unprompted" }, `The agent went on by itself, for ${who(input.by)}`, time);
   }
   return h("div", { class: "prompt" },
-    h("p", { class: "byline" }, h("b", {}, who(input.by)), deeds[input.kind], time),
+    h("p", { class: "byline" }, h("b", {}, who(input.by)), input.after_expiry ? "carried on" : deeds[input.kind], time),
     input.text && input.kind !== "continue" && bubble(input.text),
     input.attachments && h("div", { class: "files" }, ...input.attachments.map((file) => attachment(session, file))),
     wholeLink(session, input.whole),

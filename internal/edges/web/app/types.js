@@ -25,11 +25,16 @@
  * @property {number} [held]
  * @property {number} [background]
  * @property {string} [last_outcome]
+ * @property {string} [last_reason]
+ * @property {string} [last_ended]
  * @property {number} [denied]
+ * @property {number} [expired]
+ * @property {boolean} [unread]
+ * @property {number} queued
  * @property {string} updated
  *
  * @typedef {object} HeadExtras
- * @property {{revision: number, mode: string, options?: Record<string, string>}} settings
+ * @property {{revision: number, mode: string, gate_timeout?: string, options?: Record<string, string>}} settings
  * @property {{options?: {id: string, name?: string, current?: string, choices?: Choice[]}[], commands?: Command[]}} offers
  * @property {string} [branch]
  * @property {number} tip
@@ -47,7 +52,7 @@
  * @typedef {Summary & HeadExtras} Head
  *
  * @typedef {string | [tag: string, attribute: string, ...children: any[]]} Tree
- * @typedef {{id: string, input_id: string, kind: string, by: Principal, text: string, attachments?: Attachment[], whole?: BlobName}} Input
+ * @typedef {{id: string, input_id: string, kind: string, after_expiry?: boolean, by: Principal, text: string, attachments?: Attachment[], whole?: BlobName}} Input
  * @typedef {{key: string, kind: string, label?: string, tool?: string, status?: string, image?: Attachment, whole?: BlobName, blocks?: Tree[], depth?: number, printed?: boolean, beside?: boolean}} Part
  * @typedef {{generation: number, parent: number, input: Input, started: string, parts: Part[], plan?: {text: string, status: string}[], outcome?: string, reason?: string, changes?: {heading: string, files: string[]}, footer?: string}} Turn
  * @typedef {{required?: boolean, type?: string, min?: number}} Constraint

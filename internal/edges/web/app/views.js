@@ -4,6 +4,7 @@
 import { may } from "./api.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
+import { setTitle } from "./title.js";
 
 /**
  * @typedef {object} View
@@ -64,10 +65,7 @@ export function staleBanner(text) {
   return h("p", { class: "banner", role: "alert", hidden: true }, h("span", { class: "dot" }), text);
 }
 
-/** @param {string} text */
-export function setTitle(text) {
-  document.title = `${text} · Belay`;
-}
+export { setTitle };
 
 /** @param {View} view @param {string[]} given */
 function match(view, given) {

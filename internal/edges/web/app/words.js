@@ -44,13 +44,3 @@ export function usage(u) {
 
 /** @param {number} bytes */
 export const size = (bytes) => (bytes < 1 << 20 ? `${Math.ceil(bytes / 1024)} KiB` : `${+(bytes / (1 << 20)).toFixed(1)} MiB`);
-
-/**
- * What a list says of a session's last turn. It is empty if that went well.
- * @param {import("./types.js").Summary} session
- * @returns {string}
- */
-export function lastTurn(session) {
-  if (session.last_outcome === "failed") return "Last turn failed";
-  return session.denied ? `${session.denied} denied` : "";
-}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -41,7 +42,16 @@ func Start(t testing.TB, operator *client.Client, start func(context.Context, ed
 	mux := http.NewServeMux()
 	e := &Edge{Config: cfg, Mux: mux, t: t, operator: operator, metrics: prometheus.NewRegistry()}
 	e.Server = intaketest.NewServer(intake.New(int64(cfg.Limits.Bodies), e.metrics), mux)
-	harness.Must(t, start(t.Context(), edges.Env{Client: operator, Config: cfg, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), Metrics: e.metrics, Mux: mux}))
+	var background sync.WaitGroup
+	t.Cleanup(background.Wait)
+	harness.Must(t, start(t.Context(), edges.Env{
+		Client:  operator,
+		Config:  cfg,
+		Log:     slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Metrics: e.metrics,
+		Mux:     mux,
+		Go:      func(work func(context.Context)) { background.Go(func() { work(t.Context()) }) },
+	}))
 	e.Start()
 	t.Cleanup(func() {
 		e.Listener.Close()

@@ -7,20 +7,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/edges/allowlist"
 	"github.com/belay/belay/internal/edges/webhook/payloads"
 	"github.com/belay/belay/internal/edges/webhook/schemes"
 	"github.com/belay/belay/internal/edges/webhook/templates"
@@ -29,44 +27,39 @@ import (
 // maxURL leaves room in a stored target, even if JSON escapes much of it.
 const maxURL = 2 << 10
 
+// ErrNotAllowed says that a callback's address is not one that the route may call.
+var ErrNotAllowed = &events.Error{Code: "callback_not_allowed", Message: "the callback's address is not on the route's allowlist"}
+
 // callback posts a [Message] with a Standard Webhooks signature.
 type callback struct {
 	config config.Callback
 	url    templates.Template
 	// origin is set if the operator wrote the scheme, host and port. It needs no allowlist.
 	origin  string
-	allow   allowlist
+	allow   allowlist.List
 	guarded *http.Transport
 }
 
 var wholeOrigin = regexp.MustCompile(`^[^/]*//[^/?#]+[/?]`)
 
 func newCallback(cfg config.Callback) (Sender, error) {
-	c := &callback{config: cfg, url: templates.Parse(cfg.URL)}
-	for _, entry := range cfg.Allow {
-		a, err := parseAllowed(strings.TrimSpace(entry))
-		if err != nil {
-			return nil, fmt.Errorf("callback.allow: %w", err)
-		}
-		c.allow = append(c.allow, a)
+	allow, err := allowlist.Parse(cfg.Allow)
+	if err != nil {
+		return nil, fmt.Errorf("callback.allow: %w", err)
 	}
+	c := &callback{config: cfg, url: templates.Parse(cfg.URL), allow: allow}
 	if c.url.Fixed() || wholeOrigin.MatchString(c.url.Prefix()) {
-		u, err := parseURL(c.url.Prefix())
+		u, err := allowlist.ParseURL(c.url.Prefix())
 		if err != nil {
 			return nil, fmt.Errorf("callback.url %w", err)
 		}
-		c.origin = originOf(u)
+		c.origin = allowlist.Origin(u)
 	} else if len(c.allow) == 0 {
 		return nil, errors.New(`callback.url takes its host from the payload, so it needs a list like allow = ["https://example.com/replies"]`)
 	}
-	// It has no proxy, since the proxy's address would be the one checked.
-	dialer := &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
-		if to, err := netip.ParseAddrPort(address); err != nil || !c.allow.reaches(to) {
-			return ErrNotAllowed.With("the callback's host is at the private address %s, which is not in the route's callback.allow", address)
-		}
-		return nil
-	}}
-	c.guarded = &http.Transport{DialContext: dialer.DialContext, ForceAttemptHTTP2: true, MaxIdleConns: 64, IdleConnTimeout: time.Minute}
+	c.guarded = allow.Transport(func(address string) error {
+		return ErrNotAllowed.With("the callback's host is at the private address %s, which is not in the route's callback.allow", address)
+	})
 	return c, nil
 }
 
@@ -87,14 +80,14 @@ func (c *callback) Aim(p payloads.Payload, t Target) (_ Target, err error) {
 
 // check returns the transport for an address that may be called.
 func (c *callback) check(address string) (http.RoundTripper, error) {
-	u, err := parseURL(address)
+	u, err := allowlist.ParseURL(address)
 	switch {
 	case err != nil:
 		return nil, ErrNotAllowed.With("the callback's address %v", err)
-	case originOf(u) == c.origin:
+	case allowlist.Origin(u) == c.origin:
 		return http.DefaultTransport, nil
-	case !c.allow.admits(u):
-		return nil, ErrNotAllowed.With("the callback's address, at %s, is not in the route's callback.allow", events.Cut(originOf(u), 200))
+	case !c.allow.Admits(u):
+		return nil, ErrNotAllowed.With("the callback's address, at %s, is not in the route's callback.allow", events.Cut(allowlist.Origin(u), 200))
 	}
 	return c.guarded, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/edges/allowlist"
 	"github.com/belay/belay/internal/edges/webhook/payloads"
 	"github.com/belay/belay/internal/edges/webhook/templates"
 	"github.com/belay/belay/internal/plain"
@@ -52,11 +53,11 @@ type github struct {
 func newGitHub(cfg config.GitHubReply) (Sender, error) {
 	cfg.APIURL = strings.TrimSuffix(cmp.Or(cfg.APIURL, "https://api.github.com"), "/")
 	cfg.Repo = cmp.Or(cfg.Repo, "{repository.full_name}")
-	if _, err := parseURL(cfg.APIURL); err != nil {
+	if _, err := allowlist.ParseURL(cfg.APIURL); err != nil {
 		return nil, fmt.Errorf("github.api_url %w", err)
 	}
 	return &github{cfg, &http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if originOf(next.URL) != originOf(via[0].URL) {
+		if allowlist.Origin(next.URL) != allowlist.Origin(via[0].URL) {
 			return http.ErrUseLastResponse
 		}
 		return keepsMethod(next, via)
@@ -109,7 +110,7 @@ func (g *github) send(ctx context.Context, t Target, m Message) error {
 	}
 	if m.Denied > 0 {
 		// First, so that no cut and no open code fence can hide it.
-		text = "> Belay: the work may not be done, with " + describe.Denied(m.Denied) + ".\n\n" + text
+		text = "> Belay: the work may not be done, with " + describe.Unmet(m.Denied, m.Expired) + ".\n\n" + text
 	}
 	switch {
 	case t.Repo == "":

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/surface/describe"
 	"github.com/belay/belay/internal/surface/printed"
 )
 
@@ -17,6 +18,7 @@ func messageOf(end ending, t Target) Message {
 		Type: "belay.reply", ID: "msg_" + r.Admission, Timestamp: end.event.Time, Conversation: t.Conversation, InputID: t.InputID,
 		Session: r.Session, Admission: r.Admission, Outcome: r.Outcome, Code: r.Code, Reason: r.Reason, Final: end.final,
 		Denied:     r.Denied,
+		Expired:    r.Expired,
 		Unprompted: r.Kind == events.KindUnprompted,
 	}
 	turn, _ := end.event.Turn()
@@ -53,7 +55,7 @@ func withText(ctx context.Context, s *client.Session, l Letter, end ending) (Mes
 		if err == nil && cutsFinalMessage(turn) {
 			turn, err = client.Whole(ctx, s.Brief(false), b.Turn)
 		}
-		m.Text = finalMessage(turn)
+		m.Text = describe.LastWords(turn)
 		m.printed = printed.IsReply(turn)
 		return m, err
 	case events.InputSettled:
@@ -70,26 +72,10 @@ func cutsFinalMessage(turn events.Turn) bool {
 		return false
 	}
 	first := slices.IndexFunc(turn.Parts, func(p events.Part) bool { return p.Kind == events.PartText })
-	if first < 0 || strings.TrimSpace(finalMessage(turn)) == "" {
+	if first < 0 || strings.TrimSpace(describe.LastWords(turn)) == "" {
 		return true
 	}
 	// One call is kept from what was left out. After two, the text is known to begin here.
 	calls := slices.DeleteFunc(slices.Clone(turn.Parts[:first]), func(p events.Part) bool { return p.Tool == nil })
-	return len(calls) < 2 && strings.HasPrefix(finalMessage(turn), turn.Parts[first].Text)
-}
-
-// finalMessage is the last thing that the agent said, without its remarks along the way.
-func finalMessage(turn events.Turn) (text string) {
-	id := ""
-	for _, part := range slices.Backward(turn.Parts) {
-		switch blank := strings.TrimSpace(text) == ""; {
-		case part.Kind == events.PartText && blank:
-			text, id = part.Text, part.ID
-		case part.Kind == events.PartText && part.ID == id:
-			text = part.Text + text // a notice or a memo came in the middle of it
-		case !blank && part.Kind != events.PartNotice && part.Kind != events.PartMemo:
-			return text
-		}
-	}
-	return text
+	return len(calls) < 2 && strings.HasPrefix(describe.LastWords(turn), turn.Parts[first].Text)
 }

@@ -65,6 +65,8 @@ type Message struct {
 	Reason       string         `json:"reason,omitempty"`
 	// Denied counts the requests of the turn that were denied or expired.
 	Denied int `json:"denied,omitempty"`
+	// Expired counts those of them that nobody answered in time.
+	Expired int `json:"expired,omitempty"`
 	// Changes is nil unless the turn changed files.
 	Changes *Changes `json:"changes,omitempty"`
 	// Final is false if a new turn continues this one, and will have a message too.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -23,31 +22,6 @@ func callbackTo(t *testing.T, address string, allow ...string) *callback {
 		t.Fatal(err)
 	}
 	return s.(*callback)
-}
-
-// This only compares text and numbers. Nothing is resolved or dialled.
-func TestAllowlistMatching(t *testing.T) {
-	l := callbackTo(t, "{u}", "https://a.example/replies/", "*.b.example", "c.example:81", "127.0.0.1:9000", "10.1.0.0/16").allow
-	for address, want := range map[string]bool{
-		"https://a.example/replies": true, "https://A.example.:443/replies/7?x": true, "http://a.example/replies": false,
-		"https://a.example:444/replies": false, "https://a.example/replies2": false, "https://a.example/replies/%2e%2e/x": false,
-		"https://a.example.d.example/replies": false, "https://a.example@d.example/replies": false, "https://u@a.example/replies": false,
-		"http://x.y.b.example:1": true, "http://b.example": false, "http://xb.example": false, "http://c.example:81": true, "http://c.example": false,
-		"http://127.0.0.1:9000": true, "http://127.0.0.1:9001": false, "http://10.1.2.3": true, "http://10.2.0.1": false, "ftp://x.b.example": false,
-		"http://./": false,
-	} {
-		if u, err := parseURL(address); (err == nil && l.admits(u)) != want {
-			t.Errorf("%s: want %v", address, want)
-		}
-	}
-	for address, want := range map[string]bool{
-		"203.0.113.9:443": true, "10.1.2.3:1": true, "127.0.0.1:9000": true, "[::ffff:127.0.0.1]:9001": false, "[::1]:9000": false,
-		"10.2.0.1:1": false, "[fe80::1]:1": false, "0.0.0.0:9000": false, "100.64.0.1:1": false,
-	} {
-		if l.reaches(netip.MustParseAddrPort(address)) != want {
-			t.Errorf("dialling %s: want %v", address, want)
-		}
-	}
 }
 
 func TestCallbackGoesOnlyWhereAllowed(t *testing.T) {
@@ -107,21 +81,6 @@ func TestRetriesBackOffForADay(t *testing.T) {
 	}
 	if wait := state.fail(now, now, defaultPatience, statusError{status: 429, retryAfter: time.Minute}); wait != time.Minute {
 		t.Errorf("a new reply, told to wait a minute, waits %s", wait)
-	}
-}
-
-func TestFinalMessage(t *testing.T) {
-	for script, want := range map[string]string{
-		"text:looking tool: text:done": "done", "text:a thought: text:b tool:": "b", "text:a notice:n text:b": "ab", "text:a tool: text:\n": "a", "tool:": "",
-	} {
-		var turn events.Turn
-		for word := range strings.SplitSeq(script, " ") {
-			kind, text, _ := strings.Cut(word, ":")
-			turn.Parts = append(turn.Parts, events.Part{Kind: events.PartKind(kind), Text: text})
-		}
-		if got := finalMessage(turn); got != want {
-			t.Errorf("%q gives %q, want %q", script, got, want)
-		}
 	}
 }
 

@@ -9,6 +9,7 @@ import { draftOf, newSession } from "../drafts.js";
 import { send } from "../outbox.js";
 import { replyCard } from "../pending.js";
 import { addView, pageHeader, setTitle } from "../views.js";
+import { mountOverview } from "./overview.js";
 
 /** @import {Content} from "../drafts.js" */
 
@@ -88,6 +89,7 @@ function start(page, left) {
   const heading = h("h1", {}, "What shall we work on?");
   const form = h("div", { class: "start" }, heading, box.element, problem, choices.worktree, advice, replies);
   fill(page, pageHeader(), form);
+  mountOverview(page, left);
 }
 
 addView({
@@ -99,8 +101,9 @@ addView({
 
 addView({
   path: "/",
-  mount(page) {
+  mount(page, _, left) {
     setTitle("Sessions");
     fill(page, pageHeader(), h("div", { class: "empty" }, h("h1", {}, "Choose a session"), h("p", {}, "As a viewer, you can read those that are shared with you.")));
+    mountOverview(page, left);
   },
 });

@@ -12,6 +12,7 @@ import { messageBox } from "../messagebox.js";
 import { expireHints } from "../outbox.js";
 import { queue } from "../pending.js";
 import { pickers } from "../pickers.js";
+import { reading } from "../reading.js";
 import { follower } from "../scroll.js";
 import { details } from "../settings.js";
 import { actsOn, steadyButton } from "../steady.js";
@@ -47,11 +48,12 @@ function conversation(page, session, linked, left) {
   const tasks = h("div", { class: "tasks" });
   const working = h("p", { class: "working" });
   const gates = h("div");
-  const showCards = keyed(gates, (/** @type {GateView} */ open) => open.gate.id,
+  const showCards = keyed(gates, (/** @type {GateView} */ open) => `${open.gate.id} ${open.gate.expires}`,
     (open) => gateCard(session, open, picture?.head.workspace));
   const lost = h("div");
   const showLost = keyed(lost, (/** @type {Head} */ head) => String(head.turns),
     (head) => lostCard(session, head.turns, head.leftovers));
+  const reader = reading(page, left, view.showTop);
 
   const queued = queue(session);
   const options = pickers(session);
@@ -110,6 +112,7 @@ function conversation(page, session, linked, left) {
     if (next.gates !== before?.gates) showGates(next.gates);
     box.text.placeholder = placeholder(next);
     showPending();
+    reader.show(next);
   }
 
   /** @param {string} generation */
@@ -122,7 +125,7 @@ function conversation(page, session, linked, left) {
     view.showTop(turn);
   }
 
-  fill(column, turns.element, tasks, working, gates, lost, box.letters.element);
+  fill(column, turns.element, tasks, working, gates, lost, reader.element, box.letters.element);
   fill(page,
     // The status changes its width, and must not push the controls from under the pointer.
     pageHeader(h("div", { class: "titles" }, heading, place), status, sessionTabs(session), more),

@@ -3,44 +3,82 @@
 import { bus } from "../api.js";
 import { gateCard, lostCard } from "../cards.js";
 import { fill, h, keyed } from "../dom.js";
+import { refresh } from "../fresh.js";
 import { icon } from "../icons.js";
-import { waiting } from "../sidebar.js";
+import { news } from "../news.js";
+import { canCarryOn, expiredCard } from "../outcome.js";
 import { addView, pageHeader, setTitle } from "../views.js";
 import { titleOf, who } from "../words.js";
 
-/** @import {GateView, Waiting} from "../types.js" */
-/** @typedef {Waiting & {view?: GateView}} Item a gate, or else the session's lost turn */
+/** @import {Input, Summary} from "../types.js" */
+/** @typedef {{key: string, session: Summary, input?: Input, card: () => HTMLElement}} Item */
+
+/** items lists each gate, lost turn and unread expiry. @returns {Item[]} */
+function items() {
+  /** @type {Item[]} */
+  const all = [];
+  for (const { session, input, gates, leftovers } of news.waiting) {
+    for (const view of gates) {
+      const card = () => gateCard(session.id, view, session.workspace);
+      all.push({ key: `${session.id} ${view.gate.id} ${view.gate.expires}`, session, input, card });
+    }
+    if (gates.length === 0) {
+      const card = () => lostCard(session.id, session.turns, leftovers);
+      all.push({ key: `${session.id} lost ${session.turns}`, session, input, card });
+    }
+  }
+  for (const session of news.unread.filter(canCarryOn)) {
+    all.push({ key: `${session.id} expired ${session.turns}`, session, card: () => expiredCard(session) });
+  }
+  return all;
+}
 
 /** @param {Item} item */
-const keyOf = ({ session, view }) => `${session.id} ${view?.gate.id ?? session.turns}`;
+function entry({ session, input, card }) {
+  return h("article", { class: "wanted" },
+    h("a", { href: `#/s/${session.id}`, dir: "auto" }, titleOf(session)),
+    input && h("p", { class: "aside" }, `${who(input.by)}: ${input.text}`),
+    card(),
+  );
+}
 
-/** @param {Item} item */
-const entry = ({ session, input, view, leftovers }) => h("article", { class: "wanted" },
-  h("a", { href: `#/s/${session.id}`, dir: "auto" }, titleOf(session)),
-  h("p", { class: "aside" }, `${who(input.by)}: ${input.text}`),
-  view ? gateCard(session.id, view) : lostCard(session.id, session.turns, leftovers),
-);
+/** @param {HTMLElement} page @param {AbortSignal} left */
+function waiting(page, left) {
+  const list = h("div", { class: "column" });
+  const show = keyed(list, (/** @type {Item} */ item) => item.key, entry);
+  const more = h("p", { class: "column aside", hidden: true }, "There are more, which appear as these are settled.");
+  const none = h("div", { class: "empty", hidden: true },
+    icon("check"),
+    h("h2", {}, "Nothing is waiting for you"),
+    h("p", {}, "Permissions, questions and lost turns from all your sessions show up here."),
+  );
+  /** New cards go at the end, so that none takes another's place under the pointer. @type {Map<string, number>} */
+  const order = new Map();
+  const rank = (/** @type {Item} */ item) => order.get(item.key) ?? 0;
+
+  function draw() {
+    const all = items();
+    for (const { key } of all) {
+      if (!order.has(key)) order.set(key, order.size);
+    }
+    show(all.sort((a, b) => rank(a) - rank(b)));
+    more.hidden = !news.moreWaiting;
+    none.hidden = !news.loaded || all.length > 0;
+  }
+
+  setTitle("Waiting for me");
+  fill(page,
+    pageHeader(h("div", { class: "titles" }, h("h1", {}, "Waiting for me"))),
+    h("div", { class: "scroller" }, list, more, none),
+  );
+  bus.addEventListener("news", draw, { signal: left });
+  refresh();
+  draw();
+}
 
 addView({
   path: "/waiting",
   role: "driver",
   nav: { label: "Waiting for me", icon: "inbox" },
-  mount(page, _, left) {
-    setTitle("Waiting for me");
-    const list = h("div", { class: "column" }), show = keyed(list, keyOf, entry);
-    const none = h("div", { class: "empty", hidden: true }, icon("check"), h("h2", {}, "Nothing is waiting for you"), h("p", {}, "Permissions, questions and lost turns from all your sessions show up here."));
-    /** New cards go at the end, so that none takes another's place under the pointer. @type {Map<string, number>} */
-    const order = new Map();
-    const rank = (/** @type {Item} */ item) => order.get(keyOf(item)) ?? 0;
-    const draw = () => {
-      const items = waiting.sessions.flatMap((/** @type {Item} */ item) => (item.gates.length ? item.gates.map((view) => ({ ...item, view })) : [item]));
-      for (const item of items) if (!order.has(keyOf(item))) order.set(keyOf(item), order.size);
-      show(items.sort((a, b) => rank(a) - rank(b)));
-      none.hidden = !waiting.read || items.length > 0;
-    };
-    fill(page, pageHeader(h("div", { class: "titles" }, h("h1", {}, "Waiting for me"))), h("div", { class: "scroller" }, list, none));
-    bus.addEventListener("waiting", draw, { signal: left });
-    bus.dispatchEvent(new Event("sessions"));
-    draw();
-  },
+  mount: (page, _, left) => waiting(page, left),
 });

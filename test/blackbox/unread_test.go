@@ -1,0 +1,33 @@
+//go:build unix
+
+package blackbox
+
+import (
+	"testing"
+
+	"github.com/belay/belay/test/rig/harness"
+)
+
+func TestAnEndingOnATerminalIsRead(t *testing.T) {
+	t.Parallel()
+	b := harness.Up(t, "")
+	onTerminal := func(args ...string) *pseudoTerminal { return onPseudoTerminal(t, b, "NO_COLOR=1", args...) }
+	const read, unread = `"unread":false`, `"unread":true`
+
+	onTerminal("run", "-s", "s", "one").see("echo: one").whole()
+	b.Run("show", "s", "--json").Want(0, read)
+
+	b.Run("run", "-s", "s", "--id", "2", "two").Want(0)
+	onTerminal("show", "s").see("Unread").whole()
+	b.Run("show", "s", "--json").Want(0, unread)
+	onTerminal("receipt", "s", "2").see("echo: two").whole()
+	b.Run("show", "s", "--json").Want(0, read)
+
+	onTerminal("watch", "s").see("Watching")
+	b.Run("run", "-s", "s", "three").Want(0)
+	s := b.Session("s")
+	harness.Eventually(t, "the watcher to have read it", func() bool {
+		turn, _ := s.LastRead(harness.Context(t))
+		return turn == 3
+	})
+}
