@@ -20,6 +20,7 @@ func TestAFollowUpIsGatedShownAndRemembered(t *testing.T) {
 	s := kim.Session(b)
 	b.Run("show", s.ID()).Want(0, "idle, with 1 task in the background", "wait for built")
 	watch := b.Spawn("watch", s.ID())
+	watch.WaitFor("Watching")
 	editor, _ := startEditor(t, b, s)
 
 	touch(t, b, "built")
