@@ -28,8 +28,9 @@ type FeedItem struct {
 }
 
 // Feed yields the sessions that the client may see as they change: when one is created,
-// renamed, shared or deleted, and when a turn or a gate begins or ends. Changes that come
-// close together are one item, and an item may come twice.
+// renamed, shared or deleted, when a turn or a gate begins or ends, and when the client's
+// user marks it as read, on any device. Changes that come close together are one item, and an
+// item may come twice.
 //
 // With no cursor it begins with a reset. It ends with an error: that of ctx,
 // [events.ErrForbidden] if the user is removed, or [events.ErrUnavailable], after which the
@@ -63,6 +64,7 @@ type directFeed struct {
 	// answered is when an index last did, or zero.
 	answered time.Time
 	yield    func(FeedItem, error) bool
+	reads    recentReads
 }
 
 func (d *direct) feed(
@@ -70,7 +72,12 @@ func (d *direct) feed(
 ) iter.Seq2[FeedItem, error] {
 	return func(yield func(FeedItem, error) bool) {
 		f := &directFeed{direct: d, by: by, cursor: cursor, patience: patience, yield: yield}
-		var err error
+		stop, err := d.store.OnRead(by.Identity(), f.reads.add)
+		if err != nil {
+			yield(FeedItem{}, events.ErrUnavailable.Wrap(err))
+			return
+		}
+		defer stop()
 		for err == nil {
 			err = f.poll(ctx)
 			if err == nil {
@@ -89,10 +96,15 @@ func (f *directFeed) poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	answer, err := f.ask(ctx, protocol.FeedWait, protocol.Question{By: by, Feed: &protocol.Feed{Cursor: f.cursor}})
+	untilRead, cancel := f.reads.until(ctx)
+	defer cancel()
+	question := protocol.Question{By: by, Feed: &protocol.Feed{Cursor: f.cursor}}
+	answer, err := f.ask(untilRead, protocol.FeedWait, question)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case untilRead.Err() != nil:
+		return f.passOnReads(ctx, by) // the next poll asks the same question
 	case err != nil && time.Since(f.answered) < f.patience:
 		return nil // its process may be restarting
 	case err != nil:
@@ -102,6 +114,9 @@ func (f *directFeed) poll(ctx context.Context) error {
 	}
 	for _, change := range answer.Changes {
 		item, err := f.check(ctx, by, FeedItem(change))
+		if err == nil && item.Session != nil {
+			err = f.setUnread(ctx, by, item.Session)
+		}
 		if err != nil {
 			return err
 		}

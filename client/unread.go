@@ -60,18 +60,20 @@ func (c *Client) addUnread(ctx context.Context, sessions []events.Summary) error
 	if !ok {
 		return nil
 	}
-	now := time.Now()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
-	for i, s := range sessions {
-		if !s.UnreadBy(c.by, 0, now) {
-			continue // no mark could make it unread
-		}
-		group.Go(func() error {
-			last, err := d.store.LastRead(ctx, s.ID, c.by.Identity())
-			sessions[i].Unread = s.UnreadBy(c.by, last, now)
-			return err
-		})
+	for i := range sessions {
+		group.Go(func() error { return d.setUnread(ctx, c.by, &sessions[i]) })
 	}
 	return group.Wait()
+}
+
+func (d *direct) setUnread(ctx context.Context, by events.Principal, s *events.Summary) error {
+	now := time.Now()
+	if !s.UnreadBy(by, 0, now) {
+		return nil // no mark could make it unread
+	}
+	last, err := d.store.LastRead(ctx, s.ID, by.Identity())
+	s.Unread = s.UnreadBy(by, last, now)
+	return err
 }

@@ -11,16 +11,12 @@ const UnreadFor = 30 * 24 * time.Hour
 // maxLastReason is part of the fold: changing it changes [FoldVersion].
 const maxLastReason = 512
 
-// noteEnding comes before the turn leaves the state, since the event's copy may be abridged.
 func (s *State) noteEnding(at time.Time, r Receipt) {
-	s.forgetEnding()
 	s.LastOutcome = r.Outcome
 	s.LastReason = strings.Clone(Cut(r.Reason, maxLastReason))
 	s.LastEnded = at
-	if s.Turn != nil {
-		s.LastDenied = s.Turn.Denied()
-		s.LastExpired = s.Turn.Expired()
-	}
+	s.LastDenied = r.Denied
+	s.LastExpired = r.Expired
 }
 
 func (s *State) forgetEnding() {

@@ -38,7 +38,7 @@ type Summary struct {
 	LastReason string    `json:"last_reason,omitempty"`
 	LastEnded  time.Time `json:"last_ended,omitzero"`
 	Expired    int       `json:"expired,omitempty"`
-	// Unread is [Summary.UnreadBy] whoever asked for a list. It is false anywhere but in a list.
+	// Unread is [Summary.UnreadBy] whoever asked for a list. It is false anywhere but in a list or a feed.
 	Unread bool `json:"unread"`
 	// Background counts the agent's tasks that run apart from any turn.
 	Background int      `json:"background,omitempty"`

@@ -11,11 +11,10 @@ type readMark struct {
 	Turn uint64 `json:"turn"`
 }
 
-const (
-	readsBucket = "reads"
-	// readSubject is among the edges' own subjects, on which they may publish. An edge's id has no hyphen.
-	readSubject = "belay.edge.marked-read"
-)
+const readsBucket = "reads"
+
+// readSubject is among the edges' own subjects, on which they may publish. An edge's id has no hyphen.
+func readSubject(user string) string { return "belay.edge.read-" + hashKey(user) }
 
 // reads has a part for each session, so that its marks are erased in one request.
 func (s *Store) reads(session string) Bucket[readMark] {
@@ -40,13 +39,13 @@ func (s *Store) MarkRead(ctx context.Context, session, user string, turn uint64)
 	if err != nil {
 		return err
 	}
-	_ = s.nc.Publish(readSubject, []byte(user)) // only a hint, like a ring
+	_ = s.nc.Publish(readSubject(user), []byte(session)) // only a hint, like a ring
 	return s.undoIfDeleted(ctx, session, bucketStream, marks.prefix)
 }
 
-// OnRead hears of each user whose marks have moved. Any call may be lost. hear must not block.
-func (s *Store) OnRead(hear func(user string)) (stop func(), err error) {
-	return s.subscribe(readSubject, "", func(m *nats.Msg) { hear(string(m.Data)) })
+// OnRead hears of each session in which a user's mark has moved. Any call may be lost. hear must not block.
+func (s *Store) OnRead(user string, hear func(session string)) (stop func(), err error) {
+	return s.subscribe(readSubject(user), "", func(m *nats.Msg) { hear(string(m.Data)) })
 }
 
 // ForgetReads removes all of a user's marks.

@@ -187,6 +187,16 @@ func TestTheSidebarFindsSessions(t *testing.T) {
 	b.do(chromedp.KeyEvent("1042"), chromedp.KeyEvent(kb.Enter))
 	b.until(`location.hash === "#/s/` + match.ID() + `"`)
 	b.count(".row", 1)
+	b.press(".full-text")
+	b.until(`location.hash === "#/search?q=1042" && all("main input")[0]?.value === "1042"`)
+
+	b.open(s.edge.URL)
+	b.count(".row", 2)
+	titled(events.Change{Title: "Ticket 8"})
+	b.shows(".row", "Ticket 8")
+	b.press("nav .archived")
+	b.shows(".row", "Last year's")
+	b.count(".row", 1)
 
 	// An age moves on by the clock alone.
 	eval[bool](b, `(() => {

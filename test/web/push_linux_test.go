@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/edges"
 	"github.com/belay/belay/internal/edges/web"
 	"github.com/belay/belay/internal/edges/web/webtest"
+	"github.com/belay/belay/internal/index/indextest"
 	"github.com/belay/belay/test/fake/fakepush"
 	"github.com/belay/belay/test/rig"
 	"github.com/belay/belay/test/rig/harness"
@@ -54,6 +55,7 @@ func TestAPushBecomesANotification(t *testing.T) {
 	service := fakepush.New(t)
 	r := rig.New(t)
 	r.Owner(night.owner(""))
+	indextest.Start(t, r.Connect(), "")
 	s := &stage{Rig: r, t: t}
 	s.edge = webtest.Start(t, r.Client, func(ctx context.Context, env edges.Env) error {
 		env.Config.Web.PushAllow = []string{service.URL}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/policy"
 )
 
 // audience lists the subscriptions that a notice is still owed to, by the rights that their users have now.
@@ -45,11 +46,7 @@ func (n *Notifier) isFor(ctx context.Context, s subscription, news *notice, stat
 	}
 	switch news.Topic {
 	case atGate:
-		gate, _ := state.Gate(news.Gate)
-		prompter := state.Turn.Admission.By
-		// If the prompter cannot answer it, anyone who can must hear of it.
-		needed := involved(by, prompter, session) || !n.canAnswer(prompter, gate, state)
-		return needed && n.canAnswer(by, gate, state), nil
+		return n.gateIsFor(ctx, by, news.Gate, state)
 	case turnLost:
 		return involved(by, state.Turn.Admission.By, session) && by.Role.AtLeast(events.Driver), nil
 	}
@@ -70,12 +67,21 @@ func involved(by, prompter events.Principal, s events.Summary) bool {
 	return by.Identity() == prompter.Identity() || s.Concerns(by)
 }
 
-func (n *Notifier) canAnswer(by events.Principal, gate events.Gate, state *events.State) bool {
-	switch {
-	case gate.Kind == events.GateQuestion:
-		return by.Role.AtLeast(events.Driver)
-	case n.separateApprover && by.User == state.Turn.Admission.By.User:
-		return false
+func (n *Notifier) gateIsFor(ctx context.Context, by events.Principal, id string, state *events.State) (bool, error) {
+	separate, err := n.separateApprovers.Get(ctx, state.Spec.Pool)
+	if err != nil {
+		return false, err
 	}
-	return by.Role.AtLeast(events.Approver)
+	gate, _ := state.Gate(id)
+	canAnswer := func(p events.Principal) bool {
+		if gate.Kind == events.GateQuestion {
+			return p.Role.AtLeast(events.Driver)
+		}
+		ownTurn := separate.Value && slices.Contains(policy.Prompters(*state.Turn), p.User)
+		return p.Role.AtLeast(events.Approver) && !ownTurn
+	}
+	prompter := state.Turn.Admission.By
+	// If the prompter cannot answer it, anyone who can must hear of it.
+	needed := involved(by, prompter, state.Summary()) || !canAnswer(prompter)
+	return needed && canAnswer(by), nil
 }

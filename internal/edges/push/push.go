@@ -51,12 +51,12 @@ type Notifier struct {
 	log           *slog.Logger
 	subscriptions client.KV[subscription]
 	keys          client.KV[[]byte]
+	// separateApprovers says, for each pool, whether its owners keep people from approving their own turns.
+	separateApprovers client.KV[bool]
 
 	allow   allowlist.List
 	http    *http.Client
 	contact string
-	// separateApprover is as in the approval policy.
-	separateApprover bool
 
 	subscribed chan struct{}
 	sent       *prometheus.CounterVec
@@ -69,13 +69,12 @@ func Start(env edges.Env) (*Notifier, error) {
 		return nil, fmt.Errorf("web.push_allow: %w", err)
 	}
 	n := &Notifier{
-		operator:         env.Client,
-		log:              env.Log,
-		allow:            allow,
-		http:             newHTTPClient(allow),
-		contact:          defaultContact,
-		separateApprover: env.Config.Approvals.SeparateApprover,
-		subscribed:       make(chan struct{}, 1),
+		operator:   env.Client,
+		log:        env.Log,
+		allow:      allow,
+		http:       newHTTPClient(allow),
+		contact:    defaultContact,
+		subscribed: make(chan struct{}, 1),
 		sent: promauto.With(env.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "belay_web_pushes_total",
 			Help: "Notifications posted to push services.",
@@ -89,6 +88,10 @@ func Start(env edges.Env) (*Notifier, error) {
 		return nil, err
 	}
 	n.keys, err = client.Bucket[[]byte](env.Client, "vapid")
+	if err != nil {
+		return nil, err
+	}
+	n.separateApprovers, err = client.Bucket[bool](env.Client, "policies", "separate_approver")
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"iter"
 	"strconv"
 	"testing"
 
@@ -79,4 +80,31 @@ func TestUnreadMarksAreEachUsers(t *testing.T) {
 	}
 	s.admin.do("DELETE "+path, "").want(200)
 	harness.Eventually(t, "the marks to go with the session", func() bool { return stored("kim") == 0 })
+}
+
+func TestTheFeedTellsOfMarks(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.Up(t))
+	ctx := harness.Context(t)
+	session := s.Session("s")
+	next, stop := iter.Pull2(s.edge.Client(events.Operator).Feed(ctx, ""))
+	defer stop()
+	await := func(wanted func(client.FeedItem) bool) {
+		t.Helper()
+		for {
+			item, err, _ := next()
+			harness.Must(t, err)
+			if wanted(item) {
+				return
+			}
+		}
+	}
+	await(func(item client.FeedItem) bool { return item.Reset })
+	_, err := session.Run(ctx, client.Input{Text: "one"})
+	harness.Must(t, err)
+	await(func(item client.FeedItem) bool { return item.Session != nil && item.Session.Unread })
+	harness.Must(t, session.MarkRead(ctx, 0))
+	await(func(item client.FeedItem) bool {
+		return item.Session != nil && item.Session.LastOutcome == events.Completed && !item.Session.Unread
+	})
 }

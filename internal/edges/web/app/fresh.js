@@ -16,6 +16,7 @@ export const refresh = () => bus.dispatchEvent(new Event("sessions"));
  */
 export async function keepFresh(read) {
   let stale = true;
+  let failed = false;
   bus.addEventListener("sessions", () => (stale = true));
   for (;;) {
     if (!stale) await new Promise((resolve) => bus.addEventListener("sessions", resolve, { once: true }));
@@ -23,14 +24,14 @@ export async function keepFresh(read) {
     const began = performance.now();
     try {
       await read();
-      document.body.classList.remove("offline");
+      if (failed) document.body.classList.remove("offline");
+      failed = false;
       await rest(Math.min(Math.max(leastPause, 2 * (performance.now() - began)), retryPause));
     } catch {
       document.body.classList.add("offline");
+      failed = true;
       stale = true;
       await rest(retryPause);
     }
   }
 }
-
-setInterval(refresh, 2000);

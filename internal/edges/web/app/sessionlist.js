@@ -56,12 +56,12 @@ function rowsIn(parent) {
 }
 
 /**
- * @param {{search: string, pages: number}} wanted
+ * @param {{search: string, archived: boolean, pages: number}} wanted
  * @returns {Promise<{sessions: Summary[], more: boolean}>}
  */
-async function readSessions({ search, pages }) {
+async function readSessions({ search, archived, pages }) {
   const query = new URLSearchParams({ search, limit: String(pageLength) });
-  query.set("archived", String(search !== ""));
+  query.set("archived", archived ? "only" : String(search !== ""));
   const sessions = [];
   for (let read = 1; ; read++) {
     const page = await api("GET", `/sessions?${query}`);
@@ -73,7 +73,7 @@ async function readSessions({ search, pages }) {
 
 /** @param {() => void} drawn is called after the rows have changed */
 export function sessionList(drawn) {
-  const wanted = { search: "", pages: 1 };
+  const wanted = { search: "", archived: false, pages: 1 };
   const input = h("input", {
     type: "search",
     placeholder: "Search",
@@ -85,6 +85,8 @@ export function sessionList(drawn) {
   const heading = h("h2", {}, "Recent");
   const none = h("p", { class: "aside", hidden: true });
   const more = button({ class: "quiet", hidden: true }, () => want({ pages: wanted.pages + 1 }), "Show more");
+  const archive = button({ class: "quiet archived" }, () => want({ archived: !wanted.archived, pages: 1 }), "Archived");
+  const fullText = h("a", { class: "link full-text", hidden: true });
 
   /** Only the latest read is shown: an earlier one may be for other text, and may answer later. */
   let latest = 0;
@@ -100,8 +102,10 @@ export function sessionList(drawn) {
   function show(sessions, hasMore) {
     showRows(sessions);
     more.hidden = !hasMore;
-    fill(heading, wanted.search ? "Matches" : "Recent");
-    fill(none, wanted.search ? "No session matches." : "No sessions yet.");
+    fill(heading, wanted.archived ? "Archived" : wanted.search ? "Matches" : "Recent");
+    fill(archive, wanted.archived ? "Show recent" : "Archived");
+    const empty = wanted.archived ? "No session is archived." : "No sessions yet.";
+    fill(none, wanted.search ? "No name, title or id matches." : empty);
     none.hidden = sessions.length > 0;
     drawn();
   }
@@ -113,7 +117,11 @@ export function sessionList(drawn) {
   }
 
   function search() {
-    return want({ search: input.value.trim(), pages: 1 });
+    const text = input.value.trim();
+    fullText.hidden = !text;
+    fullText.href = `#/search?${new URLSearchParams({ q: text })}`;
+    fill(fullText, icon("read"), "Search inside conversations");
+    return want({ search: text, pages: 1 });
   }
 
   /** openMatch asks afresh, since the rows on the page may be for the text before. */
@@ -122,6 +130,7 @@ export function sessionList(drawn) {
     const [first] = await search();
     if (input.value !== typed) return;
     if (first) location.assign(`#/s/${first.id}`);
+    else if (!fullText.hidden) location.assign(fullText.hash);
     document.body.classList.remove("drawer");
   }
 
@@ -129,7 +138,7 @@ export function sessionList(drawn) {
   function navigate(event) {
     if (event.key === "Enter" && event.target === input && !event.isComposing) openMatch().catch(toast);
     if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
-    const stops = [input, ...rows.querySelectorAll("a")];
+    const stops = [input, ...rows.querySelectorAll("a"), fullText];
     const from = stops.findIndex((stop) => stop === event.target);
     if (from < 0) return;
     event.preventDefault();
@@ -142,8 +151,8 @@ export function sessionList(drawn) {
     input,
     elements: [
       h("label", { class: "search", onkeydown: navigate }, icon("search"), input),
-      h("div", { class: "list-heading" }, heading),
-      h("div", { class: "list", onkeydown: navigate }, rows, none, more),
+      h("div", { class: "list-heading" }, heading, archive),
+      h("div", { class: "list", onkeydown: navigate }, rows, none, more, fullText),
     ],
   };
 }

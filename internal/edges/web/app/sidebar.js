@@ -2,6 +2,8 @@
 
 import { api, bus, me } from "./api.js";
 import { button, fill, h, toast } from "./dom.js";
+import { watchSessions } from "./feed.js";
+import { refresh } from "./fresh.js";
 import { icon } from "./icons.js";
 import { news, waitingCount, watchNews } from "./news.js";
 import { canCarryOn } from "./outcome.js";
@@ -87,6 +89,9 @@ export function sidebar() {
     document.body.classList.add("drawer");
     list.input.select();
   });
+  // The feed may have missed a mark that another device made while Belay was reconnecting to its store.
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  watchSessions();
   watchNews();
   resumePush().catch((error) => toast(`Notifications have stopped on this device. ${error.message}`));
   return [nav, h("div", { class: "scrim", onclick: closeDrawer })];
