@@ -43,23 +43,7 @@ const maxSequence = 2 << 10
 // Output that stops inside a sequence may be still growing, so that sequence is left out.
 func Spans(output string) iter.Seq2[Style, string] {
 	return func(yield func(Style, string) bool) {
-		var style Style
-		afterReturn := false
-		for output != "" {
-			text, control, rest := cutSequence(output)
-			output = rest
-			if text != "" {
-				endsInReturn := strings.HasSuffix(text, "\r")
-				text = visible(text, afterReturn)
-				afterReturn = endsInReturn
-			}
-			if text != "" && !yield(style, text) {
-				return
-			}
-			if strings.HasPrefix(control, "\x1b[") && strings.HasSuffix(control, "m") {
-				style = style.with(control[2 : len(control)-1])
-			}
-		}
+		new(Pieces).Spans(output)(yield)
 	}
 }
 
