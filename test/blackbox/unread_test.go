@@ -23,11 +23,21 @@ func TestAnEndingOnATerminalIsRead(t *testing.T) {
 	onTerminal("receipt", "s", "2").see("echo: two").whole()
 	b.Run("show", "s", "--json").Want(0, read)
 
-	onTerminal("watch", "s").see("Watching")
-	b.Run("run", "-s", "s", "three").Want(0)
 	s := b.Session("s")
-	harness.Eventually(t, "the watcher to have read it", func() bool {
-		turn, _ := s.LastRead(harness.Context(t))
-		return turn == 3
-	})
+	awaitRead := func(want uint64) {
+		t.Helper()
+		harness.Eventually(t, "the turn to be read", func() bool {
+			turn, _ := s.LastRead(harness.Context(t))
+			return turn == want
+		})
+	}
+	watcher := onTerminal("watch", "s").see("Watching")
+	b.Run("run", "-s", "s", "three").Want(0)
+	awaitRead(3)
+	watcher.Kill()
+
+	b.Run("run", "-s", "s", "four").Want(0)
+	b.Run("show", "s", "--json").Want(0, unread)
+	onPseudoTerminal(t, b, "TERM=xterm", "chat", "s")
+	awaitRead(4)
 }

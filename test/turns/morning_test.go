@@ -3,6 +3,7 @@ package turns
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/edges/webhook/webhooktest"
 	"github.com/belay/belay/test/rig/harness"
 	"github.com/belay/belay/test/rig/slackuser"
 )
@@ -73,6 +75,15 @@ func TestTheMorningAfter(t *testing.T) {
 	}
 	check(rows(t, b))
 	check(rows(t, b, remote...))
+
+	// An editor shows the reply to its own prompt.
+	edited := b.Session("good")
+	_, send := startEditor(t, b, edited)
+	send(`"id":1,"method":"session/prompt","params":{"sessionId":%q,"prompt":[{"type":"text","text":"more"}]}`, edited.ID())
+	harness.Eventually(t, "the editor's turn to be read", func() bool {
+		turn, _ := edited.LastRead(harness.Context(t))
+		return turn == 2
+	})
 
 	// The marks are in a backup.
 	archive := filepath.Join(b.Dir, "night.bak")
@@ -146,5 +157,22 @@ func TestAnExpiredCommandIsCarriedOnOnce(t *testing.T) {
 	ran, err := os.ReadFile(filepath.Join(b.Workspace, "ran"))
 	if string(ran) != "ran\n" || state.Generation != 2 || state.LastOutcome != events.Completed {
 		t.Errorf("after %d turns, the last %s, the file has %q: %v", state.Generation, state.LastOutcome, ran, err)
+	}
+}
+
+func TestACallbackHearsOfAnExpiryAndOfWhatFollows(t *testing.T) {
+	t.Parallel()
+	receiver := webhooktest.NewReceiver(t)
+	b := up(t, "", "[approvals]\ngate_timeout = \"50ms\"\n"+webhooktest.Route("r")+receiver.TOML()+"gates = \"ask\"\n")
+	body := fmt.Sprintf(`{"text":"[ask] deploy","reply":%q}`, receiver.URL+"/back")
+	_, err := webhooktest.Post(harness.Context(t), b.Info().URL+"/webhooks/r", body)
+	harness.Must(t, err)
+	first := receiver.Wait(1)[0]
+	if first.Denied != 1 || first.Expired != 1 {
+		t.Errorf("the callback is %+v", first)
+	}
+	b.Run("continue", first.Session).Want(0)
+	if second := receiver.Wait(2)[1]; second.InputID != first.InputID || second.ID == first.ID || second.Denied != 0 {
+		t.Errorf("the second callback is %+v", second)
 	}
 }

@@ -198,6 +198,15 @@ func TestTheSidebarFindsSessions(t *testing.T) {
 	b.shows(".row", "Last year's")
 	b.count(".row", 1)
 
+	// An idle tab stops asking.
+	eval[bool](b, `(() => {
+		const real = fetch;
+		window.asked = performance.now();
+		window.fetch = (...given) => ((asked = performance.now()), real(...given));
+		return true;
+	})()`)
+	b.until(`performance.now() - asked > 3000`)
+
 	// An age moves on by the clock alone.
 	eval[bool](b, `(() => {
 		const later = Date.now() + 2 * 3600_000;

@@ -76,7 +76,7 @@ export function sessionList(drawn) {
   const wanted = { search: "", archived: false, pages: 1 };
   const input = h("input", {
     type: "search",
-    placeholder: "Search",
+    placeholder: "Find a session",
     "aria-label": "Search sessions",
     "aria-keyshortcuts": "Control+K",
   });
@@ -85,7 +85,8 @@ export function sessionList(drawn) {
   const heading = h("h2", {}, "Recent");
   const none = h("p", { class: "aside", hidden: true });
   const more = button({ class: "quiet", hidden: true }, () => want({ pages: wanted.pages + 1 }), "Show more");
-  const archive = button({ class: "quiet archived" }, () => want({ archived: !wanted.archived, pages: 1 }), "Archived");
+  const toggleArchived = () => want({ archived: !wanted.archived, pages: 1 });
+  const archive = button({ class: "quiet archived" }, toggleArchived, "Archived");
   const fullText = h("a", { class: "link full-text", hidden: true });
 
   /** Only the latest read is shown: an earlier one may be for other text, and may answer later. */

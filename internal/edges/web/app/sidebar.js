@@ -37,7 +37,10 @@ function brand() {
   );
 }
 
-/** links leads to each view that asks for it, the first page first. */
+/** These links come first, and the others after them. */
+const leading = ["/", "/waiting"];
+
+/** links leads to each view that asks for it. */
 function links() {
   const count = h("span", { class: "count" });
   bus.addEventListener("news", () => {
@@ -45,14 +48,10 @@ function links() {
     fill(count, waiting > 0 && `${waiting}${news.moreWaiting ? "+" : ""}`);
     document.body.classList.toggle("wanted", waiting + news.unread.length > 0);
   });
-  const all = [];
-  for (const { nav, path } of offered()) {
-    if (!nav) continue;
-    const link = h("a", { class: "link", href: "#" + path }, icon(nav.icon), nav.label, path === "/waiting" && count);
-    if (path === "/") all.unshift(link);
-    else all.push(link);
-  }
-  return all;
+  const rank = (/** @type {string} */ path) => (leading.includes(path) ? leading.indexOf(path) : leading.length);
+  const views = offered().sort((a, b) => rank(a.path) - rank(b.path));
+  return views.map(({ nav, path }) =>
+    nav && h("a", { class: "link", href: "#" + path }, icon(nav.icon), nav.label, path === "/waiting" && count));
 }
 
 function footer() {
