@@ -137,6 +137,10 @@ func pageFollowsItsUser(t *testing.T, o *office) {
 	harness.Until(t, session, "kim's message", func(s *events.State) bool {
 		return len(s.Queue) == 1 && s.Queue[0].By.User == "kim"
 	})
+
+	// A page that has nothing to send follows too.
+	o.signIn(o.another(), events.Operator)
+	o.reads("nav footer .name", "admin")
 }
 
 func (b *tab) slide(seq uint64) {

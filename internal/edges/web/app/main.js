@@ -17,6 +17,12 @@ function followUser() {
     sessionStorage.setItem(noticeKey, /** @type {CustomEvent} */ (event).detail);
     location.reload();
   }, { once: true });
+  // A page that is at rest sends nothing, so a tab that has just loaded has the others ask.
+  const tabs = new BroadcastChannel("belay.user");
+  tabs.onmessage = ({ data }) => {
+    if (data !== me.user) api("GET", "/me").catch(() => {}); // a refusal tells the bus
+  };
+  tabs.postMessage(me.user);
   const notice = sessionStorage.getItem(noticeKey);
   sessionStorage.removeItem(noticeKey);
   if (notice) toast(`The page was loaded again, because ${notice}.`);
