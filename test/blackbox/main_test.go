@@ -38,7 +38,10 @@ func runWithInput(t *testing.T, b *harness.Belay, stdin string, args ...string) 
 // runToGate starts a prompt, and returns once it has stopped to ask.
 func runToGate(b *harness.Belay, args ...string) *harness.Process {
 	p := b.Spawn(append([]string{"run"}, args...)...)
-	p.WaitFor("To answer:\n    ")
+	p.WaitFor("└ ")
+	if !strings.Contains(p.Stderr.String(), "└ Waiting for") { // as it is if someone else must answer
+		p.WaitFor("To answer:\n    ")
+	}
 	return p
 }
 
