@@ -45,8 +45,12 @@ type spool struct {
 	lastTextSent  time.Time
 	lastTextHeard time.Time
 	timer         *time.Timer
-	// toolFrames counts the latest frames that have held nothing but calls' output.
-	toolFrames int
+	// textFrames counts the latest frames that have held nothing but text, and
+	// toolFrames those with nothing but calls' output.
+	textFrames, toolFrames int
+	// lastRead is zero unless the driver calls Rest.
+	lastRead time.Time
+	pace     pace
 }
 
 // textRun is pieces of one message, joined.
@@ -79,6 +83,8 @@ func (s *spool) acknowledge(number uint64) {
 
 // sendNextTextAtOnce is for the edges of a turn, where text must not wait.
 func (s *spool) sendNextTextAtOnce() {
+	s.pace.resting = false
+	s.textFrames = 0
 	s.lastTextFrame = 0
 	s.lastTextSent = time.Time{}
 }
@@ -113,6 +119,10 @@ func (r *Runner) spoolFrame(frame Frame) error {
 	if len(message) > maxFrame {
 		return events.ErrTooLarge.With("the agent sent a message of %d bytes; the limit is %d", len(message), maxFrame)
 	}
+	s.textFrames++
+	if frame.Text == nil {
+		s.textFrames = 0
+	}
 	s.toolFrames++
 	if frame.Text == nil || frame.Text.Kind != events.PartTool {
 		s.toolFrames = 0
@@ -141,13 +151,24 @@ func (r *Runner) spoolText() {
 
 func (r *Runner) sendTextIfDue(now time.Time) {
 	s := &r.spool
-	if len(s.text.text) == 0 || s.acked < s.lastTextFrame || s.timer != nil {
+	if len(s.text.text) == 0 || s.acked < s.lastTextFrame {
 		return
 	}
 	wait := s.textDue().Sub(now)
 	if wait <= 0 {
 		r.spoolText()
 		r.flush()
+		return
+	}
+	if s.pace.resting {
+		wait += restSlack
+	}
+	r.sendTextAfter(wait)
+}
+
+func (r *Runner) sendTextAfter(wait time.Duration) {
+	s := &r.spool
+	if s.timer != nil {
 		return
 	}
 	s.timer = time.AfterFunc(wait, func() {
@@ -226,6 +247,9 @@ func (r *Runner) gather(kind events.PartKind, id, text string) (rest time.Durati
 	now := time.Now()
 	trickle := now.Sub(s.lastTextHeard) > time.Millisecond
 	s.lastTextHeard = now
+	if s.pace.resting {
+		return 0 // the driver's next rest sends it
+	}
 	r.sendTextIfDue(now)
 	unstoredFor := now.Sub(s.lastTextSent)
 	if trickle && r.conn != nil && s.acked < s.lastTextFrame && unstoredFor > TextInterval {

@@ -92,7 +92,8 @@ func spawn(config Config, launch agents.Launch) (*agent, error) {
 		applied: map[string]choice{}, tools: map[string]*toolCall{}, subagents: map[string]*subagent{},
 	}
 	a.life, a.end = context.WithCancelCause(context.Background())
-	a.conn = jsonrpc.New(process.Stdout, process.Stdin, jsonrpc.Options{Handle: a.receive, Junk: a.junk, MaxLine: config.MaxLine})
+	output := agents.Paced(process.Stdout, launch.Host)
+	a.conn = jsonrpc.New(output, process.Stdin, jsonrpc.Options{Handle: a.receive, Junk: a.junk, MaxLine: config.MaxLine})
 	go func() {
 		defer close(a.logged)
 		_, _ = io.Copy(&a.log, process.Stderr) // The log is only for error messages.

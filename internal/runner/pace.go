@@ -1,0 +1,69 @@
+package runner
+
+import (
+	"time"
+
+	"github.com/belay/belay/internal/retry"
+)
+
+const (
+	// trickleBytes is the most that an agent writes in a TextInterval while it trickles.
+	// One that writes more might fill its pipe, which some systems keep to 16 KiB.
+	trickleBytes = 8 << 10
+	// trickleFrames of nothing but text show a trickle. A quick turn has fewer, and never waits.
+	trickleFrames = 2
+	// restSlack lets a driver that has rested read its agent before the timer sends the text.
+	restSlack = 5 * time.Millisecond
+)
+
+// pace is what a runner knows of how fast its agent writes.
+type pace struct {
+	// resting is set from when the driver begins to rest until it has handled its next
+	// read. Text waits for the end of that read, so that all of it shares a frame.
+	resting bool
+	// read counts the agent's bytes from since on.
+	read  int
+	since time.Time
+	// flooded says that the last whole interval had more than trickleBytes.
+	flooded bool
+}
+
+func (p *pace) count(now time.Time, read int) (trickles bool) {
+	p.read += read
+	trickles = !p.flooded && p.read <= trickleBytes
+	if now.Sub(p.since) >= TextInterval {
+		*p = pace{since: now, flooded: p.read > trickleBytes}
+	}
+	return trickles
+}
+
+// Rest implements [agents.Pacer]. Whatever the agent writes meanwhile is late by at
+// most TextInterval, or by maxRest while the owner is slow to store text.
+func (h *host) Rest(read int) {
+	if rest := h.runner.beginRest(read); rest > 0 {
+		_ = retry.Sleep(h.ctx, rest) // the driver's next call will say if the runner has quit
+	}
+}
+
+func (r *Runner) beginRest(read int) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &r.spool
+	now := time.Now()
+	heard := len(s.text.text) > 0 || s.lastTextHeard.After(s.lastRead)
+	s.lastRead = now
+	trickles := s.pace.count(now, read)
+	s.pace.resting = trickles && heard && s.textFrames >= trickleFrames && r.conn != nil && r.turn != nil
+	r.sendTextIfDue(now)
+	if !s.pace.resting {
+		return 0
+	}
+	waited := now.Sub(s.lastTextSent)
+	switch {
+	case waited < TextInterval:
+		return TextInterval - waited
+	case s.acked < s.lastTextFrame:
+		return min(waited, maxRest)
+	}
+	return TextInterval // a call's output is due later still
+}
