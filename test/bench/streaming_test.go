@@ -64,7 +64,9 @@ func speak(voices []voice, chunks int, gap time.Duration) error {
 // seconds, to a viewer each. Meanwhile another session's gates are answered.
 func BenchmarkStreaming(b *testing.B) {
 	const chunks, gap = 1000, 20 * time.Millisecond
-	s, n := embedded(b), *streaming
+	n := *streaming
+	belay := harness.New(b, "")
+	s := up(b, belay)
 	all := s.sessions(b, "instant", n+1)
 	viewers, voices := make([]viewer, n+1), make([]voice, n)
 	for i, session := range all {
@@ -76,6 +78,9 @@ func BenchmarkStreaming(b *testing.B) {
 		}
 		return err
 	}))
+	for pid := range belay.Up.Runners() {
+		s.parts[pid] = "runners"
+	}
 	var approvals, lags samples
 	spent := spending{}
 	for b.Loop() {
