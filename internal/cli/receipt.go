@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/surface/describe"
 )
 
@@ -20,6 +21,7 @@ func receiptCommand(a *app) *cobra.Command {
 	cmd.Flags().DurationVar(&wait, "wait", 0, "wait this long for the input to end, such as 30s")
 	jsonFlag(cmd, "the receipt")
 	return a.onSession(cmd, func(ctx context.Context, t *target, args []string) error {
+		server.PaceCollector() // a reply is held whole, and may be all of a large turn
 		r, err := t.awaitReceipt(ctx, args[0], wait)
 		if err != nil {
 			return err

@@ -11,11 +11,11 @@ import (
 // leastHeadroom is how far the heap may always grow between collections, unless that would more than double it.
 const leastHeadroom = 32 << 20
 
-// paceCollector has the heap grow between collections by what they cost, and not by
+// PaceCollector has the heap grow between collections by what they cost, and not by
 // its size. While a large turn passes through, most of the heap is the embedded
 // server's blocks of 8 MiB. They hold no pointers, so collecting often is cheap,
 // and the default would set as much again aside for garbage.
-var paceCollector = sync.OnceFunc(func() {
+var PaceCollector = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		afterCollection(100)
 	}
