@@ -88,7 +88,10 @@ func TestScreenshots(t *testing.T) {
 			b.until(`all("body, .scroller").every((e) => e.scrollWidth <= e.clientWidth) && document.getAnimations().every((a) => a.animationName)`)
 			for _, theme := range []string{"light", "dark"} {
 				// The test's temporary folder would make the picture differ at each run.
-				eval[string](b, `all(".titles p").forEach((p) => p.textContent = p.textContent.replace(`+quote(s.Workspace)+`, "~/shop")); document.documentElement.dataset.theme = `+quote(theme))
+				eval[string](b, `all(".titles p, .folder code").forEach((p) => p.textContent = p.textContent.replace(`+quote(s.Workspace)+`, "~/shop")); document.documentElement.dataset.theme = `+quote(theme))
+				if name == "gate" { // it is the manual's picture
+					b.ready(".allow")
+				}
 				b.shoot(name + "-" + size.name + "-" + theme)
 			}
 		}
