@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/index/indextest"
+	"github.com/belay/belay/streams"
 	"github.com/belay/belay/test/rig/harness"
 )
 
@@ -151,6 +153,20 @@ func TestASessionThatCouldNotBeCreatedLeavesTheIndex(t *testing.T) {
 	})
 	w.start()
 	harness.Eventually(t, "the bytes to go", func() bool { return !w.holds("stillborn") })
+}
+
+func TestARepairBeginsTheIndexAgain(t *testing.T) {
+	w := newWorld(t, actors.Config{})
+	s := w.open(w.kim, "a", "hello")
+	w.wantHits(w.kim, "hello", "a/1")
+	feed := w.read(w.kim, "")
+	feed.until("reset")
+
+	// A repair keeps the streams, rewrites what it must, and ends by noting its time.
+	w.must(streams.NewBucket[time.Time](w.Store, "restores").Put(w.ctx, "last", 0, time.Now()))
+	feed.until("reset")
+	w.must(s.Run(w.ctx, client.Input{Text: "hello again"}))
+	w.wantHits(w.kim, "hello", "a/2", "a/1")
 }
 
 func TestAnIndexOfAnotherStoreIsNotBelieved(t *testing.T) {

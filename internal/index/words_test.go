@@ -58,7 +58,11 @@ func TestWhatIsFound(t *testing.T) {
 			[]string{"parseRetryAfter", "PARSERETRYAFTER", "retry", "RetryAfter", "retryafter", "parse_retry_after"},
 			[]string{"afterretry", "parseAfter", "etry"},
 		},
-		{"parse_retry_after HTTPServer sha256", []string{"retry_after", "retry", "http", "server", "256"}, []string{"after_retry"}},
+		{
+			"parse_retry_after HTTPServer sha256",
+			[]string{"retry_after", "retry", "http", "server", "256"},
+			[]string{"after_retry"},
+		},
 		{"edit src/api/userHandler.go", []string{"src/api", "userhandler.go", "handler.go", "api/user"}, []string{"api/src"}},
 		{"请修复数据库连接的问题", []string{"数据库", "库", "连接 修复"}, []string{"库据", "数库"}},
 		{"サーバーを再起動してparseJSONを直す", []string{"サーバー", "ｻｰﾊﾞｰ", "再起動", "json"}, []string{"サーハー"}},

@@ -61,7 +61,8 @@ func TestSearchingOnEverySurface(t *testing.T) {
 	if len(found) != 1 || found[0].SessionID != b.Session("fix").ID() || found[0].Generation != 1 {
 		t.Errorf("the hits are %+v", found)
 	}
-	if out := b.Run("search", "cafe").Want(0, "fix, turn 1", "Mend parseRetryAfter").Stdout; strings.Contains(out, "\x1b") {
+	out := b.Run("search", "cafe").Want(0, "fix, turn 1", "Mend parseRetryAfter").Stdout
+	if strings.Contains(out, "\x1b") {
 		t.Errorf("an escape reached the terminal: %q", out)
 	}
 	b.Run("search", "--as", "lee", "cafe").Want(0, "No turn holds")
