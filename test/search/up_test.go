@@ -50,7 +50,7 @@ func hits(t *testing.T, b *harness.Belay, args ...string) []client.Hit {
 
 func TestSearchingOnEverySurface(t *testing.T) {
 	t.Parallel()
-	b := harness.Up(t, users)
+	b := harness.Up(t, users+"[nats]\nshards = 4\n")
 	b.Run("run", "--as", "kim", "--session", "fix", "Mend parseRetryAfter in the café \x1b[2J").Want(0)
 	b.Run("run", "--as", "kim", "--session", "fix", "[usage 1500]").Want(0)
 	if _, err := os.Stat(filepath.Join(b.Data, "index")); !errors.Is(err, fs.ErrNotExist) {
