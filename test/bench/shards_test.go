@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -17,19 +18,22 @@ type nodeLoads struct {
 }
 
 // BenchmarkShards is the busiest of six nodes with eight shards, against the busiest of three with one.
+// Raft syncs a busy stream's writes together, so the processor time depends on how many sessions are busy at once.
 func BenchmarkShards(b *testing.B) {
-	var three nodeLoads
-	b.Run("three-nodes", func(b *testing.B) { three = loadNodes(b, 3, 1) })
-	b.Run("six-nodes", func(b *testing.B) {
-		six := loadNodes(b, 6, 8)
-		if three.bytes != nil {
-			b.ReportMetric(float64(slices.Max(six.bytes))/float64(slices.Max(three.bytes)), "bytes/baseline")
-			b.ReportMetric(float64(slices.Max(six.cpu))/float64(slices.Max(three.cpu)), "cpu/baseline")
-		}
-	})
+	for _, atOnce := range []int{4, 160} {
+		var three nodeLoads
+		b.Run(fmt.Sprint(atOnce, "-busy/three-nodes"), func(b *testing.B) { three = loadNodes(b, 3, 1, atOnce) })
+		b.Run(fmt.Sprint(atOnce, "-busy/six-nodes"), func(b *testing.B) {
+			six := loadNodes(b, 6, 8, atOnce)
+			if three.bytes != nil {
+				b.ReportMetric(float64(slices.Max(six.bytes))/float64(slices.Max(three.bytes)), "bytes/baseline")
+				b.ReportMetric(float64(slices.Max(six.cpu))/float64(slices.Max(three.cpu)), "cpu/baseline")
+			}
+		})
+	}
 }
 
-func loadNodes(b *testing.B, nodes, shards int) nodeLoads {
+func loadNodes(b *testing.B, nodes, shards, atOnce int) nodeLoads {
 	const sessions, turnsEach = 160, 25
 	c := testbed.StartNodes(b, nodes, 20<<30)
 	c.Shards = shards
@@ -40,7 +44,7 @@ func loadNodes(b *testing.B, nodes, shards int) nodeLoads {
 		for i, node := range c.Servers {
 			loads.cpu[i] -= cpu(b, node.Process().Cmd.Process.Pid)
 		}
-		harness.Must(b, each(sessions, sessions, func(i int) (err error) {
+		harness.Must(b, each(sessions, atOnce, func(i int) (err error) {
 			for left := turnsEach; left > 0 && err == nil; left-- {
 				err = turns[i](b.Context())
 			}

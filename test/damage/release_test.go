@@ -3,10 +3,15 @@
 package damage
 
 import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/server/embedded/blocks"
 	"github.com/belay/belay/test/rig/harness"
 	"github.com/belay/belay/test/rig/testbed"
 )
@@ -58,5 +63,38 @@ func TestASpellUnderTheReleaseIsNoDamage(t *testing.T) {
 	startReleased()
 	release.Run("run", "--session", "old", "last").Want(0, "echo: last")
 	b.Crash()
+	b.Run("verify").Want(0, "0 faults")
+}
+
+func TestTheReleaseOpensAStoreThatWasKilledAmongBatches(t *testing.T) {
+	t.Parallel()
+	b := harness.Up(t, "")
+	c := b.Client()
+	var witnesses []*witness
+	for i := range 100 {
+		witnesses = append(witnesses, &witness{session: open(t, c, fmt.Sprint("s", i))})
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var load sync.WaitGroup
+	var accepted atomic.Int64
+	for _, w := range witnesses {
+		load.Go(func() { w.send(ctx, &accepted) })
+	}
+	harness.Eventually(t, "batches", func() bool {
+		return countBatched(t, blocks.FolderOf(b.Data, "BELAY_LOG")) > 0 &&
+			countBatched(t, blocks.FolderOf(b.Data, "BELAY_INBOX")) > 0
+	})
+	b.Up.Kill()
+	cancel()
+	load.Wait()
+
+	release := *b
+	release.Program = testbed.BuildRelease(t).Belay
+	release.Start()
+	checkWitnesses(t, c, witnesses)
+	release.Run("run", "--session", "s0", "hello").Want(0, "echo: hello")
+	release.Run("verify").Want(0, "0 faults")
+	release.Up.Stop()
 	b.Run("verify").Want(0, "0 faults")
 }
