@@ -262,7 +262,8 @@ func (s *sweeper) considerAll(backlog int, sessions []streams.Address) {
 func (o *Owner) stalled(unheld map[string]time.Time) error {
 	for session, since := range unheld {
 		if waited := time.Since(since); waited > o.cfg.TakeoverGrace+stallAfter {
-			return fmt.Errorf("the queue has stalled: session %s has had work and no owner for %s", session, waited.Round(time.Second))
+			return fmt.Errorf("the queue has stalled: session %s has had work and no owner for %s",
+				session, waited.Round(time.Second))
 		}
 	}
 	return nil

@@ -77,7 +77,9 @@ func TestOneOwnerSweepsEachShardForAll(t *testing.T) {
 		owner := r.Owner(actors.Config{TakeoverGrace: 2 * time.Second})
 		owners[owner.ID()] = owner
 	}
-	harness.Eventually(t, "one sweeper for each shard", func() bool { return sweeps.sole(0) != "" && sweeps.sole(1) != "" })
+	harness.Eventually(t, "one sweeper for each shard", func() bool {
+		return sweeps.sole(0) != "" && sweeps.sole(1) != ""
+	})
 
 	var sessions []*client.Session
 	for i := range 18 {

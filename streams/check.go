@@ -155,7 +155,8 @@ func (l *links) holes(ctx context.Context, s *Store) (Damage, error) {
 			return nil, err
 		}
 		if missing != "" {
-			damage = append(damage, log.SessionLoss(session, "events %s are missing from the middle of its log", missing))
+			loss := log.SessionLoss(session, "events %s are missing from the middle of its log", missing)
+			damage = append(damage, loss)
 		}
 	}
 	return damage, nil

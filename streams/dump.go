@@ -91,7 +91,9 @@ func (s *Store) dumpInboxes(ctx context.Context, emit func(*message) error) erro
 	return nil
 }
 
-func (s *Store) dumpLogs(ctx context.Context, emit func(*message) error) (ends map[string]uint64, holes Damage, err error) {
+func (s *Store) dumpLogs(
+	ctx context.Context, emit func(*message) error,
+) (ends map[string]uint64, holes Damage, err error) {
 	l := newLinks()
 	ends, err = s.readLogs(ctx, nil, func(m *message) error {
 		l.add(m)

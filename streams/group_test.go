@@ -59,7 +59,8 @@ func (c *crowd) checkLogs(store *streams.Store) {
 		head, err := store.Head(c.t.Context(), crowdSession(i))
 		harness.Must(c.t, err)
 		if log := holders(c.t, store, crowdSession(i)); len(log) != c.rounds || head.Log != told.Log {
-			c.t.Fatalf("%s has %d commits of %d, up to %d and not %d", crowdSession(i), len(log), c.rounds, head.Log, told.Log)
+			c.t.Fatalf("%s has %d commits of %d, up to %d and not %d",
+				crowdSession(i), len(log), c.rounds, head.Log, told.Log)
 		}
 	}
 }
@@ -139,7 +140,8 @@ func TestAFencedSessionInABatchHarmsNoOther(t *testing.T) {
 		c.each(func(i int) error {
 			if i == len(c.heads)/2 {
 				late := after(stale, "fenced", "superseded", events.Notice{})
-				if _, err := r.Store.Append(t.Context(), stale.Position, stale.Inbox, late); !errors.Is(err, streams.ErrFenced) {
+				_, err := r.Store.Append(t.Context(), stale.Position, stale.Inbox, late)
+				if !errors.Is(err, streams.ErrFenced) {
 					t.Errorf("the superseded owner's append gave %v", err)
 				}
 			}

@@ -74,7 +74,8 @@ func (s *Store) consume(
 		if err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= *after {
 			break // a delivery was lost
 		}
-		stored := &message{subject: m.Subject, seq: meta.Sequence.Stream, header: m.Header, data: m.Data, time: meta.Timestamp}
+		stored := &message{subject: m.Subject, seq: meta.Sequence.Stream, header: m.Header, data: m.Data}
+		stored.time = meta.Timestamp
 		if !yield(stored, nil) {
 			return false
 		}

@@ -25,7 +25,8 @@ func TestASessionsShardIsFrozen(t *testing.T) {
 	const session = "01ARZ3NDEKTSV4RRFFQ69G5FAV"
 	r := rig.NewSharded(t, 3)
 	appendTo(t, r.Store, streams.Record{}, session, events.Notice{})
-	harness.Must(t, r.Store.Send(t.Context(), streams.Address{Pool: "p", Session: session}, events.Command{InputID: "a"}))
+	at := streams.Address{Pool: "p", Session: session}
+	harness.Must(t, r.Store.Send(t.Context(), at, events.Command{InputID: "a"}))
 	for name, subject := range map[string]string{"BELAY_LOG_1": "belay.log.8e.", "BELAY_INBOX_1": "belay.in.1.p."} {
 		stream, err := jetStream(t, r).Stream(t.Context(), name)
 		harness.Must(t, err)
@@ -64,7 +65,9 @@ func TestOneOfRacingNumbersOfShardsWins(t *testing.T) {
 	have, err := newStore().Shards(t.Context())
 	harness.Must(t, err)
 	for i, err := range results {
-		if want := i + 2; want == have && err != nil || want != have && !errors.Is(err, streams.ShardsError{Have: have, Want: want}) {
+		want := i + 2
+		refused := errors.Is(err, streams.ShardsError{Have: have, Want: want})
+		if want == have && err != nil || want != have && !refused {
 			t.Errorf("the store has %d shards, and asking for %d gave %v", have, want, err)
 		}
 	}
@@ -102,7 +105,8 @@ func TestCommitsKeepTheirOrderInAnyNumberOfShards(t *testing.T) {
 		want = append(want, head.Hash)
 	}
 	for session := range heads {
-		harness.Must(t, r.Store.Send(t.Context(), streams.Address{Pool: "p", Session: session}, events.Command{InputID: session}))
+		at := streams.Address{Pool: "p", Session: session}
+		harness.Must(t, r.Store.Send(t.Context(), at, events.Command{InputID: session}))
 	}
 
 	for _, shards := range []int{5, 1, 0} {

@@ -97,7 +97,9 @@ func TestAPowerCutLosesNothingAcknowledgedOrShown(t *testing.T) {
 		_, err := talker.session.Submit(ctx, client.Input{Text: fmt.Sprint("[slow 100000 1] ", cut)})
 		harness.Must(t, err)
 		load.Go(func() { talker.watch(ctx) })
-		harness.Until(t, talker.session, "some text", func(s *events.State) bool { return s.Turn != nil && len(s.Turn.Parts) > 0 })
+		harness.Until(t, talker.session, "some text", func(s *events.State) bool {
+			return s.Turn != nil && len(s.Turn.Parts) > 0
+		})
 		goal := accepted.Load() + 200 + random.Int64N(600)
 		harness.Eventually(t, "some load", func() bool { return accepted.Load() >= goal })
 
