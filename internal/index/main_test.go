@@ -1,13 +1,16 @@
 package index_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/client"
@@ -48,6 +51,8 @@ func script(ctx context.Context, host agents.Host, prompt string) error {
 		_, err := gate.Wait(ctx)
 		gate.Delivered()
 		return err
+	case "fail":
+		return errors.New("cannot read /private")
 	case "use":
 		tokens, _ := strconv.ParseInt(rest, 10, 64)
 		return host.Emit(events.UsageAdded{Usage: events.Usage{InputTokens: tokens, Cost: 0.5, Currency: "USD"}})
@@ -76,6 +81,7 @@ func newWorld(t *testing.T, cfg actors.Config) *world {
 func newStore(t *testing.T, cfg actors.Config) *world {
 	w := &world{Rig: rig.New(t), t: t, ctx: harness.Context(t), path: filepath.Join(t.TempDir(), "a#b%20", "up.db")}
 	cfg.DefaultAgent = "script"
+	cfg.ReleaseAfter = cmp.Or(cfg.ReleaseAfter, time.Hour) // a release in a slow run would change a summary
 	cfg.Drivers = map[string]agents.Driver{"script": rig.Script(script)}
 	w.Owner(cfg)
 	w.kim = w.User("kim", events.Approver)

@@ -69,7 +69,21 @@ func TestAPublicReplyQuotesOnlyItsOwnSession(t *testing.T) {
 		request := commands.Request{Client: w.kim, Session: here, Text: "/search merger", Public: public}
 		result, _, err := registry.Handle(w.ctx, request)
 		has := func(text string) bool { return strings.Contains(result.Reply, text) }
-		if err != nil || !has("elsewhere, turn 2") || !has("is announced") || has("is secret") == public {
+		if err != nil || has("elsewhere, turn 2") == public || !has("is announced") || has("is secret") == public {
+			t.Errorf("with Public %t: %q, %v", public, result.Reply, err)
+		}
+	}
+}
+
+func TestAPublicListHasNoOtherSessionsError(t *testing.T) {
+	w := newWorld(t, actors.Config{})
+	_, err := w.open(w.kim, "elsewhere").Run(w.ctx, client.Input{Text: "fail"})
+	harness.Must(t, err)
+	registry, err := commands.New(config.Commands{})
+	harness.Must(t, err)
+	for _, public := range []bool{false, true} {
+		result, _, err := registry.Handle(w.ctx, commands.Request{Client: w.kim, Text: "/list", Public: public})
+		if err != nil || !strings.Contains(result.Reply, "(failed") || strings.Contains(result.Reply, "/private") == public {
 			t.Errorf("with Public %t: %q, %v", public, result.Reply, err)
 		}
 	}

@@ -21,27 +21,32 @@ func (c *call) search(ctx context.Context) (Result, error) {
 	var lines []string
 	withheld := false
 	for _, hit := range result.Hits {
-		if c.Public && (c.Session == nil || c.Session.ID() != hit.SessionID) {
+		// Even a heading would tell the others which session holds the words.
+		if c.mayQuote(hit.SessionID) {
+			lines = append(lines, HitHeading(hit, time.Now()), "  "+hit.Snippet)
+		} else {
 			withheld = true
-			lines = append(lines, HitHeading(hit, time.Now()))
-			continue
 		}
-		lines = append(lines, HitHeading(hit, time.Now()), "  "+hit.Snippet)
 	}
 	switch {
-	case len(lines) == 0:
+	case len(result.Hits) == 0:
 		lines = append(lines, "No turn of your sessions holds all of those words.")
 	case result.Next != "":
 		lines = append(lines, "There are earlier ones; add a word to narrow the search.")
 	}
 	if withheld {
-		lines = append(lines, "Others can read this, so only this thread's session is quoted. "+
+		lines = append(lines, "Others can read this, so only this thread's session is shown. "+
 			"Search in a direct message to see the rest.")
 	}
 	if result.Indexing != nil {
 		lines = append(lines, Incomplete(*result.Indexing))
 	}
 	return sayLines(lines)
+}
+
+// mayQuote reports whether those who can read the reply may read from a session.
+func (c *call) mayQuote(session string) bool {
+	return !c.Public || c.Session != nil && c.Session.ID() == session
 }
 
 // HitHeading says where a hit is: "fix-login, turn 3, 2h ago: Fix the login form".

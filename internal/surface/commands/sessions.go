@@ -83,6 +83,9 @@ func (c *call) list(ctx context.Context) (Result, error) {
 	}
 	var lines []string
 	for _, s := range page.Sessions {
+		if !c.mayQuote(s.ID) {
+			s.LastReason = ""
+		}
 		line := describe.Session(s, time.Now())
 		if c.Session != nil && s.ID == c.Session.ID() {
 			line += " (this one)"
