@@ -262,19 +262,13 @@ func (f *follower) readCatalog(ctx context.Context, now streams.Version) (atEnd 
 	return true, f.removeDeleted(ctx, now.Entries+uncounted)
 }
 
-// removeDeleted notices deletions by the count, since an entry that is purged leaves no
-// trace in the catalogue. The system log names nearly all of them, and is far cheaper
-// to read than the list of every session.
+// removeDeleted goes by the system log, since an entry that is purged leaves no trace in
+// the catalogue. An owner can die before it logs a deletion, and then the count shows it.
 func (f *follower) removeDeleted(ctx context.Context, expected uint64) error {
-	for _, remove := range []func(context.Context) error{f.removeLogged, f.removeUnlisted} {
-		if f.db.meta.Sessions <= expected {
-			return nil
-		}
-		if err := remove(ctx); err != nil {
-			return err
-		}
+	if err := f.removeLogged(ctx); err != nil || f.db.meta.Sessions <= expected {
+		return err
 	}
-	return nil
+	return f.removeUnlisted(ctx)
 }
 
 func (f *follower) removeLogged(ctx context.Context) error {
@@ -293,6 +287,9 @@ func (f *follower) removeLogged(ctx context.Context) error {
 				deleted = append(deleted, act.Subject)
 			}
 		}
+	}
+	if last == f.db.meta.System {
+		return nil
 	}
 	return f.db.write(func() {
 		f.db.meta.System = last
