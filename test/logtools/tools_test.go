@@ -176,7 +176,12 @@ func TestPruneAndRetention(t *testing.T) {
 	b.Run("run", "--session", "old", "a private matter").Want(0)
 	b.Run("run", "--session", "waiting", "--detach", "[ask] ls").Want(0)
 	harness.Gates(t, b.Session("waiting"), 1)
+	b.Run("run", "--session", "attached", "hello").Want(0)
 	cutoff := time.Now().Add(time.Millisecond).Format(time.RFC3339Nano)
+	b.Run("show", "attached").Want(0) // which takes more than that millisecond
+	bind := events.Command{Kind: events.KindBind, Binding: &events.Binding{Kind: "test", Address: "thread"}}
+	_, err = b.Session("attached").Control(t.Context(), bind)
+	harness.Must(t, err)
 	b.Run("run", "--session", "recent", "hello").Want(0)
 	b.Run("checkpoint", "heads.txt").Want(0)
 

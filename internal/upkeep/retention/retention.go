@@ -15,7 +15,7 @@ import (
 )
 
 // Idle yields the sessions that have nothing running, queued, held or lost, and
-// no activity since a time. An error is the last thing yielded.
+// no event since a time. An error is the last thing yielded.
 func Idle(ctx context.Context, c *client.Client, since time.Time) iter.Seq2[events.Summary, error] {
 	return func(yield func(events.Summary, error) bool) {
 		for q := (client.Query{Archived: true, Limit: 500, Before: since}); ; {
@@ -25,7 +25,7 @@ func Idle(ctx context.Context, c *client.Client, since time.Time) iter.Seq2[even
 				return
 			}
 			for _, s := range page.Sessions {
-				if s.Activity == events.ActivityIdle && s.Updated.Before(since) && !yield(s, nil) {
+				if s.Activity == events.ActivityIdle && !touchedSince(ctx, c, s, since) && !yield(s, nil) {
 					return
 				}
 			}
@@ -34,6 +34,20 @@ func Idle(ctx context.Context, c *client.Client, since time.Time) iter.Seq2[even
 			}
 		}
 	}
+}
+
+// touchedSince also counts what a list leaves out of a session's age, such as being forked or
+// attached to a thread. A log that cannot be read is left for [Delete] to report.
+func touchedSince(ctx context.Context, c *client.Client, listed events.Summary, since time.Time) bool {
+	if !listed.Updated.Before(since) {
+		return true
+	}
+	s, err := c.Session(ctx, listed.ID)
+	if err != nil {
+		return false
+	}
+	state, err := s.State(ctx)
+	return err == nil && !state.Updated.Before(since)
 }
 
 // Delete stores the command that deletes an idle session, and returns its input
