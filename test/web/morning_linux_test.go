@@ -157,6 +157,23 @@ func TestTheMorningView(t *testing.T) {
 		return turn == 2
 	})
 	laptop.shows("title", "(1) ")
+
+	// One that is left on the screen is still news for whoever comes back to it.
+	phone.press(`.row[href$="` + good.ID() + `"]`)
+	phone.shows(".reply", "Each attempt")
+	eval[bool](laptop, `(() => {
+		const real = Date.now;
+		Date.now = () => real() + 3600_000;
+		return true;
+	})()`)
+	s.run(late, endsBadly)
+	laptop.shows(".turn", "401")
+	laptop.shows("title", "(2) ")
+	if turn, _ := late.LastRead(ctx); turn != 2 {
+		t.Errorf("turn %d has been read", turn)
+	}
+	laptop.do(chromedp.KeyEvent(kb.ArrowLeft))
+	laptop.shows("title", "(1) ")
 }
 
 func TestTheSidebarFindsSessions(t *testing.T) {

@@ -162,6 +162,9 @@ func (m *model) drawPresent() (blocks []string) {
 		if s.Lost {
 			add(paint(alert, describe.Lost(s.Turn.Generation, s.Turn.Leftovers, "/discard", "/continue")))
 		}
+		if advice := describe.CarryOn(s.Summary(), "/continue"); advice != "" {
+			add(paint(alert, advice))
+		}
 		if s.Deleted != nil {
 			add(paint(alert, s.Deleted.Cause.Message))
 		}

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"slices"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -33,6 +34,7 @@ func (m *model) attach(s *client.Session) tea.Cmd {
 	m.calls = newCalls(false)
 	m.older = ""
 	m.seen = seen{}
+	m.reader = reader{touched: time.Now()}
 	// show applies a change, unless the person has moved on to another session.
 	show := func(change func()) {
 		m.program.Send(func() tea.Cmd {
@@ -101,9 +103,6 @@ func (m *model) follow(ctx context.Context, s *client.Session, show func(func())
 			}
 			m.addTurns(page.Turns)
 		})
-		if n := len(page.Turns); n > 0 {
-			_ = s.MarkRead(ctx, page.Turns[n-1].Generation) // if it fails, lists go on saying that it is unread
-		}
 		if err := outlast(func() (err error) { u, err = f.Next(ctx); return err }); err != nil {
 			return err
 		}

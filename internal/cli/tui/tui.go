@@ -8,6 +8,7 @@ package tui
 import (
 	"context"
 	"io"
+	"time"
 
 	"charm.land/bubbles/v2/textarea"
 	"charm.land/bubbles/v2/viewport"
@@ -80,7 +81,8 @@ type model struct {
 	// files wait for the next prompt.
 	files []client.File
 
-	seen seen
+	seen   seen
+	reader reader
 	// sent is closed when the last thing typed has been stored, which keeps them in order.
 	sent chan struct{}
 }
@@ -98,6 +100,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
 	case tea.KeyPressMsg:
+		m.reader.touched = time.Now()
 		cmd = m.press(msg)
 	case tea.PasteMsg:
 		cmd = m.edit(msg)
@@ -108,7 +111,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, cmd
 	}
 	m.layOut()
-	return m, tea.Batch(cmd, m.readAbridged())
+	return m, tea.Batch(cmd, m.readAbridged(), m.markRead())
 }
 
 // background runs work off the interface's goroutine, and then what it returns on it.

@@ -58,7 +58,7 @@ func (m *model) drawTurn(t events.Turn) string {
 		add(paint(alert, describe.Outcome(t.Outcome, t.Reason)))
 	}
 	if denied := t.Denied(); !live && denied > 0 {
-		add(paint(alert, "The turn ended with "+describe.Denied(denied)+"."))
+		add(paint(alert, "The turn ended with "+describe.Unmet(denied, t.Expired())+"."))
 	}
 	return strings.Join(lines, "\n")
 }

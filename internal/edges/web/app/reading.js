@@ -8,8 +8,11 @@ import { canCarryOn, expiredCard, outcomeOf } from "./outcome.js";
 /** @import {Picture} from "./live.js" */
 /** @import {Summary} from "./types.js" */
 
+/** Someone who has not touched the page for this long may have walked away from it. */
+const attention = 60_000;
+
 /**
- * reading marks each ending as read once it is on a page that can be seen, goes to
+ * reading marks each ending as read once it is on a page that someone is at, goes to
  * the card that the address names, and offers to carry on after an expired request.
  * @param {HTMLElement} page
  * @param {AbortSignal} left
@@ -22,9 +25,11 @@ export function reading(page, left, scrollTo) {
   /** @type {Summary | undefined} */
   let shown;
   let marked = 0;
+  let touched = Date.now();
 
   function mark() {
-    if (document.hidden || !shown || !outcomeOf(shown) || marked >= shown.turns) return;
+    const away = document.hidden || Date.now() - touched > attention;
+    if (away || !shown || !outcomeOf(shown) || marked >= shown.turns) return;
     marked = shown.turns;
     markRead(shown).catch(() => (marked = 0)); // the next news tries again
   }
@@ -38,7 +43,14 @@ export function reading(page, left, scrollTo) {
     if (card.previousElementSibling) scrollTo(card); // the page opens at its first card by itself
   }
 
-  document.addEventListener("visibilitychange", mark, { signal: left });
+  function notePresence() {
+    touched = Date.now();
+    mark();
+  }
+
+  for (const type of ["visibilitychange", "keydown", "pointerdown", "pointermove", "wheel"]) {
+    document.addEventListener(type, notePresence, { signal: left, passive: true });
+  }
   bus.addEventListener("news", () => news.unread.some(({ id }) => id === shown?.id) && mark(), { signal: left });
   return {
     element,
