@@ -1,5 +1,5 @@
 // The messages that this person has sent and the session does not show yet. Until an
-// edge has stored one, the browser keeps it, for a reload and for other tabs.
+// owner has decided on one, the browser keeps it, for a reload and for other tabs.
 
 import { me } from "./api.js";
 import { toast } from "./dom.js";
@@ -8,14 +8,15 @@ import { dropFile } from "./files.js";
 /** @import {FileRef} from "./files.js" */
 /** @import {Attachment, Gate} from "./types.js" */
 /**
- * @typedef {"sending" | "uploading" | "offline" | "cancelled"} Underway the outbox has yet to deal with it
+ * @typedef {"sending" | "uploading" | "offline" | "behind" | "cancelled"} Underway the outbox has yet to deal with it
  * @typedef {object} Letter
  * @property {string} session
  * @property {number} written
  * @property {{input_id: string, text: string, attachments: Attachment[], gates: Gate[]}} body
  * @property {FileRef[]} files the first few may be in the body already, as attachments
  * @property {Underway | "stored" | "queued" | "answered" | "held" | "failed"} state
- *   A command is held if it could not go at once. One is answered if it has a reply to show.
+ *   A command is held if it could not go at once, and later letters are behind it.
+ *   One is answered if it has a reply to show.
  * @property {string} [note] a command's reply, a hint, or why it failed
  * @property {boolean} [command] says that it is one of Belay's
  * @property {boolean} [posted] says that the edge may have it
@@ -27,7 +28,7 @@ import { dropFile } from "./files.js";
 let letters = [];
 /** Those that are in the browser's storage. @type {WeakSet<Letter>} */
 const saved = new WeakSet();
-const savedStates = ["sending", "uploading", "offline", "cancelled", "held", "failed"];
+const savedStates = ["sending", "uploading", "offline", "behind", "cancelled", "held", "stored", "failed"];
 
 /** changes says "change" after each, "answered" with the gates of a typed answer, and "retry" to end a wait. */
 export const changes = new EventTarget();

@@ -21,7 +21,7 @@ const busy = new Set();
 const uploads = new WeakMap();
 
 /** @param {Letter} letter */
-const unsent = (letter) => ["sending", "uploading", "offline"].includes(letter.state);
+const unsent = (letter) => ["sending", "uploading", "offline", "behind"].includes(letter.state);
 
 /** @param {string} session */
 const showing = (session) => location.hash.startsWith(`#/s/${session}`);
@@ -91,7 +91,7 @@ export function sendNow(letter) {
  * @param {Letter} letter
  */
 export function cancel(letter) {
-  const mayHaveArrived = unsent(letter) && letter.posted;
+  const mayHaveArrived = letter.posted && (unsent(letter) || letter.state === "held");
   update(letter, { state: "cancelled" });
   uploads.get(letter)?.abort();
   if (!mayHaveArrived) dismiss(letter);
@@ -128,7 +128,9 @@ export function expireHints(session, open) {
 /** resume sends what an earlier page could not. */
 export function resume() {
   for (const letter of load()) {
-    if (unsent(letter) && letter.command) update(letter, { state: "held" });
+    // An owner may yet refuse it. Sent again under its id, it gives the receipt.
+    if (letter.state === "stored") update(letter, { state: "sending" });
+    else if (unsent(letter) && letter.command) update(letter, { state: "held" });
     // The loop looks only after this one has ended, and so finds every command held.
     queueMicrotask(() => work(letter.session));
   }
@@ -141,9 +143,8 @@ export function resume() {
 async function work(session) {
   if (busy.has(session)) return void changes.dispatchEvent(new Event("retry"));
   busy.add(session);
-  const next = () => lettersOf(session).find((letter) => unsent(letter) || letter.state === "cancelled");
   let delay = 300;
-  for (let letter = next(); letter; letter = next()) {
+  for (let letter = nextOf(session); letter; letter = nextOf(session)) {
     const recalling = letter.state === "cancelled";
     try {
       await (recalling ? recall(letter) : post(letter));
@@ -160,7 +161,19 @@ async function work(session) {
       delay = Math.min(2 * delay, 4000);
     }
   }
+  for (const letter of lettersOf(session).filter(unsent)) update(letter, { state: "behind" });
   busy.delete(session);
+}
+
+/**
+ * nextOf is the letter to deal with now. None passes a command that is held, since it was written for the session
+ * as that command leaves it.
+ * @param {string} session
+ */
+function nextOf(session) {
+  const letters = lettersOf(session);
+  const first = letters.find((letter) => unsent(letter) || ["held", "cancelled"].includes(letter.state));
+  return first?.state === "held" ? letters.find((letter) => letter.state === "cancelled") : first;
 }
 
 /**
@@ -188,6 +201,7 @@ async function post(letter) {
   if (endedElsewhere(letter)) return forget(letter);
   await uploadFiles(letter);
   if (!unsent(letter)) return;
+  if (endedElsewhere(letter)) return forget(letter);
   if (!letter.posted) update(letter, { posted: true });
   const outcome = await api("POST", at(letter.session, "/messages"), letter.body);
   if (!unsent(letter)) return;

@@ -43,6 +43,7 @@ const states = {
   uploading: "Uploading…",
   offline: "Not sent yet. It goes when Belay is back.",
   held: "Belay could not be reached, and a command is never sent later by itself.",
+  behind: "Not sent yet. It goes once you send or cancel the command above.",
   stored: "Stored. Waiting for an owner…",
   queued: "Sent",
 };
@@ -79,7 +80,7 @@ function letterView(letter, edit) {
     return replyCard(body.text, reply, () => dismiss(letter));
   }
   const waits = state === "offline" || state === "held";
-  const mayCancel = waits || state === "uploading" || state === "failed";
+  const mayCancel = waits || ["behind", "uploading", "failed"].includes(state);
   const chips = files.map((file) => h("span", { class: "chip" }, icon("read"), file.name));
   const buttons = mayCancel && h("div", { class: "pair" },
     waits && button({ class: "quiet resend" }, () => sendNow(letter), "Send now"),
