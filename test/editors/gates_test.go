@@ -33,6 +33,14 @@ func TestEachCardAnswersItsOwnGate(t *testing.T) {
 	equal(t, u.count(cardKind), 4)
 }
 
+func TestAnExpiredRequestIsToldApart(t *testing.T) {
+	_, u, s := begin(t, setup{})
+	_, err := s.Configure(harness.Context(t), events.Change{GateTimeout: "1s"})
+	harness.Must(t, err)
+	u.ends(u.send("[ask] make deploy"), "end_turn")
+	u.see(0, agentText, "1 request expired", "/continue")
+}
+
 func TestADismissalIsNoVerdict(t *testing.T) {
 	r, u, s := begin(t, setup{})
 	u.send("[ask] ls")

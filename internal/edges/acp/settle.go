@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // admit takes what Belay has said of a prompt's input.
@@ -87,6 +88,9 @@ func (w *window) conclude(p *prompt, r events.Receipt) {
 	if r.Generation > 0 {
 		// The editor has shown the ending. If the mark fails, lists go on saying that it is unread.
 		w.editor.tasks.Go(func() { _ = w.session.MarkRead(w.ctx, r.Generation) })
+	}
+	if r.Expired > 0 {
+		w.remark("The turn ended with " + describe.Unmet(r.Denied, r.Expired) + ". Send /continue to have the agent ask again.")
 	}
 	delete(w.own, p.admission)
 	about := object{"inputId": p.input, "admissionId": p.admission, "outcome": r.Outcome, "generation": r.Generation}
