@@ -69,7 +69,10 @@ func FuzzTurnPieces(f *testing.F) {
 		f.Add(awkward, uint8(shift))
 	}
 	f.Fuzz(func(t *testing.T, text string, shift uint8) {
-		for range readerOf([]byte(text)).Pieces { // whatever it is, it must not panic
+		for _, err := range readerOf([]byte(text)).Pieces { // whatever it is, it must not panic
+			if err != nil {
+				break
+			}
 		}
 		text = strings.Repeat("x", pieceBytes-int(shift)) + strings.ToValidUTF8(Cut(text, 1<<10), "")
 		checkPieces(t, Turn{Parts: []Part{{Kind: PartText, Text: text}}})

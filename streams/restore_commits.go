@@ -68,7 +68,7 @@ func (r *commitRestorer) sequenceOf(ctx context.Context, c restoringCommit) (uin
 		select {
 		case ack := <-c.ack.Ok():
 			return ack.Sequence, nil
-		case <-c.ack.Err():
+		case <-c.ack.Err(): //nolint:errcheck // Whatever it is, the commit is sent again.
 		case <-waitCtx.Done():
 		}
 	}

@@ -62,7 +62,10 @@ func (t *target) repliedWithOutput(ctx context.Context, r events.Receipt) bool {
 		return false
 	}
 	var turn events.Turn
-	for e := range t.session.Events(ctx, r.Seq-1) {
+	for e, err := range t.session.Events(ctx, r.Seq-1) {
+		if err != nil {
+			return false
+		}
 		turn, _ = e.Turn()
 		break
 	}
