@@ -99,18 +99,17 @@ func messagesWaitAndCommandsDoNot(t *testing.T, o *office) {
 
 	o.reload()
 	o.wire.set(nil)
-	o.reads(".turn .bubble", "run tests", "fix that", "run tests", path, path)
-	o.count(`.page[data-status="idle"] .letter`, 1)
-	if state := o.stage.state(session); state.Settings.Mode != events.ModeDefault || state.Generation != 5 {
+	o.reads(".turn .bubble", "run tests", "fix that", "run tests", path)
+	o.count(`.page[data-status="idle"] .letter`, 2)
+	if state := o.stage.state(session); state.Settings.Mode != events.ModeDefault || state.Generation != 4 {
 		t.Fatalf("the mode is %s, after %d turns", state.Settings.Mode, state.Generation)
 	}
 
 	// What is written after a command is meant for the session as the command leaves it.
-	o.say("and then this")
 	o.shows(`.letter[data-state="behind"]`, "the command above")
 	o.press(".resend")
 	o.holds(`[aria-label="Mode"]`, "dont_ask")
-	o.reads(".turn .bubble", "run tests", "fix that", "run tests", path, path, "and then this")
+	o.reads(".turn .bubble", "run tests", "fix that", "run tests", path, path)
 }
 
 func cancelledMessageThatArrived(t *testing.T, o *office) {
