@@ -5,8 +5,8 @@ import "io"
 // Pacer is a [Host] that spares a driver from waking for each piece of a trickle of text.
 type Pacer interface {
 	// Rest is for a driver that has handled the bytes that it last read. While text
-	// trickles it returns when more is due to be sent, and otherwise at once.
-	Rest(read int)
+	// trickles it returns a function that waits until more is due to be sent, and otherwise nil.
+	Rest(read int) (wait func())
 }
 
 // Paced reads an agent's output, and rests before each read if the host is a [Pacer].
@@ -26,7 +26,12 @@ type paced struct {
 }
 
 func (p *paced) Read(data []byte) (n int, err error) {
-	p.pacer.Rest(p.read)
+	wait := p.pacer.Rest(p.read)
+	if pipe, ok := p.output.(interface{ Unwatched(wait func()) }); ok && wait != nil {
+		pipe.Unwatched(wait)
+	} else if wait != nil {
+		wait()
+	}
 	p.read, err = p.output.Read(data)
 	return p.read, err
 }

@@ -3,8 +3,11 @@ package runner
 import (
 	"time"
 
+	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/retry"
 )
+
+var _ agents.Pacer = (*host)(nil)
 
 const (
 	// trickleBytes is the most that an agent writes in a TextInterval while it trickles.
@@ -39,10 +42,12 @@ func (p *pace) count(now time.Time, read int) (trickles bool) {
 
 // Rest implements [agents.Pacer]. Whatever the agent writes meanwhile is late by at
 // most TextInterval, or by maxRest while the owner is slow to store text.
-func (h *host) Rest(read int) {
-	if rest := h.runner.beginRest(read); rest > 0 {
-		_ = retry.Sleep(h.ctx, rest) // the driver's next call will say if the runner has quit
+func (h *host) Rest(read int) (wait func()) {
+	rest := h.runner.beginRest(read)
+	if rest == 0 {
+		return nil
 	}
+	return func() { _ = retry.Sleep(h.ctx, rest) } // the driver's next call will say if the runner has quit
 }
 
 func (r *Runner) beginRest(read int) time.Duration {

@@ -87,8 +87,10 @@ func start(program agents.Program, workspace string, args []string, combined boo
 		closeAll(w[0], r[1], r[2])
 		return nil, fmt.Errorf("cannot run %s: %w", cmd.Args[0], err)
 	}
+	stdout := &output{file: r[1]}
+	stderr := &output{file: r[2]}
 	p := &Process{
-		Stdin: w[0], Stdout: &output{file: r[1]}, Stderr: &output{file: r[2]}, tree: t,
+		Stdin: w[0], Stdout: stdout, Stderr: stderr, tree: t,
 		killed: make(chan struct{}), done: make(chan struct{}), gone: make(chan struct{}),
 	}
 	if combined {
@@ -99,13 +101,13 @@ func start(program agents.Program, workspace string, args []string, combined boo
 		p.err = t.wait()
 		close(p.done)
 	}()
-	go p.supervise(w[0], r[1], r[2])
+	go p.supervise(w[0], stdout, stderr)
 	return p, nil
 }
 
 // supervise ends the tree when the agent exits or is killed, and then frees
 // whoever is blocked on a pipe that a survivor holds.
-func (p *Process) supervise(stdin *os.File, outputs ...*os.File) {
+func (p *Process) supervise(stdin *os.File, outputs ...*output) {
 	defer close(p.gone)
 	select {
 	case <-p.done:
@@ -123,8 +125,8 @@ func (p *Process) supervise(stdin *os.File, outputs ...*os.File) {
 		p.killErr = fmt.Errorf("process %d or a descendant could not be killed; it may belong to another user", p.Pid())
 	}
 	closeAll(stdin)
-	for _, f := range outputs {
-		_ = f.SetReadDeadline(time.Now()) // It fails if the file was read to its end.
+	for _, o := range outputs {
+		o.expire()
 	}
 }
 
@@ -158,8 +160,19 @@ func (p *Process) Kill() error {
 // output reads a pipe and closes it at its end. Once the pipe's deadline has
 // passed, its end is wherever it is next empty.
 type output struct {
-	file *os.File
-	err  error
+	err error
+
+	// Only the reader changes file, so it alone may read that without the lock.
+	mu      sync.Mutex
+	file    *os.File
+	expired bool
+}
+
+func (o *output) expire() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.expired = true
+	_ = o.file.SetReadDeadline(time.Now()) // It fails if the file is closed.
 }
 
 func (o *output) Read(b []byte) (n int, err error) {
