@@ -8,8 +8,12 @@ import (
 	"sync"
 )
 
-// leastHeadroom is how far the heap may always grow between collections, unless that would more than double it.
-const leastHeadroom = 32 << 20
+// Between collections the heap may always grow to smallHeap, or by leastHeadroom,
+// unless that would more than double it.
+const (
+	smallHeap     = 88 << 20
+	leastHeadroom = 10 << 20
+)
 
 // PaceCollector has the heap grow between collections by what they cost, and not by
 // its size. While a large turn passes through, most of the heap is the embedded
@@ -33,6 +37,6 @@ func afterCollection(percent int) {
 
 // gcPercent is in tens, because each change stops the world.
 func gcPercent(live, scanned uint64) int {
-	headroom := max(leastHeadroom, 4*scanned)
-	return 10 * int(min(max(10*headroom/max(live, 1), 2), 10))
+	headroom := max(leastHeadroom, smallHeap-min(live, smallHeap), 2*scanned)
+	return 10 * int(min(max(10*headroom/max(live, 1), 1), 10))
 }
