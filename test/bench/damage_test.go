@@ -40,13 +40,19 @@ func BenchmarkLedger(b *testing.B) {
 	}
 	b.Run("embedded", func(b *testing.B) {
 		without := harness.New(b, "")
-		without.Program = harness.Mutant(b, "./cmd/belay", "internal/server/embedded/embedded.go",
-			"	s.recorder.dataDir = dir\n", "	s.recorder.dataDir = dir\n	s.recorder.off = true\n")
+		without.Program = harness.Mutant(b, "./cmd/belay", harness.Edit{
+			File: "internal/server/embedded/embedded.go",
+			From: "	s.recorder.dataDir = dir\n",
+			To:   "	s.recorder.dataDir = dir\n	s.recorder.off = true\n",
+		})
 		measure(b, embedded(b), up(b, without))
 	})
 	b.Run("three-nodes", func(b *testing.B) {
-		without := harness.Mutant(b, "./cmd/owner", "internal/server/guard.go",
-			"g.store = store\n\tif g.embedded != nil {", "g.store = store\n\tif g.embedded == nil {\nreturn\n} else {")
+		without := harness.Mutant(b, "./cmd/owner", harness.Edit{
+			File: "internal/server/guard.go",
+			From: "g.store = store\n\tif g.embedded != nil {",
+			To:   "g.store = store\n\tif g.embedded == nil {\nreturn\n} else {",
+		})
 		measure(b, threeNodes(b), clusterFrom(b, without, ""))
 	})
 }

@@ -47,8 +47,9 @@ func TestMutants(t *testing.T) {
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
+			owner := harness.Mutant(t, "./cmd/owner", harness.Edit{File: m.file, From: m.from, To: m.to})
 			_, e := run(t, plan{
-				seed: *seed, edges: chosenEdges(t, "api"), owner: harness.Mutant(t, "./cmd/owner", m.file, m.from, m.to),
+				seed: *seed, edges: chosenEdges(t, "api"), owner: owner,
 				lanes: 1, pace: 4, store: 96 << 20, faults: m.faults, settle: 5 * time.Second,
 			})
 			_, violations := check(e)

@@ -45,7 +45,7 @@ func (r *Run) shardsOf(stream string) (names []string) {
 func (r *Run) readLog(ctx context.Context) (map[string][][]byte, error) {
 	logs := map[string][][]byte{}
 	for _, name := range r.shardsOf("BELAY_LOG") {
-		if err := readStream(ctx, r.Cluster.JetStream, name, logs); err != nil {
+		if err := r.readStream(ctx, name, logs); err != nil {
 			return nil, err
 		}
 	}
@@ -53,12 +53,12 @@ func (r *Run) readLog(ctx context.Context) (map[string][][]byte, error) {
 	return logs, nil
 }
 
-func readStream(ctx context.Context, js jetstream.JetStream, name string, logs map[string][][]byte) error {
+func (r *Run) readStream(ctx context.Context, name string, logs map[string][][]byte) error {
 	var last uint64
 	return Retry(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		stream, err := js.Stream(ctx, name)
+		stream, err := r.Cluster.JetStream.Stream(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -81,6 +81,9 @@ func readStream(ctx context.Context, js jetstream.JetStream, name string, logs m
 			meta, err := m.Metadata()
 			if err != nil {
 				return err
+			}
+			if m.Headers().Get("Nats-Batch-Id") != "" {
+				r.batched++
 			}
 			session := m.Subject()[strings.LastIndexByte(m.Subject(), '.')+1:]
 			logs[session], last = append(logs[session], m.Data()), meta.Sequence.Stream

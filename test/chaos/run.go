@@ -51,6 +51,9 @@ type Run struct {
 	// Operator is an admin whose link no fault cuts.
 	Operator *client.Client
 
+	// batched counts the commits that were stored in batches, once the log has been read.
+	batched int
+
 	// Fixed once the edges have started.
 	plan          plan
 	owners, edges []*testbed.Program
