@@ -53,6 +53,8 @@ func TestATurnsChangesAreListedAndApply(t *testing.T) {
 	p.Run("replay", "s").Want(0, "modified text +1 −1")
 	p.Run("export", "s").Want(0, "modified text +1 −1")
 	p.Run("diff", "s", "--turn", "2").Want(1, "no turn 2")
+	diffBlob := harness.Turn(t, p.Session("s"), 1).Changes.Diff.SHA256
+	p.Run("export", "s", "--format", "jsonl").Want(0, `{"blob":{"sha256":"`+diffBlob)
 	if c := p.agent("s", "echo more >>.env; rm link", "--json").Receipt().Changes; c == nil || c.Count != 2 || c.Files[1].Path != "link" {
 		t.Errorf("the receipt has the changes %+v", c)
 	}

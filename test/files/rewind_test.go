@@ -3,6 +3,7 @@
 package files
 
 import (
+	"path/filepath"
 	"runtime"
 	"testing"
 
@@ -117,6 +118,9 @@ func TestAForkStartsAtAnyTurnWithItsFiles(t *testing.T) {
 	p.expect(in+"cat a; ls; git log --format=%s; git branch --show-current", "0\n1\na\ndraft\nfirst\nbelay/early")
 	p.expect("cat a b", "0\n1\n2\n2")
 	p.Run("diff", "early", "--stat").Want(0, "changed 1 file (+1 −0)")
+	exported := filepath.Join(t.TempDir(), "early.jsonl")
+	p.Run("export", "early", "--format", "jsonl", "-o", exported).Want(0)
+	p.Run("verify", "--file", exported).Want(0)
 	p.Run("undo", "early", "--files").Want(0)
 	p.expect(in+"cat a", "0")
 }

@@ -138,8 +138,9 @@ func (f *nameFinder) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// In text that people or agents wrote, the quotes would be escaped.
-var blobPattern = regexp.MustCompile(`"(?:whole|blob)":\{"sha256":"([0-9a-f]{64})","size":(\d+)\}`)
+// blobPattern has the key of each field of an event that is an [events.Blob]. In text that
+// people or agents wrote, the quotes would be escaped.
+var blobPattern = regexp.MustCompile(`"(?:whole|blob|diff|reply)":\{"sha256":"([0-9a-f]{64})","size":(\d+)\}`)
 
 // NamedBlobs adds the blobs that stored JSON names, in events of any type.
 func NamedBlobs(data []byte, named map[events.Blob]bool) {
