@@ -97,6 +97,9 @@ func TestHistoryCostsOneReadATurn(t *testing.T) {
 	store, err := streams.New(nc, 0)
 	harness.Must(t, err)
 	defer store.Close()
+	_, err = store.Shards(ctx) // a store asks that once
+	harness.Must(t, err)
+	before := nc.Stats().OutMsgs
 	generation := uint64(5)
 	for past, err := range recovery.Turns(ctx, store, s.ID(), v.At.Turn) {
 		if err != nil || past.Generation != generation || past.Reply() != "1 2 3 4 " {
@@ -104,7 +107,7 @@ func TestHistoryCostsOneReadATurn(t *testing.T) {
 		}
 		generation--
 	}
-	if reads := nc.Stats().OutMsgs; generation != 0 || reads != 5 {
+	if reads := nc.Stats().OutMsgs - before; generation != 0 || reads != 5 {
 		t.Errorf("%d turns were left out, in %d reads", generation, reads)
 	}
 }

@@ -85,7 +85,12 @@ func TestAnAuditReadsFewLogsAndGetsTheSameRows(t *testing.T) {
 		}
 	}
 
-	// A message that the index has not heard of.
+	// A message that the index has not heard of. It would, while the session had a backlog.
+	harness.Eventually(t, "every session to rest", func() bool {
+		backlog, err := w.Store.Backlog(w.ctx, "")
+		return err == nil && len(backlog) == 0
+	})
+	w.hits(w.Client, "hello")
 	stray := w.Session("other3").ID()
 	nc := w.Connect()
 	_, err := nc.RequestWithContext(w.ctx, "belay.log."+events.Digest([]byte(stray))[:2]+"."+stray, []byte("x"))

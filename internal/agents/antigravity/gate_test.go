@@ -182,7 +182,10 @@ func TestQuestions(t *testing.T) {
 	bothWays(t, func(r *rig) {
 		running := r.prompt("ask")
 		gate := r.NextGate()
-		r.want("questions", gate.Questions, "[{Where? [{1 dev } {2 prod }] false true} {What? [{1 api } {2 web }] true true}]")
+		r.want("questions", gate.Questions, []events.Question{
+			{Text: "Where?", Choices: []events.Choice{{ID: "1", Label: "dev"}, {ID: "2", Label: "prod"}}, WriteIn: true},
+			{Text: "What?", Choices: []events.Choice{{ID: "1", Label: "api"}, {ID: "2", Label: "web"}}, Multiple: true, WriteIn: true},
+		})
 		r.agy.Inject(answerRPC, fakeagy.Fault{Expire: true}, fakeagy.Fault{DropReply: true})
 		gate.Settle(events.Answer{Verdict: events.Respond, Responses: []events.Response{{Text: "home"}, {Choices: []string{"1", "2"}}}})
 		r.want("reply", running.Complete().Reply(),

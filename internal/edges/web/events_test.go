@@ -148,7 +148,7 @@ func TestAPageIsSentOnlyWhatChanged(t *testing.T) {
 	turn := events.Turn{Generation: 1, Parts: []events.Part{{Kind: events.PartThought, Text: "hm"}, {Kind: events.PartMemo, Text: "never shown"}, {Kind: events.PartText, Text: "One.\n\nTw"}}}
 	had := drawTurn(turn, nil)
 	turn.Parts[2].Text += "o."
-	if got := string(plain.JSON(drawTurn(turn, had).delta(had).Parts)); got != `[null,{"kind":"text","blocks":[null,["p","","Two."]]}]` {
+	if got := string(plain.JSON(drawTurn(turn, had).delta(had).Parts)); got != `[null,{"key":"text 2","kind":"text","blocks":[null,["p","","Two."]]}]` {
 		t.Error(got)
 	}
 }
