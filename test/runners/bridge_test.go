@@ -43,6 +43,8 @@ type bridged struct {
 	wake   chan struct{}
 	gone   chan struct{}
 	gates  map[runner.AskID]agents.Gate
+	// handled is the number of the last frame that the host has had.
+	handled uint64
 
 	mu sync.Mutex
 	// orders are all sent again after each attachment, since each is idempotent.
@@ -147,7 +149,9 @@ func (a *bridged) handle(f *runner.Frame) {
 		}
 		a.client.Send(runner.Order{Result: &result})
 	}
-	if f.Number > 0 {
-		a.client.Send(runner.Order{Ack: f.Number})
+	a.handled = max(a.handled, f.Number)
+	// Acknowledgements may have been lost with a connection, and a runner whose spool is full sends nothing new.
+	if f.Number > 0 || f.Welcome != nil {
+		a.client.Send(runner.Order{Ack: a.handled})
 	}
 }
