@@ -10,6 +10,7 @@ import (
 
 func checkSpec(spec events.Spec) error {
 	keys := map[string]string{"session's name": spec.Name, "session's key": spec.Key, "agent's name": spec.Agent, "base branch": spec.Base}
+	keys["runner's name"] = spec.Runner
 	for what, value := range keys {
 		if err := events.CheckKey(what, value); err != nil && value != "" {
 			return err

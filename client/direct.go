@@ -44,6 +44,10 @@ func (d *direct) close() {
 
 func (d *direct) open(ctx context.Context, spec events.Spec) (link, error) {
 	if spec.Creator.Role.AtLeast(events.Driver) {
+		spec, err := d.chooseRunner(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
 		return d.create(ctx, NewID(), spec)
 	}
 	entry, found, err := d.store.Named(ctx, spec)

@@ -103,6 +103,7 @@ func (r *remote) open(ctx context.Context, spec events.Spec) (link, error) {
 		Unattended: spec.Unattended,
 		Isolation:  spec.Isolation,
 		Base:       spec.Base,
+		Runner:     spec.Runner,
 	}})
 }
 

@@ -26,6 +26,8 @@ const (
 	TokenBrowser TokenKind = "browser"
 	// TokenLocal is the one that `belay up` writes to its data folder.
 	TokenLocal TokenKind = "local"
+	// TokenRunner is what `belay runner` presents. It opens only [Client.RelayRunner].
+	TokenRunner TokenKind = "runner"
 )
 
 // Token lets its holder act as a user over HTTP. Its secret is shown once, and
@@ -39,6 +41,8 @@ type Token struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// Parent is the token that a browser signed in with. Revoking it ends both.
 	Parent string `json:"parent,omitempty"`
+	// Runner, if set, is the name of the user's runner, which is all that the token can be.
+	Runner string `json:"runner,omitempty"`
 }
 
 type storedToken struct {
@@ -63,7 +67,7 @@ func (c *Client) tokens() (streams.Bucket[storedToken], error) {
 	return streams.NewBucket[storedToken](d.store, "tokens"), nil
 }
 
-// CreateToken stores a token with t's User, Kind, Name and Expires, and returns
+// CreateToken stores a token with t's User, Kind, Name, Runner and Expires, and returns
 // its secret. Like the other calls about tokens, it is for admins on NATS.
 func (c *Client) CreateToken(ctx context.Context, t Token) (_ Token, secret string, err error) {
 	user, err := c.User(ctx, t.User)
@@ -82,12 +86,24 @@ func (c *Client) createToken(ctx context.Context, t Token, user events.User, by 
 	if err := events.CheckKey("token's name", t.Name); err != nil && t.Name != "" {
 		return Token{}, "", err
 	}
+	if t.Runner != "" || t.Kind == TokenRunner {
+		if err := checkRunnerToken(t); err != nil {
+			return Token{}, "", err
+		}
+		t.Kind = TokenRunner
+	}
 	t.ID = strings.ToLower(rand.Text()[:12])
 	t.Kind = cmp.Or(t.Kind, TokenAPI)
 	t.Created = time.Now().UTC()
 	secret := "belay_" + t.ID + "_" + strings.ToLower(rand.Text())
 	stored := storedToken{Token: t, UserID: user.ID, Hash: events.Digest([]byte(secret))}
+	if t.Kind == TokenRunner {
+		stored.Hash = runnerHash(secret)
+	}
 	if _, err := bucket.Put(ctx, t.ID, 0, stored); err != nil {
+		return Token{}, "", err
+	}
+	if err := c.addRunner(ctx, t, user); err != nil {
 		return Token{}, "", err
 	}
 	if err := c.recordToken(ctx, "token.created", t, by); err != nil {
@@ -102,7 +118,8 @@ func (c *Client) recordToken(ctx context.Context, act string, t Token, by events
 	if t.Kind == TokenLocal || t.Kind == TokenLink {
 		return nil
 	}
-	return c.RecordAct(ctx, events.AdminAct{Act: act, Subject: t.User, Detail: string(t.Kind) + " " + t.ID, By: by})
+	detail := strings.TrimSpace(string(t.Kind) + " " + t.ID + " " + t.Runner)
+	return c.RecordAct(ctx, events.AdminAct{Act: act, Subject: t.User, Detail: detail, By: by})
 }
 
 // Tokens lists the live tokens, oldest first, and clears away expired ones.
@@ -179,7 +196,11 @@ func (c *Client) Authenticate(ctx context.Context, secret string) (Token, events
 }
 
 func (c *Client) lookUp(ctx context.Context, secret string) (Token, events.User, error) {
-	t, err := c.liveToken(ctx, secret)
+	return c.lookUpBy(ctx, secret, events.Digest([]byte(secret)))
+}
+
+func (c *Client) lookUpBy(ctx context.Context, secret, hash string) (Token, events.User, error) {
+	t, err := c.liveToken(ctx, secret, hash)
 	if err != nil {
 		return Token{}, events.User{}, err
 	}
@@ -194,7 +215,7 @@ func (c *Client) lookUp(ctx context.Context, secret string) (Token, events.User,
 }
 
 // liveToken finds the token that has a secret, if both it and its parent are live.
-func (c *Client) liveToken(ctx context.Context, secret string) (storedToken, error) {
+func (c *Client) liveToken(ctx context.Context, secret, hash string) (storedToken, error) {
 	bucket, err := c.tokens()
 	if err != nil {
 		return storedToken{}, err
@@ -205,7 +226,7 @@ func (c *Client) liveToken(ctx context.Context, secret string) (storedToken, err
 		return storedToken{}, err
 	}
 	t := e.Value
-	if !t.live() || subtle.ConstantTimeCompare([]byte(t.Hash), []byte(events.Digest([]byte(secret)))) != 1 {
+	if !t.live() || subtle.ConstantTimeCompare([]byte(t.Hash), []byte(hash)) != 1 {
 		return storedToken{}, events.ErrUnauthenticated
 	}
 	if t.Parent == "" {

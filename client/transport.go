@@ -22,6 +22,7 @@ type transport interface {
 	grants(ctx context.Context, by events.Principal) ([]events.Grant, error)
 	revoke(ctx context.Context, by events.Principal, g events.Grant) error
 	agentSessions(ctx context.Context, by events.Principal, q AgentQuery) (events.AgentSessions, error)
+	runners(ctx context.Context, by events.Principal) ([]Runner, error)
 	close()
 }
 

@@ -15,7 +15,8 @@ const (
 	// WriterVersion is this version's standing as a writer. It declines to
 	// claim a session whose last commit demands a higher one.
 	// Version 2 adopts a running turn, where version 1 marks it lost.
-	WriterVersion = 2
+	// Version 3 knows remote runners.
+	WriterVersion = 3
 	// MaxCommit is the size, in bytes, that every commit stays under.
 	MaxCommit = 512 << 10
 )

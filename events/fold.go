@@ -57,6 +57,7 @@ func (s *State) Apply(e Event) (evicted []Receipt) {
 	s.applyGate(e)
 	s.applyTurn(e)
 	s.applyFiles(e)
+	s.applyRunner(e)
 	if s.Turn != nil {
 		s.Turn.applyContent(e.Body)
 		s.countContent(e.Body)

@@ -28,6 +28,10 @@ type Spec struct {
 	Isolation Isolation `json:"isolation,omitempty"`
 	// Base is the branch or commit that the session's worktree starts from.
 	Base string `json:"base,omitempty"`
+	// Runner names the remote runner that has the agent and the workspace, if any. RunnerUser
+	// is the [Principal.Identity] of its user. The client sets that, whatever its caller has put there.
+	Runner     string `json:"runner,omitempty"`
+	RunnerUser string `json:"runner_user,omitempty"`
 }
 
 // Isolation says whether a session has a git worktree of its own.

@@ -50,6 +50,8 @@ type State struct {
 	Held []Admission `json:"held,omitempty"`
 	// Waiting is why the head of the queue has not started.
 	Waiting string `json:"waiting,omitempty"`
+	// Offline says that the session has work on a remote runner that is out of reach.
+	Offline bool `json:"offline,omitempty"`
 	// PausedUntil is when a usage limit resets. No queued input starts before it.
 	PausedUntil time.Time `json:"paused_until,omitzero"`
 	// These five are about the last turn that ended. LastReason may be cut. LastExpired counts

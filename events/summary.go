@@ -31,6 +31,8 @@ type Summary struct {
 	Turns    uint64   `json:"turns"`
 	Queued   int      `json:"queued"`
 	Held     int      `json:"held,omitempty"`
+	// Offline is as in [State].
+	Offline bool `json:"offline,omitempty"`
 	// LastOutcome and Denied are from the receipt of the last turn that ended.
 	LastOutcome Outcome `json:"last_outcome,omitempty"`
 	Denied      int     `json:"denied,omitempty"`
@@ -59,6 +61,7 @@ func isActivity(body Body) bool {
 	case SessionClaimed, SessionReleased, SessionForked, BindingAdded, BindingRemoved,
 		InputSettled, InputRepeated, InputWaiting, InputsHeld, QueuePaused,
 		AgentAttached, AgentDescribed, TitleSuggested, UsageAdded, BranchNamed,
+		SessionPlaced, RunnerChanged,
 		VerdictReported, GrantRevoked, RouteInstructed, EventLost, Unrecognised:
 		return false
 	}
@@ -94,6 +97,7 @@ func (s *State) Summary() Summary {
 		LastReason: s.LastReason, LastEnded: s.LastEnded, Expired: s.LastExpired,
 		Members: s.Settings.Members, MemberIDs: s.Settings.MemberIDs, Archived: s.Settings.Archived, Seq: s.Seq,
 		Updated: cmp.Or(s.Active, s.Updated),
+		Offline: s.Offline,
 	}
 }
 

@@ -55,6 +55,8 @@ func (GrantRevoked) typeName() string      { return "grant.revoked" }
 func (TreeRecorded) typeName() string      { return "tree.recorded" }
 func (FilesRewinding) typeName() string    { return "files.rewinding" }
 func (FilesRewound) typeName() string      { return "files.rewound" }
+func (SessionPlaced) typeName() string     { return "session.placed" }
+func (RunnerChanged) typeName() string     { return "runner.changed" }
 func (BranchNamed) typeName() string       { return "branch.named" }
 func (GitCommitted) typeName() string      { return "git.committed" }
 func (EventLost) typeName() string         { return "event.lost" }
@@ -113,6 +115,8 @@ var decoders = index(
 	decoderOf[TreeRecorded](),
 	decoderOf[FilesRewinding](),
 	decoderOf[FilesRewound](),
+	decoderOf[SessionPlaced](),
+	decoderOf[RunnerChanged](),
 	decoderOf[BranchNamed](),
 	decoderOf[GitCommitted](),
 	decoderOf[EventLost](),

@@ -34,6 +34,7 @@ func (s *Store) Create(ctx context.Context, entry events.Summary) (events.Summar
 	if err := checkTokens(entry.ID, entry.Pool); err != nil {
 		return events.Summary{}, err
 	}
+	entry = hideAgent(entry)
 	names, name := s.names(entry.Spec)
 	if name == "" {
 		return s.createEntry(ctx, entry)
@@ -93,9 +94,9 @@ func (s *Store) createEntry(ctx context.Context, first events.Summary) (events.S
 	}
 	_, _, err = s.publishAfter(ctx, catalogStream, catalogSubject(first.ID), 0, nats.Header{}, data)
 	if errors.Is(err, ErrFenced) {
-		return first, nil // another process finished the same creation
+		err = nil // another process finished the same creation
 	}
-	return first, err
+	return showAgent(first), err
 }
 
 // Entry reads a session's entry. It may lag the log by a moment.
@@ -107,7 +108,7 @@ func (s *Store) Entry(ctx context.Context, session string) (entry events.Summary
 	if m == nil {
 		return entry, false, err
 	}
-	e, err := decodeEntry[events.Summary](m)
+	e, err := decodeListed(m)
 	return e.Value, err == nil, err
 }
 
@@ -210,7 +211,7 @@ func (s *Store) catalogWindow(ctx context.Context, from, before uint64) ([]Entry
 		if m.seq >= before {
 			break
 		}
-		if e, err := decodeEntry[events.Summary](m); err == nil {
+		if e, err := decodeListed(m); err == nil {
 			window = append(window, e)
 		}
 	}
@@ -227,7 +228,7 @@ func (s *Store) CatalogAfter(ctx context.Context, revision uint64) iter.Seq2[Ent
 				yield(Entry[events.Summary]{}, err)
 				return
 			}
-			e, _ := decodeEntry[events.Summary](m)
+			e, _ := decodeListed(m)
 			e.Revision = m.seq
 			if !yield(e, nil) {
 				return

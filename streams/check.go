@@ -220,7 +220,7 @@ func (s *Store) CheckTails(ctx context.Context, session string) (Damage, error) 
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	_, err = s.readWhole(groupCtx, read, func(m *message) error {
-		entry, err := decodeEntry[events.Summary](m)
+		entry, err := decodeListed(m)
 		if err != nil {
 			return nil // it says nothing of the log
 		}

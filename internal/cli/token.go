@@ -59,10 +59,13 @@ func (t *tokenTool) about(use, short string, run func(*cobra.Command, *connectio
 }
 
 func (t *tokenTool) create() *cobra.Command {
-	var name string
+	var name, runner string
 	var lifetime time.Duration
 	cmd := t.about("create", "Make a token for a user (default admin), and print it once", func(cmd *cobra.Command, c *connection) error {
-		want := client.Token{User: cmp.Or(t.user, events.Operator), Name: name}
+		want := client.Token{User: cmp.Or(t.user, events.Operator), Name: name, Runner: runner}
+		if cmd.Flags().Changed("runner") {
+			want.Kind = client.TokenRunner // an empty name must not make a token that can do everything
+		}
 		if lifetime < 0 {
 			return usageError("--expires cannot be negative")
 		} else if lifetime > 0 {
@@ -79,10 +82,15 @@ func (t *tokenTool) create() *cobra.Command {
 			}{token, secret})
 		}
 		fmt.Fprintln(t.out, secret)
-		fmt.Fprintf(t.err, "This token acts as %s. It is not shown again. To end it: belay token revoke %s\n", plain.Line(token.User), token.ID)
+		power := "acts as " + plain.Line(token.User)
+		if token.Runner != "" {
+			power = fmt.Sprintf("can only be %s's runner %s, in `belay runner`", plain.Line(token.User), token.Runner)
+		}
+		fmt.Fprintf(t.err, "This token %s. It is not shown again. To end it: belay token revoke %s\n", power, token.ID)
 		return nil
 	})
 	cmd.Flags().StringVar(&name, "name", "", "a `note` of what the token is for")
+	cmd.Flags().StringVar(&runner, "runner", "", "make a token that can only be the user's runner of this `name`")
 	cmd.Flags().DurationVar(&lifetime, "expires", 0, "how long it lasts, like 720h (default until it is revoked)")
 	return cmd
 }
@@ -100,11 +108,12 @@ func (t *tokenTool) list() *cobra.Command {
 		w := tabwriter.NewWriter(t.out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(w, "ID\tUSER\tKIND\tCREATED\tEXPIRES\tNAME")
 		for _, k := range tokens {
+			name := strings.TrimSpace(k.Runner + " " + k.Name)
 			expires := "never"
 			if !k.Expires.IsZero() {
 				expires = k.Expires.Local().Format(minute)
 			}
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", k.ID, plain.Line(k.User), k.Kind, k.Created.Local().Format(minute), expires, plain.Line(k.Name))
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", k.ID, plain.Line(k.User), k.Kind, k.Created.Local().Format(minute), expires, plain.Line(name))
 		}
 		return w.Flush()
 	})

@@ -21,7 +21,7 @@ func (c *call) open() error {
 	}
 	return c.summary(c.as.Open(c.ctx, events.Spec{
 		Name: in.Name, Key: in.Key, Agent: in.Agent, Workspace: in.Workspace, Pool: in.Pool, OnLost: in.OnLost, OwnFolder: in.OwnFolder, Unattended: in.Unattended,
-		Isolation: in.Isolation, Base: in.Base,
+		Isolation: in.Isolation, Base: in.Base, Runner: in.Runner,
 	}))
 }
 

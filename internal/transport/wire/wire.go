@@ -77,6 +77,7 @@ type Open struct {
 	Unattended bool             `json:"unattended,omitempty"`
 	Isolation  events.Isolation `json:"isolation,omitempty"`
 	Base       string           `json:"base,omitempty"`
+	Runner     string           `json:"runner,omitempty"`
 }
 
 // Fork asks for a copy of a session.
