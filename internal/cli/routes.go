@@ -36,7 +36,7 @@ func routesCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// load reads --config, or else the file that `belay up` is running with.
+// load reads --config, else the file that `belay up` is running with, else the one that it would find.
 func (r *routesApp) load() ([]*webhook.Route, []*webhook.Schedule, error) {
 	path := r.config
 	if path == "" {
@@ -45,10 +45,10 @@ func (r *routesApp) load() ([]*webhook.Route, []*webhook.Schedule, error) {
 			return nil, nil, err
 		}
 		info, err := connect.ReadInfo(dataDir)
-		if err != nil {
+		path = config.Find(info.Config)
+		if path == "" && err != nil {
 			return nil, nil, usageError("Belay is not running, so name its configuration with --config")
 		}
-		path = info.Config
 	}
 	cfg, err := config.Load(path)
 	if err != nil {

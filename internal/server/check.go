@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/edges/push"
 	"github.com/belay/belay/internal/edges/webhook"
 	"github.com/belay/belay/internal/identity/directory"
 	"github.com/belay/belay/internal/surface/commands"
@@ -67,7 +68,11 @@ func checkEdges(cfg *config.Config, kinds []string) error {
 		}
 	}
 	if slices.Contains(kinds, "webhook") {
-		_, _, err := webhook.Load(cfg)
+		routes, schedules, err := webhook.Load(cfg)
+		errs = append(errs, err, webhook.CheckSecrets(routes, schedules))
+	}
+	if slices.Contains(kinds, "web") && cfg.Web.Push {
+		_, err := push.Allowed(cfg.Web.PushAllow)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)

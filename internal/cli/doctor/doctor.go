@@ -60,6 +60,9 @@ func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 				return finding("workspace", dir, err, "create the folder, or take it out of owner.workspaces")
 			})
 		}
+		if len(cfg.Routes)+len(cfg.Schedules) > 0 {
+			checks = append(checks, func() Finding { return checkRoutes(cfg) })
+		}
 		for _, note := range folderNotes(cfg) {
 			checks = append(checks, func() Finding { return note })
 		}
@@ -94,6 +97,12 @@ func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 			}
 		}
 	}
+}
+
+func checkRoutes(cfg *config.Config) Finding {
+	routes, schedules, err := webhook.Load(cfg)
+	err = cmp.Or(err, webhook.CheckSecrets(routes, schedules))
+	return finding("routes", "their secrets can be read", err, "set the variable, or write the file")
 }
 
 // load also runs the checks that owners and edges make of their own sections.

@@ -62,11 +62,20 @@ type Notifier struct {
 	sent       *prometheus.CounterVec
 }
 
-// Start begins to deliver in the background.
-func Start(env edges.Env) (*Notifier, error) {
-	allow, err := allowlist.Parse(slices.Concat(services, env.Config.Web.PushAllow))
+// Allowed lists the well-known push services and those of web.push_allow.
+func Allowed(more []string) (allowlist.List, error) {
+	allow, err := allowlist.Parse(slices.Concat(services, more))
 	if err != nil {
 		return nil, fmt.Errorf("web.push_allow: %w", err)
+	}
+	return allow, nil
+}
+
+// Start begins to deliver in the background.
+func Start(env edges.Env) (*Notifier, error) {
+	allow, err := Allowed(env.Config.Web.PushAllow)
+	if err != nil {
+		return nil, err
 	}
 	n := &Notifier{
 		operator:   env.Client,

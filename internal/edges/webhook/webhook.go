@@ -36,6 +36,9 @@ func Start(ctx context.Context, env edges.Env) error {
 	if err != nil {
 		return err
 	}
+	if err := CheckSecrets(routes, schedules); err != nil {
+		return err
+	}
 	counter := func(name, help string) *prometheus.CounterVec {
 		return promauto.With(env.Metrics).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"source", "result"})
 	}
@@ -56,22 +59,16 @@ func Start(ctx context.Context, env edges.Env) error {
 		},
 	}
 	for _, r := range routes {
-		if _, err := r.keys(); err != nil {
-			return &config.Error{Err: fmt.Errorf("routes.%s: %w", r.Name, err)}
-		}
-		e.routes[r.Name], actions[r.source()] = r, &r.action
+		e.routes[r.Name] = r
+		actions[r.source()] = &r.action
 	}
 	for _, s := range schedules {
 		actions[s.source()] = &s.action
 	}
 	for _, a := range actions {
-		if a.sender == nil {
-			continue
+		if a.sender != nil {
+			courier.Senders[a.source()] = a.sender
 		}
-		if err := a.sender.Ready(); err != nil {
-			return &config.Error{Err: fmt.Errorf("%ss.%s: %w", a.kind, a.Name, err)}
-		}
-		courier.Senders[a.source()] = a.sender
 	}
 	if courier.Dead, err = replies.OpenDeadLetters(env.Client); err != nil {
 		return err
@@ -120,4 +117,27 @@ func Load(cfg *config.Config) (routes []*Route, all []*Schedule, err error) {
 		all = append(all, s)
 	}
 	return routes, all, nil
+}
+
+// CheckSecrets reads every secret of what [Load] returned.
+func CheckSecrets(routes []*Route, schedules []*Schedule) error {
+	var actions []*action
+	for _, r := range routes {
+		if _, err := r.keys(); err != nil {
+			return &config.Error{Err: fmt.Errorf("routes.%s: %w", r.Name, err)}
+		}
+		actions = append(actions, &r.action)
+	}
+	for _, s := range schedules {
+		actions = append(actions, &s.action)
+	}
+	for _, a := range actions {
+		if a.sender == nil {
+			continue
+		}
+		if err := a.sender.Ready(); err != nil {
+			return &config.Error{Err: fmt.Errorf("%ss.%s: %w", a.kind, a.Name, err)}
+		}
+	}
+	return nil
 }
