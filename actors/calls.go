@@ -33,7 +33,7 @@ func (s *session) onCall(r *runnerRef, call runner.Call) {
 		}
 		s.afterCommit = append(s.afterCommit, func() { answer(prompts, nil) })
 	case runner.Withheld:
-		answer(s.owner.cfg.Policy.Withholds(call.Paths, call.Workspace), nil)
+		answer(s.owner.cfg.Policy.Withholds(s.state(), call.Paths, call.Workspace), nil)
 	case runner.OfferSteer:
 		s.offerSteer(answer)
 	case runner.OverBudget:

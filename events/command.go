@@ -98,6 +98,8 @@ type Command struct {
 	// Instructions is how many bytes at the start of Prompt's text are the standing
 	// instructions of the route or schedule that sends it. The owner takes them out.
 	Instructions int `json:"instructions,omitempty"`
+	// Mode is that of the route or schedule that sends the prompt. From anyone else it is ignored.
+	Mode Mode `json:"mode,omitempty"`
 	// Yes allows each permission that the prompt's turn asks for.
 	Yes    bool    `json:"yes,omitempty"`
 	Answer *Answer `json:"answer,omitempty"`

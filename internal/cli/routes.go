@@ -28,11 +28,11 @@ type routesApp struct {
 func routesCommand(a *app) *cobra.Command {
 	r := &routesApp{app: a}
 	cmd := &cobra.Command{
-		Use: "routes", Short: "List webhook routes and schedules, try a payload, or resend replies", GroupID: groupSetup, Args: cobra.NoArgs,
+		Use: "routes", Short: "List webhook routes and schedules, try them, or resend replies", GroupID: groupSetup, Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return r.list() },
 	}
 	cmd.PersistentFlags().BoolVar(&r.json, "json", false, "print JSON")
-	cmd.AddCommand(r.testCommand(), r.deadCommand(), r.resendCommand(), r.dropCommand())
+	cmd.AddCommand(r.testCommand(), r.fireCommand(), r.deadCommand(), r.resendCommand(), r.dropCommand())
 	return cmd
 }
 

@@ -36,7 +36,7 @@ func Find(named string) string {
 // not empty, the index, the configuration file, the default one, and the files of secrets that it names.
 func (c *Config) Policy(dataDir string) policy.Policy {
 	p := policy.Policy{
-		Rules: c.Approvals.Rules, Never: c.Approvals.Never, Sensitive: c.Approvals.SensitivePaths,
+		Rules: c.resolvedRules(), Never: c.Approvals.Never, Sensitive: c.Approvals.SensitivePaths,
 		SeparateApprover: c.Approvals.SeparateApprover,
 	}
 	here, _ := os.Getwd() // Only a relative dataDir needs it.

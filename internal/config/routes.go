@@ -48,6 +48,7 @@ type Action struct {
 	Pool        string        `toml:"pool"`
 	OnLost      events.OnLost `toml:"on_lost" oneof:"discard,continue"`
 	Gates       string        `toml:"gates" oneof:"deny,ask"`
+	Mode        events.Mode   `toml:"mode" oneof:"plan,default,accept_edits,dont_ask"`
 	DeliverOnly bool          `toml:"deliver_only"`
 
 	Callback Callback    `toml:"callback"`
@@ -119,6 +120,8 @@ func (a *Action) check(at key) *fault {
 		return bad(at, "has both callback and github; keep one")
 	case a.DeliverOnly && a.Instructions != "":
 		return bad(at.with("instructions"), "are for an agent, which deliver_only skips; remove one of them")
+	case a.DeliverOnly && a.Mode != "":
+		return bad(at.with("mode"), "is for an agent, which deliver_only skips; remove one of them")
 	}
 	return checkPool(at, a.Pool)
 }

@@ -78,10 +78,14 @@ func checkEdges(cfg *config.Config, kinds []string) error {
 	return errors.Join(errs...)
 }
 
-// checkOwnerAndUsers adds, for a reload, the one part of an owner's start that the running store could refuse.
+// checkOwnerAndUsers adds, for a reload, the parts of an owner's start that the running store could refuse.
 func checkOwnerAndUsers(cfg *config.Config, dataDir string) error {
 	before := takeHandover()
-	if err := checkShared(cfg, before); err != nil || !before.reloaded() || len(cfg.Users) == 0 {
+	if err := cfg.CheckScopes(); err != nil {
+		return err
+	}
+	namesUsers := len(cfg.Users) > 0 || cfg.ScopesUsers()
+	if err := checkShared(cfg, before); err != nil || !before.reloaded() || !namesUsers {
 		return err
 	}
 	var nc *nats.Conn
@@ -100,6 +104,9 @@ func checkOwnerAndUsers(cfg *config.Config, dataDir string) error {
 		return err
 	}
 	defer store.Close()
+	if err := CheckScopes(context.Background(), store, cfg); err != nil {
+		return err
+	}
 	return directory.New(store).CheckSeed(context.Background(), cfg.Users.List())
 }
 

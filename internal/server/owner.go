@@ -126,6 +126,9 @@ func provision(ctx context.Context, nc *nats.Conn, cfg *config.Config, guard *gu
 	if err := guard.admit(nc, keepsLedger); err != nil {
 		return err
 	}
+	if err := CheckScopes(ctx, store, cfg); err != nil {
+		return err
+	}
 	if err := recordPolicy(ctx, store, cfg); err != nil {
 		return err
 	}

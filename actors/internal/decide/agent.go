@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/policy"
 )
 
 // switches reports whether a change gives the session another agent.
@@ -60,7 +61,7 @@ func (m *Machine) checkInstructions(c events.Command, _ Facts) *events.Error {
 // takeInstructions moves a route's instructions from the start of its prompt to the
 // session. A prompt of a route that has none takes them away.
 func (m *Machine) takeInstructions(c events.Command, prompt events.Prompt, f Facts) events.Prompt {
-	if !strings.HasPrefix(c.By.User, "route:") && !strings.HasPrefix(c.By.User, "schedule:") {
+	if !policy.IsRoute(c.By.User) {
 		return prompt
 	}
 	whole := prompt

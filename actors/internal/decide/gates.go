@@ -91,13 +91,15 @@ func (m *Machine) askPermission(gate events.Gate, f AskFacts) {
 	gate.Tool = &tool
 	gate.Questions = nil
 
-	d := m.rules.Policy.Decide(m.request(tool, f))
-	if d.Verdict == events.Allow && m.State.OverBudget() {
-		d = policy.Decision{Rule: "the session is past its budget"}
-	}
+	facts := policy.Facts{Paths: f.Paths, Workspace: f.Workspace, Grants: f.Grants, Demoted: f.Demoted}
+	request := policy.NewRequest(m.State, tool, facts, m.now)
+	d := m.rules.Policy.Decide(request)
 	if d.Verdict != "" {
 		m.decide(gate, d)
 		return
+	}
+	if d.Rule == "" {
+		d.Rule = m.rules.Policy.Lapsed(request)
 	}
 	if gate.Plan() != "" {
 		d.Rule = "" // nobody wonders why a plan is asked about
@@ -107,27 +109,6 @@ func (m *Machine) askPermission(gate events.Gate, f AskFacts) {
 	}
 	gate.Message += d.Rule
 	m.open(gate)
-}
-
-func (m *Machine) request(tool events.Tool, f AskFacts) policy.Request {
-	s := m.State
-	demoted := func(user string) bool { return slices.Contains(f.Demoted, user) }
-	r := policy.Request{
-		Tool:      tool,
-		Paths:     f.Paths,
-		Workspace: f.Workspace,
-		Mode:      s.Settings.Mode,
-		ModeBy:    s.Settings.ModeBy,
-		Prompters: prompters(*s.Turn),
-		Creator:   s.Spec.Creator.User,
-		Now:       m.now,
-		Grants:    slices.DeleteFunc(slices.Clone(f.Grants), func(g events.Grant) bool { return demoted(g.By.User) }),
-		Yes:       underYes(*s.Turn) && !demoted(s.Turn.Admission.By.User),
-	}
-	if demoted(r.ModeBy) && r.Mode != events.ModePlan {
-		r.Mode = events.ModeDefault
-	}
-	return r
 }
 
 func (m *Machine) budgetQuestion() string {
@@ -141,7 +122,7 @@ func (m *Machine) budgetQuestion() string {
 
 func (m *Machine) open(gate events.Gate) {
 	if m.State.Spec.Unattended {
-		d := policy.Decision{Verdict: events.Deny, Rule: "the policy for unattended sessions"}
+		d := policy.Decision{Verdict: events.Deny, Rule: policy.Unattended}
 		if gate.Kind == events.GateQuestion {
 			d.Verdict = events.Skip
 		}

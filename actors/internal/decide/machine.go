@@ -148,6 +148,10 @@ func (m *Machine) minWriter() int {
 	otherAgent := s.FirstAgent != "" || s.Native != nil
 	// It would run a prompt with no plan first, or without the instructions.
 	otherPrompt := s.Settings.Mode == events.ModePlan || s.Settings.Instructions != ""
+	// It would give a route's mode to whoever else prompts.
+	if policy.IsRoute(s.Settings.ModeBy) && s.Settings.Mode != events.ModeDefault {
+		return 2
+	}
 	// It would leave a rewind half done.
 	rewinding := s.Rewinding != nil
 	// It would expire gates that are meant to wait.

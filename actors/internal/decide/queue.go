@@ -18,6 +18,7 @@ func (m *Machine) admission(c events.Command, prompt events.Prompt) events.Admis
 		By:      c.By,
 		Prompt:  abridge(m, prompt),
 		Yes:     c.Yes,
+		Mode:    routeMode(c),
 		ReplyTo: c.ReplyTo,
 	}
 }
@@ -66,6 +67,7 @@ func (m *Machine) CanStart() bool {
 // Start begins the next turn, on the session's runner. It needs CanStart.
 func (m *Machine) Start(now time.Time) {
 	m.begin(now)
+	m.takeRouteMode(m.State.Queue[0])
 	m.start(m.State.Queue[0].ID)
 }
 

@@ -135,6 +135,10 @@ func (w *world) set(rule string, args []string) {
 		w.rules.Policy.SeparateApprover = true
 	case "rule":
 		w.rules.Policy.Rules = append(w.rules.Policy.Rules, policy.Rule{Name: args[0], Action: args[1], Command: strings.Join(args[2:], " ")})
+	case "scope": // of the last rule
+		for _, sender := range args {
+			w.rules.Policy.Rules[len(w.rules.Policy.Rules)-1].AddSender(sender)
+		}
 	case "restored":
 		w.rules.Restored = w.now
 	case "role":
@@ -182,6 +186,8 @@ func (w *world) command(user string, kind events.Kind, id string, args []string)
 			answer.Responses = []events.Response{{Text: value}}
 		case "mode":
 			change.Mode = events.Mode(value)
+		case "route_mode":
+			c.Mode = events.Mode(value)
 		case "model":
 			change.Options = map[string]string{"model": value}
 		case "workspace":

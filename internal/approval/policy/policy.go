@@ -50,8 +50,11 @@ type Request struct {
 	Paths []Path
 	// Workspace has its symlinks resolved.
 	Workspace string
-	Mode      events.Mode
-	ModeBy    string
+	// Remote says that the workspace is on another machine, where a path that looks the same is another folder.
+	Remote bool
+	Agent  string
+	Mode   events.Mode
+	ModeBy string
 	// Prompters are the users who prompted or steered this turn.
 	Prompters []string
 	Creator   string
@@ -59,10 +62,19 @@ type Request struct {
 	Yes bool
 	// Grants holds this session's own grants, and directory grants from any.
 	Grants []events.Grant
-	Now    time.Time
+	// OverBudget says that the session has spent its budget, so nothing is allowed unasked.
+	OverBudget bool
+	Now        time.Time
 
-	// named are the Paths that are marked so, once Decide has set them apart.
+	// named are the Paths that are marked so, once split has set them apart.
 	named []Path
+}
+
+func (r Request) split() Request {
+	named := slices.DeleteFunc(slices.Clone(r.Paths), func(path Path) bool { return !path.Named })
+	r.named = slices.Concat(r.named, named)
+	r.Paths = slices.DeleteFunc(slices.Clone(r.Paths), func(path Path) bool { return path.Named })
+	return r
 }
 
 // Decision is what to do about a request.
@@ -78,8 +90,7 @@ type Decision struct {
 // rules, the mode, grants and --yes. The first that applies decides.
 func (p Policy) Decide(r Request) Decision {
 	s := readTool(r.Tool, p.Home)
-	r.named = slices.DeleteFunc(slices.Clone(r.Paths), func(path Path) bool { return !path.Named })
-	r.Paths = slices.DeleteFunc(slices.Clone(r.Paths), func(path Path) bool { return path.Named })
+	r = r.split()
 	for _, rule := range p.Rules {
 		if rule.Action == actionDeny && p.catches(rule, r, s) == yes {
 			return Decision{Verdict: events.Deny, Rule: rule.label()}
@@ -89,7 +100,11 @@ func (p Policy) Decide(r Request) Decision {
 		return Decision{Rule: why}
 	}
 	for _, allows := range []func(Request, *script) string{p.byRule, p.byMode, p.byGrant, p.byYes} {
-		if by := allows(r, s); by != "" {
+		by := allows(r, s)
+		if by != "" && r.OverBudget {
+			return Decision{Rule: "the session is past its budget"}
+		}
+		if by != "" {
 			return Decision{Verdict: events.Allow, Rule: by}
 		}
 	}
@@ -166,8 +181,17 @@ func allBelow(paths []Path, dirs ...string) bool {
 	})
 }
 
+// modeCounts reports whether the mode holds in this turn. A route's is the operator's
+// word, and like a rule for that route it holds only for the route's own prompts.
+func (p Policy) modeCounts(r Request) bool {
+	if IsRoute(r.ModeBy) {
+		return allAmong(r.Prompters, []string{r.ModeBy})
+	}
+	return !p.barred(r.ModeBy, r)
+}
+
 func (p Policy) byMode(r Request, _ *script) string {
-	if !changesFiles(r.Tool) || r.Tool.Command != "" || len(r.Paths) == 0 || p.barred(r.ModeBy, r) {
+	if !changesFiles(r.Tool) || r.Tool.Command != "" || len(r.Paths) == 0 || !p.modeCounts(r) {
 		return ""
 	}
 	covered := r.Mode == events.ModeDontAsk ||

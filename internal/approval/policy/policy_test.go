@@ -200,7 +200,7 @@ func TestCaughtCommands(t *testing.T) {
 }
 
 func TestRuleCheck(t *testing.T) {
-	for rule, want := range map[Rule]string{
+	for rule, want := range map[*Rule]string{
 		{Action: "allow", Kind: "execute", Tool: "b*", Command: "git diff *", Path: "**"}: "",
 		{Action: "permit", Kind: "read"}:       "action is",
 		{Action: "allow"}:                      "no condition",

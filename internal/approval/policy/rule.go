@@ -23,17 +23,18 @@ var kinds = []string{"read", "edit", "delete", "move", "search", "execute", "thi
 // Rule allows, asks about or denies the requests that match all its set fields.
 type Rule struct {
 	// Name is what the log calls the rule.
-	Name string `toml:"name"`
+	Name string `toml:"name,omitempty"`
 	// Action is "allow", "ask" or "deny".
 	Action string `toml:"action"`
-	Kind   string `toml:"kind"`
+	Kind   string `toml:"kind,omitempty"`
 	// Tool is a name in any case. A trailing * stands for any ending.
-	Tool string `toml:"tool"`
+	Tool string `toml:"tool,omitempty"`
 	// Command is one simple command. A last word * stands for any arguments.
-	Command string `toml:"command"`
+	Command string `toml:"command,omitempty"`
 	// Path is a glob in which ** crosses folders. A relative one starts at the
 	// workspace.
-	Path string `toml:"path"`
+	Path string `toml:"path,omitempty"`
+	Scope
 }
 
 // Check reports why the rule could not do what it seems to say.
@@ -53,7 +54,7 @@ func (r Rule) Check() error {
 	if _, ok := readPattern(r.Command); r.Command != "" && !ok {
 		return fmt.Errorf(`command is %q; write one simple command, with * only as its last word, like "git diff *"`, r.Command)
 	}
-	return nil
+	return r.check()
 }
 
 func (r Rule) label() string {
@@ -66,7 +67,7 @@ func (r Rule) label() string {
 			words += " " + f[0] + " " + f[1]
 		}
 	}
-	return fmt.Sprintf("rule %q", words)
+	return fmt.Sprintf("rule %q", words+r.words())
 }
 
 func (r Rule) fits(tool events.Tool) bool {
@@ -78,7 +79,7 @@ func (r Rule) fits(tool events.Tool) bool {
 // catches matches a deny or ask rule, generously: any path in either form and
 // any case, and any command wherever it stands.
 func (p Policy) catches(rule Rule, r Request, s *script) certainty {
-	if !rule.fits(r.Tool) {
+	if !rule.fits(r.Tool) || !rule.catches(r) {
 		return no
 	}
 	return min(p.catchesPath(rule, r, s), catchesCommand(rule, r, s))
@@ -119,22 +120,41 @@ func catchesCommand(rule Rule, r Request, s *script) certainty {
 	return found
 }
 
-// byRule matches allow rules, strictly: every path as it really is, and every
-// command of the line as it is written.
 func (p Policy) byRule(r Request, s *script) string {
-	if s.unread {
-		return ""
+	var labels []string
+	for _, rule := range p.covering(r, s) {
+		labels = append(labels, rule.label())
 	}
-	var used []string
-	open := slices.Clone(s.line)
+	return strings.Join(labels, " and ")
+}
+
+// Covering returns the allow rules that together cover a request, or nil if they
+// do not. It heeds nothing else, so the request may still be asked about or denied.
+func (p Policy) Covering(r Request) []Rule { return p.covering(r.split(), readTool(r.Tool, p.Home)) }
+
+func (p Policy) covering(r Request, s *script) []Rule {
+	used, open := p.allowing(r, s)
+	if len(open) > 0 {
+		return nil
+	}
+	return used
+}
+
+// allowing matches allow rules, strictly: every path as it really is, and every
+// command of the line as it is written. open are the commands that none covers.
+func (p Policy) allowing(r Request, s *script) (used []Rule, open [][]word) {
+	open = slices.Clone(s.line)
+	if s.unread {
+		return nil, open
+	}
 	for _, rule := range p.Rules {
-		if rule.Action != actionAllow || !rule.fits(r.Tool) || !p.coversPaths(rule, r) {
+		if rule.Action != actionAllow || !rule.fits(r.Tool) || !rule.covers(r) || !p.coversPaths(rule, r) {
 			continue
 		}
 		if rule.Command == "" {
 			// The files that a command is said to touch do not limit what it does.
 			if rule.Path == "" || r.Tool.Command == "" && r.Tool.Kind != "execute" {
-				return rule.label()
+				return []Rule{rule}, nil
 			}
 			continue
 		}
@@ -142,14 +162,11 @@ func (p Policy) byRule(r Request, s *script) string {
 			before := len(open)
 			open = slices.DeleteFunc(open, want.covers)
 			if len(open) < before {
-				used = append(used, rule.label())
+				used = append(used, rule)
 			}
 		}
 	}
-	if len(open) > 0 {
-		return ""
-	}
-	return strings.Join(used, " and ")
+	return used, open
 }
 
 func (p Policy) coversPaths(rule Rule, r Request) bool {

@@ -116,6 +116,9 @@ func load(path string) (cfg *config.Config, roster server.Roster, err error) {
 	if _, _, err := webhook.Load(cfg); err != nil {
 		return nil, roster, err
 	}
+	if err := cfg.CheckScopes(); err != nil {
+		return nil, roster, err
+	}
 	roster, err = server.NewRoster(cfg)
 	return cfg, roster, err
 }

@@ -31,6 +31,8 @@ type record struct {
 	Created time.Time       `json:"created"`
 	// Instructions is as in [events.Command].
 	Instructions int `json:"instructions,omitempty"`
+	// Mode is too.
+	Mode events.Mode `json:"mode,omitempty"`
 	// Copy names the request that wrote the record.
 	Copy string `json:"copy"`
 }
@@ -81,7 +83,7 @@ func (l *ledger) accept(ctx context.Context, a *action, plan Plan) (got accepted
 	if err == nil && got.receipt.Status == "" {
 		got.receipt, err = got.session.Post(ctx, events.Command{
 			Kind: frozen.Kind, InputID: frozen.InputID, Prompt: &events.Prompt{Text: string(text), Literal: frozen.Literal}, ReplyTo: frozen.ReplyTo,
-			Instructions: frozen.Instructions,
+			Instructions: frozen.Instructions, Mode: frozen.Mode,
 		})
 	}
 	// A deleted session's refusal is the same for every input, and names none.
@@ -112,6 +114,7 @@ func (l *ledger) firstSigned(
 func freeze(ctx context.Context, c *client.Client, a *action, plan Plan) (*client.Session, record, error) {
 	r := record{InputID: plan.ID, Kind: events.KindSubmit, Literal: plan.literal, Body: plan.body, Created: time.Now().UTC()}
 	r.Instructions = plan.instructions
+	r.Mode = a.settings.Mode
 	if a.settings.DeliverOnly {
 		r.Kind = events.KindAnnounce
 	}

@@ -49,6 +49,9 @@ func Parse(spec, zoneName string) (Times, error) {
 	return t, nil
 }
 
+// Zone is the one that the entry's times are in.
+func (t Times) Zone() *time.Location { return t.zone }
+
 // Next is the first due time after a time, in the entry's zone, or zero.
 //
 // It takes one stretch between changes of the clocks at a time. The cron
