@@ -32,6 +32,7 @@ var commandTable = []func(*app) *cobra.Command{
 	replayCommand,
 	restoreCommand,
 	routesCommand,
+	rulesCommand,
 	runCommand,
 	searchCommand,
 	sessionsCommand,
