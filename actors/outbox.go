@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/actors/internal/decide"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/identity/directory"
 	"github.com/belay/belay/streams"
 )
 
@@ -77,7 +78,7 @@ func (o *Owner) outlets(ctx context.Context, n outboxState, state *events.State)
 		return bindings, nil
 	}
 	for _, platform := range slices.Sorted(maps.Keys(user.Accounts)) {
-		if decide.ValidKind(platform) {
+		if decide.ValidKind(platform) && platform != directory.SignOnPlatform {
 			bindings = append(bindings, events.Binding{
 				ID: "personal", Kind: platform, Address: user.Accounts[platform], By: creator, From: n.from, Personal: true,
 			})

@@ -19,7 +19,7 @@ import (
 // through a restart of the edge, which is safe because each has an input id.
 //
 // The pool and limits default to the edge's. What needs NATS fails with
-// [events.ErrUnsupported]: users, tokens, pools, buckets, bindings and acting as
+// [events.ErrUnsupported]: pools, buckets, bindings, checking tokens and acting as
 // someone else.
 func Remote(ctx context.Context, address, token string, options Options) (*Client, error) {
 	// A wrong address should be reported at once, so the first call has little patience.

@@ -51,7 +51,7 @@ func badInput(w *world) {
 	r := try(s.Configure(w.ctx, events.Change{Mode: "wild"})).fails(w, events.ErrInvalid)
 	w.check(r.Outcome == events.Refused, "the refusal's receipt", r)
 	try(s.Control(w.ctx, events.Command{Kind: events.KindDiscard})).fails(w, events.ErrStale)
-	try(w.c.Users(w.ctx)).fails(w, map[bool]error{true: events.ErrForbidden, false: events.ErrUnsupported}[w.c.Principal().Account == ""])
+	try(w.c.Users(w.ctx)).fails(w, events.ErrForbidden)
 }
 
 func largeValues(w *world) {

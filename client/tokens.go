@@ -22,6 +22,8 @@ const (
 	TokenAPI TokenKind = "api"
 	// TokenLink opens nothing itself. [Client.SignIn] takes it, once.
 	TokenLink TokenKind = "link"
+	// TokenLogin is what `belay login` keeps. It is like [TokenAPI], but signs no browser in.
+	TokenLogin TokenKind = "login"
 	// TokenBrowser is a signed-in browser's cookie.
 	TokenBrowser TokenKind = "browser"
 	// TokenLocal is the one that `belay up` writes to its data folder.
@@ -39,7 +41,8 @@ type Token struct {
 	Name    string    `json:"name,omitempty"`
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
-	// Parent is the token that a browser signed in with. Revoking it ends both.
+	// Parent is the token that a browser signed in with, also for a login that it approved.
+	// Revoking it ends them all.
 	Parent string `json:"parent,omitempty"`
 	// Runner, if set, is the name of the user's runner, which is all that the token can be.
 	Runner string `json:"runner,omitempty"`
@@ -68,8 +71,11 @@ func (c *Client) tokens() (streams.Bucket[storedToken], error) {
 }
 
 // CreateToken stores a token with t's User, Kind, Name, Runner and Expires, and returns
-// its secret. Like the other calls about tokens, it is for admins on NATS.
+// its secret. It is for admins.
 func (c *Client) CreateToken(ctx context.Context, t Token) (_ Token, secret string, err error) {
+	if r, ok := c.transport.(*remote); ok {
+		return r.createToken(ctx, c.by, t)
+	}
 	user, err := c.User(ctx, t.User)
 	if err != nil {
 		return Token{}, "", err
@@ -122,13 +128,28 @@ func (c *Client) recordToken(ctx context.Context, act string, t Token, by events
 	return c.RecordAct(ctx, events.AdminAct{Act: act, Subject: t.User, Detail: detail, By: by})
 }
 
-// Tokens lists the live tokens, oldest first, and clears away expired ones.
+// Tokens lists everyone's live tokens, oldest first, and clears away expired ones. It is for admins.
 func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
-	bucket, err := c.tokens()
+	if r, ok := c.transport.(*remote); ok {
+		return r.tokens(ctx, c.by, "")
+	}
+	stored, err := c.liveTokens(ctx)
 	if err != nil {
 		return nil, err
 	}
 	live := []Token{}
+	for _, t := range stored {
+		live = append(live, t.Token)
+	}
+	return live, nil
+}
+
+func (c *Client) liveTokens(ctx context.Context) ([]storedToken, error) {
+	bucket, err := c.tokens()
+	if err != nil {
+		return nil, err
+	}
+	var live []storedToken
 	liveIDs := map[string]bool{}
 	for e, err := range bucket.All(ctx) {
 		if err != nil {
@@ -137,7 +158,7 @@ func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
 		// A parent is written before its children, and never again while it lives.
 		t := e.Value
 		if t.live() && (t.Parent == "" || liveIDs[t.Parent]) {
-			live = append(live, t.Token)
+			live = append(live, t)
 			liveIDs[t.ID] = true
 			continue
 		}
@@ -153,8 +174,14 @@ func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
 	return live, nil
 }
 
-// RevokeToken ends a token, on every edge.
+// RevokeToken ends a token, on every edge. Only an admin can end someone else's.
 func (c *Client) RevokeToken(ctx context.Context, id string) error {
+	if r, ok := c.transport.(*remote); ok {
+		return r.revokeToken(ctx, c.by, id)
+	}
+	if c.by.Role != events.Admin {
+		return c.revokeOwnToken(ctx, id)
+	}
 	return c.revokeToken(ctx, id, c.by)
 }
 
@@ -172,7 +199,7 @@ func (c *Client) revokeToken(ctx context.Context, id string, by events.Principal
 	// A compare-and-set, so that of two who use one link, only one succeeds.
 	err = bucket.Update(ctx, id, func(e streams.Entry[storedToken]) (storedToken, error) {
 		if !e.Value.live() {
-			return e.Value, events.ErrNotFound.With("there is no live token %q", events.Cut(id, 16))
+			return e.Value, errNoToken(id)
 		}
 		was = e.Value.Token
 		e.Value.Dead = true
@@ -252,6 +279,9 @@ func (c *Client) SignIn(ctx context.Context, secret string, lifetime time.Durati
 	switch given.Kind {
 	case TokenBrowser:
 		err = events.ErrUnauthenticated
+	case TokenLogin:
+		// That browser could approve another login, and only one parent is checked.
+		err = events.ErrUnauthenticated.With("a token from `belay login` cannot sign a browser in")
 	case TokenLink:
 		err = c.RevokeToken(ctx, given.ID)
 	default:

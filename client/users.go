@@ -1,14 +1,20 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"net/http"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/transport/wire"
 )
 
 // User reads the directory. Like the other calls about users, it is for admins.
 func (c *Client) User(ctx context.Context, name string) (events.User, error) {
+	if r, ok := c.transport.(*remote); ok {
+		return r.onUser(ctx, c.by, http.MethodGet, name, nil)
+	}
 	d, err := c.operator("looking up a user")
 	if err != nil {
 		return events.User{}, err
@@ -16,7 +22,7 @@ func (c *Client) User(ctx context.Context, name string) (events.User, error) {
 	return d.directory.User(ctx, name)
 }
 
-// UserByAccount finds the user who has an account on a platform.
+// UserByAccount finds the user who has an account on a platform. It needs NATS.
 func (c *Client) UserByAccount(ctx context.Context, platform, id string) (events.User, error) {
 	d, err := c.operator("looking up an account")
 	if err != nil {
@@ -27,6 +33,9 @@ func (c *Client) UserByAccount(ctx context.Context, platform, id string) (events
 
 // Users lists the directory by name.
 func (c *Client) Users(ctx context.Context) ([]events.User, error) {
+	if r, ok := c.transport.(*remote); ok {
+		return r.users(ctx, c.by)
+	}
 	d, err := c.operator("listing users")
 	if err != nil {
 		return nil, err
@@ -36,6 +45,9 @@ func (c *Client) Users(ctx context.Context) ([]events.User, error) {
 
 // AddUser adds a user who is not in the directory.
 func (c *Client) AddUser(ctx context.Context, user events.User) error {
+	if r, ok := c.transport.(*remote); ok {
+		return r.addUser(ctx, c.by, user)
+	}
 	return c.changeUser(ctx, user.Name, func(old events.User) (events.User, error) {
 		if old.Role != "" {
 			return old, events.ErrExists.With("there is already a user %q", user.Name)
@@ -49,19 +61,28 @@ func (c *Client) SetRole(ctx context.Context, name string, role events.Role) err
 	if err := checkRole(role); err != nil {
 		return err
 	}
-	return c.editUser(ctx, name, func(u *events.User) { u.Role = role })
+	return c.ChangeUser(ctx, name, role, nil)
 }
 
 // SetAccount gives a user an account on a platform, or with an empty id takes it away.
 func (c *Client) SetAccount(ctx context.Context, name, platform, id string) error {
+	return c.ChangeUser(ctx, name, "", map[string]string{platform: id})
+}
+
+// ChangeUser is [Client.SetRole], unless role is empty, and [Client.SetAccount] for
+// each of accounts. It makes all the changes or none.
+func (c *Client) ChangeUser(ctx context.Context, name string, role events.Role, accounts map[string]string) error {
+	if r, ok := c.transport.(*remote); ok {
+		_, err := r.onUser(ctx, c.by, http.MethodPatch, name, wire.UserChange{Role: role, Accounts: accounts})
+		return err
+	}
 	return c.editUser(ctx, name, func(u *events.User) {
-		accounts := map[string]string{}
-		maps.Copy(accounts, u.Accounts)
-		accounts[platform] = id
-		if id == "" {
-			delete(accounts, platform)
-		}
-		u.Accounts = accounts
+		merged := map[string]string{}
+		maps.Copy(merged, u.Accounts)
+		maps.Copy(merged, accounts)
+		maps.DeleteFunc(merged, func(_, id string) bool { return id == "" })
+		u.Accounts = merged
+		u.Role = cmp.Or(role, u.Role)
 	})
 }
 

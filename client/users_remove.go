@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -14,6 +15,10 @@ import (
 // RemoveUser takes a user out of the directory. Their sessions stay. Every right
 // that they had ends at once, and none passes to a later user of the same name.
 func (c *Client) RemoveUser(ctx context.Context, name string) error {
+	if r, ok := c.transport.(*remote); ok {
+		_, err := r.onUser(ctx, c.by, http.MethodDelete, name, nil)
+		return err
+	}
 	d, err := c.operator("changing a user")
 	if err != nil {
 		return err

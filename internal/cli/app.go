@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,13 +24,15 @@ type app struct {
 	out, err io.Writer
 
 	data, config, as, url string
+	// loggedIn says that url is from `belay login`, and not the flag. With local, a login is never used.
+	loggedIn, local bool
 }
 
 func (a *app) flags(root *cobra.Command) {
 	f := root.PersistentFlags()
 	f.StringVar(&a.data, "data", "", "the data `folder` (default $BELAY_DATA, or the user's data directory)")
 	f.StringVar(&a.config, "config", "", "the configuration `file`; client commands use the NATS that it names")
-	f.StringVar(&a.url, "url", "", "reach the web edge at this `URL`, with the token in $BELAY_TOKEN")
+	f.StringVar(&a.url, "url", "", "reach the web edge at this `URL`, with the token in $BELAY_TOKEN or your login")
 	f.StringVar(&a.as, "as", "", "act as this `user`, with their role")
 }
 
@@ -44,8 +45,11 @@ type connection struct {
 	close    func()
 }
 
-// connect reaches Belay as the flags say. via names the surface in the log.
+// connect reaches Belay as the flags or the login say. via names the surface in the log.
 func (a *app) connect(ctx context.Context, via string) (*connection, error) {
+	if err := a.chooseServer(); err != nil {
+		return nil, err
+	}
 	if a.url != "" {
 		return a.dialRemote(ctx, via)
 	}
@@ -100,23 +104,33 @@ func (a *app) dial(via string) (*connection, error) {
 	return &connection{Client: c, commands: info.Commands, close: c.Close}, nil
 }
 
-func (a *app) dialRemote(ctx context.Context, via string) (*connection, error) {
-	token := os.Getenv("BELAY_TOKEN")
-	switch {
-	case a.as != "":
-		return nil, usageError("--as cannot go with --url: the token says who you are")
-	case token == "":
-		return nil, usageError("--url needs a token in $BELAY_TOKEN; an admin makes one with `belay token create USER`")
-	}
-	conn, err := wire.NewConn(a.url, token, time.Second)
-	if err != nil {
-		return nil, exitError{exitUsage, err}
-	}
-	defer conn.Close()
+// whoAmI has little patience, so that a wrong address is reported at once.
+func whoAmI(ctx context.Context, address, token string) (wire.Me, error) {
 	var me wire.Me
-	if err := conn.Do(ctx, wire.Request{Method: http.MethodGet, Path: "/v1/me"}, &me); errors.Is(err, events.ErrInvalid) {
-		return nil, exitError{exitUsage, err}
-	} else if err != nil {
+	conn, err := wire.NewConn(address, token, time.Second)
+	if err == nil {
+		defer conn.Close()
+		err = conn.Do(ctx, wire.Request{Method: http.MethodGet, Path: "/v1/me"}, &me)
+	}
+	if errors.Is(err, events.ErrInvalid) {
+		return me, exitError{exitUsage, err}
+	}
+	return me, err
+}
+
+func (a *app) dialRemote(ctx context.Context, via string) (*connection, error) {
+	if a.as != "" {
+		return nil, usageError("--as cannot go with --url: the token says who you are")
+	}
+	token, fromLogin, err := a.token()
+	if err != nil {
+		return nil, err
+	}
+	me, err := whoAmI(ctx, a.url, token)
+	if fromLogin {
+		err = explainLogin(a.url, err)
+	}
+	if err != nil {
 		return nil, err
 	}
 	c, err := client.Remote(ctx, a.url, token, client.Options{Via: via, Brief: true})
@@ -144,8 +158,12 @@ func dialConfigured(cfg *config.Config, via string) (*connection, error) {
 // withOperator is for commands that write an edge's state, which takes the
 // operator's client even when they act for the user that --as names.
 func (a *app) withOperator(ctx context.Context, do func(operator *client.Client, by events.Principal) error) error {
+	if err := a.chooseServer(); err != nil {
+		return err
+	}
 	asOperator := *a
 	asOperator.as = ""
+	asOperator.local = true // the choice is made, and --as had a part in it
 	c, err := asOperator.connect(ctx, "cli")
 	if err != nil {
 		return err

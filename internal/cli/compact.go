@@ -36,6 +36,7 @@ func (a *app) compact(ctx context.Context) (freed int64, err error) {
 	if a.url != "" {
 		return 0, errNeedsStore
 	}
+	a.noteLoginUnused()
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return 0, err

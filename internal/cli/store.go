@@ -204,6 +204,7 @@ func (a *app) withStore(ctx context.Context, use storeUse, do func(*storeConnect
 	if a.url != "" {
 		return errNeedsStore
 	}
+	a.noteLoginUnused()
 	// These tools keep little and decode much, so they collect by size and not by growth.
 	debug.SetGCPercent(800)
 	debug.SetMemoryLimit(112 << 20)
@@ -234,6 +235,9 @@ func (c *storeConnection) checkNoOwners(ctx context.Context) error {
 
 // connectToLog is connect for a command that only reads, and so needs no `up`.
 func (a *app) connectToLog(ctx context.Context) (*connection, error) {
+	if err := a.chooseServer(); err != nil {
+		return nil, err
+	}
 	if a.url != "" {
 		return a.connect(ctx, "cli")
 	}

@@ -23,6 +23,8 @@ var commandTable = []func(*app) *cobra.Command{
 	heldCommand,
 	importCommand,
 	initCommand,
+	loginCommand,
+	logoutCommand,
 	nativeCommand,
 	pairCommand,
 	pruneCommand,

@@ -58,11 +58,19 @@ func (t *tokenTool) about(use, short string, run func(*cobra.Command, *connectio
 	return cmd
 }
 
+// holder is whom a new token is for. Over HTTP the default is the caller, who may not be admin.
+func (t *tokenTool) holder(c *connection) string {
+	if t.url != "" {
+		return cmp.Or(t.user, c.Principal().User)
+	}
+	return cmp.Or(t.user, events.Operator)
+}
+
 func (t *tokenTool) create() *cobra.Command {
 	var name, runner string
 	var lifetime time.Duration
-	cmd := t.about("create", "Make a token for a user (default admin), and print it once", func(cmd *cobra.Command, c *connection) error {
-		want := client.Token{User: cmp.Or(t.user, events.Operator), Name: name, Runner: runner}
+	cmd := t.about("create", "Make a token for a user (default you), and print it once", func(cmd *cobra.Command, c *connection) error {
+		want := client.Token{User: t.holder(c), Name: name, Runner: runner}
 		if cmd.Flags().Changed("runner") {
 			want.Kind = client.TokenRunner // an empty name must not make a token that can do everything
 		}
@@ -97,7 +105,11 @@ func (t *tokenTool) create() *cobra.Command {
 
 func (t *tokenTool) list() *cobra.Command {
 	return t.about("list", "List the live tokens, links and signed-in browsers", func(cmd *cobra.Command, c *connection) error {
-		tokens, err := c.Tokens(cmd.Context())
+		list := c.Tokens
+		if by := c.Principal(); by.Role != events.Admin && cmp.Or(t.user, by.User) == by.User {
+			list = c.OwnTokens
+		}
+		tokens, err := list(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -143,13 +155,13 @@ func (t *tokenTool) revoke() *cobra.Command {
 
 func (t *tokenTool) link() *cobra.Command {
 	var asQR bool
-	const short = "Print a link that signs a browser in once, as a user (default admin)"
+	const short = "Print a link that signs a browser in once, as a user (default you)"
 	cmd := t.about("link", short, func(cmd *cobra.Command, c *connection) error {
 		base, err := t.webURL()
 		if err != nil {
 			return err
 		}
-		link, err := web.Link(cmd.Context(), c.Client, base, cmp.Or(t.user, events.Operator), "")
+		link, err := web.Link(cmd.Context(), c.Client, base, t.holder(c), "")
 		if err != nil {
 			return err
 		}
@@ -209,6 +221,9 @@ func isOwnHost(host string) bool {
 
 // webURL is where people reach the web edge.
 func (t *tokenTool) webURL() (string, error) {
+	if t.url != "" {
+		return serverURL(t.url), nil
+	}
 	cfg, err := config.Load(t.config)
 	switch {
 	case err != nil:

@@ -29,6 +29,9 @@ func upCommand(a *app) *cobra.Command {
 			if check {
 				return up.Check()
 			}
+			if hasLogin(up.DataDir) {
+				a.data = up.DataDir // a command that did not name the folder would go to the login's server
+			}
 			up.Hint = a.hint(up.DataDir)
 			up.Log = server.NewLog(a.err, up.Config.Log)
 			return up.Run(server.Notify())

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/belay/belay/client"
@@ -30,7 +29,11 @@ func (a *app) users(ctx context.Context) (users []events.User, err error) {
 		})
 		return users, err
 	}
-	conn, err := wire.NewConn(a.url, os.Getenv("BELAY_TOKEN"), time.Second)
+	token, _, err := a.token()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := wire.NewConn(a.url, token, time.Second)
 	if err != nil {
 		return nil, err
 	}

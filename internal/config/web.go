@@ -20,9 +20,12 @@ type Web struct {
 	// Push lets browsers subscribe to notifications. PushAllow lists push services besides the well-known ones.
 	Push      bool     `toml:"push"`
 	PushAllow []string `toml:"push_allow"`
+	OIDC      OIDC     `toml:"oidc"`
 }
 
-func defaultWeb() Web { return Web{SignIn: Duration(30 * 24 * time.Hour), Push: true} }
+func defaultWeb() Web {
+	return Web{SignIn: Duration(30 * 24 * time.Hour), Push: true, OIDC: defaultOIDC()}
+}
 
 func (w *Web) validate(at key) *fault {
 	w.URL = strings.TrimSuffix(w.URL, "/")

@@ -61,6 +61,10 @@ func checkEdges(cfg *config.Config, kinds []string) error {
 		_, err := loadCertificate(cfg.Web)
 		errs = append(errs, err)
 	}
+	if slices.Contains(kinds, "web") {
+		_, err := cfg.Web.OIDC.ClientSecret.Resolve()
+		errs = append(errs, err)
+	}
 	for _, kind := range kinds {
 		if platform, ok := platformKinds[kind]; ok {
 			_, err := platform.openConfigured(kind, cfg, slog.New(slog.DiscardHandler))

@@ -6,5 +6,6 @@
 //
 // BELAY_TEST_CHROMIUM names the browser; the default is chromium on PATH. With
 // BELAY_TEST_SHOTS set to a folder, TestScreenshots and TestTimelineAndAudit
-// write their pictures there.
+// write their pictures there. TestSingleSignOn needs node on PATH, and in
+// BELAY_TEST_EDITORS a folder where npm has installed oidc-provider.
 package web

@@ -67,6 +67,9 @@ func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 			checks = append(checks, func() Finding { return note })
 		}
 		checks = append(checks, func() Finding { return checkStore(ctx, cfg, o.DataDir) })
+		if cfg.Web.OIDC.Issuer != "" {
+			checks = append(checks, func() Finding { return checkSignOn(ctx, cfg.Web) })
+		}
 		for _, advice := range roster.Advice {
 			checks = append(checks, func() Finding { return Finding{Check: "agent", Detail: advice} })
 		}

@@ -32,6 +32,19 @@ var access = map[string]struct {
 	"revokeGrant": {least: events.Driver, status: 404},
 	"listWaiting": {least: events.Viewer},
 
+	// The names in their paths are of nothing that exists.
+	"addUser":      {least: events.Admin, body: `{"name": "new", "role": "viewer"}`},
+	"getUser":      {least: events.Admin, status: 404},
+	"changeUser":   {least: events.Admin, body: `{"role": "admin"}`, status: 404},
+	"removeUser":   {least: events.Admin, status: 404},
+	"listTokens":   {least: events.Viewer},
+	"createToken":  {least: events.Admin},
+	"revokeToken":  {least: events.Viewer, status: 404},
+	"startLogin":   {},
+	"collectLogin": {status: 404},
+	"getLogin":     {least: events.Viewer, status: 403}, // these callers are not browsers
+	"answerLogin":  {least: events.Viewer, status: 403},
+
 	"streamFeed":  {least: events.Viewer},
 	"search":      {least: events.Viewer, query: "?q=rich"},
 	"getSpending": {least: events.Viewer},

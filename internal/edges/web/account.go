@@ -16,10 +16,13 @@ import (
 // linkTime is how long an unused sign-in link lasts.
 const linkTime = 24 * time.Hour
 
+// linkPath is followed by a link's secret.
+const linkPath = "/login?code="
+
 // Link makes an address, on the edge at base, that signs a browser in as a user once.
 func Link(ctx context.Context, operator *client.Client, base, user, name string) (string, error) {
 	_, secret, err := operator.CreateToken(ctx, client.Token{User: user, Kind: client.TokenLink, Name: name, Expires: time.Now().Add(linkTime).UTC()})
-	return base + "/login?code=" + secret, err
+	return base + linkPath + secret, err
 }
 
 func (c *call) me() error {
@@ -28,21 +31,6 @@ func (c *call) me() error {
 		User: by.User, UserID: by.UserID, Role: by.Role, Token: c.token.ID, Pool: c.Config.Owner.Pool,
 		Limits: wire.Limits(c.as.Limits()), Commands: c.Config.Commands, Version: version.String(),
 	})
-}
-
-type userList struct {
-	Users []events.User `json:"users"`
-}
-
-func (c *call) users() error {
-	users, err := c.Client.Users(c.ctx)
-	if err != nil {
-		return err
-	}
-	for i := range users {
-		users[i].Accounts = nil
-	}
-	return c.ok(userList{users})
 }
 
 type agentList struct {
@@ -67,11 +55,15 @@ type signIn struct {
 	Token string `json:"token"`
 }
 
+// decodeAnonymous is for a body that anyone may send.
+func (c *call) decodeAnonymous(into any) error {
+	const limit = 16 << 10
+	return c.decodeUpTo(into, limit, events.ErrTooLarge.With("the request's body is past its limit of %d bytes", limit))
+}
+
 func (c *call) signIn() error {
 	var in signIn
-	const limit = 16 << 10 // anyone may send this
-	tooLarge := events.ErrTooLarge.With("the request's body is past its limit of %d bytes", limit)
-	if err := c.decodeUpTo(&in, limit, tooLarge); err != nil {
+	if err := c.decodeAnonymous(&in); err != nil {
 		return err
 	}
 	token, err := c.admit(strings.TrimSpace(in.Token))
@@ -95,8 +87,25 @@ func (c *call) admit(secret string) (client.Token, error) {
 func (c *call) setCookie(value string, seconds int) {
 	http.SetCookie(c.w, &http.Cookie{
 		Name: cookieName(c.r), Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: c.r.TLS != nil || c.r.Header.Get("X-Forwarded-Proto") == "https" || strings.EqualFold(c.Config.Web.URL, "https://"+c.r.Host),
+		Secure: c.secure(),
 	})
+}
+
+// secure reports whether the browser speaks HTTPS, to the edge or to a proxy before it.
+func (c *call) secure() bool {
+	return c.r.TLS != nil || c.r.Header.Get("X-Forwarded-Proto") == "https" ||
+		strings.EqualFold(c.Config.Web.URL, "https://"+c.r.Host)
+}
+
+// base is the scheme and host at which people reach the edge.
+func (c *call) base() string {
+	switch {
+	case c.Config.Web.URL != "":
+		return c.Config.Web.URL
+	case c.secure():
+		return "https://" + c.r.Host
+	}
+	return "http://" + c.r.Host
 }
 
 func (c *call) signOut() error {

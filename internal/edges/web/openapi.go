@@ -54,6 +54,16 @@ var parameters = map[string]parameter{
 	"id":   {"string", "The agent's id for a session of its own."},
 	"pool": {"string", "The pool of owners that has the agent."},
 
+	// Users, tokens and logins.
+	"accounts":        {"boolean", "Includes each user's accounts. It needs the admin role."},
+	"getUser.user":    {"string", "The user's name."},
+	"changeUser.user": {"string", "The user's name."},
+	"removeUser.user": {"string", "The user's name."},
+	"listTokens.user": {"string", "Whose tokens to list. The default is the caller's."},
+	"listTokens.all":  {"boolean", "Lists everyone's tokens."},
+	"token":           {"string", "The token's id."},
+	"code":            {"string", "The code that `belay login` shows."},
+
 	// Questions that span sessions.
 	"waiting":           {"boolean", "Lists only the sessions that have an open gate or a lost turn."},
 	"search.q":          {"string", "The words to find. It is required."},

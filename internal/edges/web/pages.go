@@ -39,7 +39,7 @@ func (e *edge) servePages() error {
 	page, err := template.ParseFS(app, "app/index.html")
 	var index bytes.Buffer
 	if err == nil {
-		err = page.Execute(&index, files)
+		err = page.Execute(&index, map[string]any{"files": files, "signOn": e.signOnURL()})
 	}
 	const html = "text/html; charset=utf-8"
 	e.Mux.Handle("GET /{$}", e.guard(asset(html, index.Bytes())))

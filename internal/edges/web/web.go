@@ -20,11 +20,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/time/rate"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges"
 	"github.com/belay/belay/internal/edges/push"
+	"github.com/belay/belay/internal/identity/login"
+	"github.com/belay/belay/internal/identity/signon"
 	"github.com/belay/belay/internal/surface/commands"
 	"github.com/belay/belay/internal/upkeep/audit"
 )
@@ -41,6 +44,12 @@ type edge struct {
 	document   func() []byte
 	// notifier is nil if the operator has turned notifications off.
 	notifier *push.Notifier
+
+	logins *login.Logins
+	// provider is nil unless single sign-on is configured.
+	provider *signon.Provider
+	// signOnFailures limits what strangers can have logged.
+	signOnFailures rate.Sometimes
 
 	streams   prometheus.Gauge
 	fallbacks prometheus.Counter
@@ -64,6 +73,9 @@ func Start(_ context.Context, env edges.Env) error {
 	e.hubs.count = m.NewGauge(prometheus.GaugeOpts{Name: "belay_web_followers", Help: "Sessions that this edge follows for its readers."})
 	requests := m.NewCounterVec(prometheus.CounterOpts{Name: "belay_web_requests_total", Help: "API requests answered."}, []string{"operation", "code"})
 
+	if err := e.startSigningIn(); err != nil {
+		return err
+	}
 	if env.Config.Web.Push {
 		e.notifier, err = push.Start(env)
 		if err != nil {

@@ -12,8 +12,8 @@
 // data from before there were IDs holds.
 //
 // Who is behind a user is said by their accounts, which go when the user does. A
-// sign-on provider's issuer and subject are such an account: find the user with
-// [Directory.ByAccount], and never by a name that the provider reports.
+// sign-on provider's issuer and subject are such an account, so [Directory.SignOn]
+// never finds a user by a name that the provider reports.
 package directory
 
 import (
@@ -111,6 +111,13 @@ func (d *Directory) Change(ctx context.Context, by events.Principal, name string
 }
 
 func (d *Directory) change(ctx context.Context, by events.Principal, name string, edit func(record) (record, error)) error {
+	return d.changeEntry(ctx, by, name, func(old record, _ bool) (record, error) { return edit(old) })
+}
+
+// changeEntry also tells edit whether the name has ever had a user.
+func (d *Directory) changeEntry(
+	ctx context.Context, by events.Principal, name string, edit func(old record, stored bool) (record, error),
+) error {
 	if err := events.CheckKey("user name", name); err != nil {
 		return err
 	}
@@ -124,7 +131,7 @@ func (d *Directory) change(ctx context.Context, by events.Principal, name string
 		if name == events.Operator {
 			old.Role = events.Admin
 		}
-		r, err := edit(old)
+		r, err := edit(old, e.Revision != 0)
 		r.Name = name
 		r.ID = old.ID
 		switch {

@@ -68,7 +68,18 @@ var shape = regexp.MustCompile(`^\w{5}-\w{5}$`)
 // LooksLikeCode reports whether text has the form in which [Issue] gives a code.
 func LooksLikeCode(text string) bool { return shape.MatchString(text) }
 
-func key(code string) string { return events.Digest([]byte(spelling.Replace(strings.ToUpper(code)))) }
+// Key is a code's hash, however the code is typed.
+func Key(code string) string { return events.Digest([]byte(spelling.Replace(strings.ToUpper(code)))) }
+
+// NewCode makes a code that a person can read out or type.
+func NewCode() string {
+	letters := make([]byte, 10)
+	_, _ = rand.Read(letters) // it never fails
+	for i, b := range letters {
+		letters[i] = alphabet[b%32]
+	}
+	return string(letters[:5]) + "-" + string(letters[5:])
+}
 
 // Issue makes a code for a user, in the name of by, who must be that user or an
 // admin. It lasts for lifetime. c must be an admin's client on NATS.
@@ -92,16 +103,11 @@ func Issue(ctx context.Context, c *client.Client, by events.Principal, user stri
 			return "", err
 		}
 	}
-	letters := make([]byte, 10)
-	_, _ = rand.Read(letters) // it never fails
-	for i, b := range letters {
-		letters[i] = alphabet[b%32]
-	}
-	code := string(letters[:5]) + "-" + string(letters[5:])
+	code := NewCode()
 	if err := c.RecordAct(ctx, events.AdminAct{Act: "pairing.issued", Subject: user, By: by}); err != nil {
 		return "", err
 	}
-	issued := offer{Key: key(code), User: user, UserID: target.ID, By: by, Expires: time.Now().Add(lifetime)}
+	issued := offer{Key: Key(code), User: user, UserID: target.ID, By: by, Expires: time.Now().Add(lifetime)}
 	_, err = offers.Put(ctx, issued.Key, 0, issued)
 	return code, err
 }
@@ -128,7 +134,7 @@ func Redeem(ctx context.Context, c *client.Client, a Attempt) (events.User, erro
 	}
 	var taken offer
 	me := strings.Join([]string{a.Platform, a.Account, a.ID}, " ")
-	err = offers.Update(ctx, key(a.Code), func(e client.Entry[offer]) (offer, error) {
+	err = offers.Update(ctx, Key(a.Code), func(e client.Entry[offer]) (offer, error) {
 		taken = e.Value
 		if taken.UsedBy != me && (taken.UsedBy != "" || !time.Now().Before(taken.Expires)) {
 			return taken, errBadCode

@@ -32,15 +32,24 @@ type Conn struct {
 
 // NewConn checks the address and the token's form. It sends nothing.
 func NewConn(address, token string, patience time.Duration) (*Conn, error) {
+	c, err := Anonymous(address, patience)
+	if err != nil {
+		return nil, err
+	}
+	c.token = strings.Trim(token, " \t\r\n\ufeff")
+	if c.token == "" || strings.ContainsFunc(c.token, unicode.IsControl) {
+		return nil, events.ErrInvalid.With("the token is empty, or more than one line")
+	}
+	return c, nil
+}
+
+// Anonymous is [NewConn] for the routes that need no token.
+func Anonymous(address string, patience time.Duration) (*Conn, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return nil, events.ErrInvalid.With("the URL is not an edge's; write it like https://belay.example.com")
 	}
-	token = strings.Trim(token, " \t\r\n\ufeff")
-	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
-		return nil, events.ErrInvalid.With("the token is empty, or more than one line")
-	}
-	return &Conn{base: strings.TrimRight(address, "/"), token: token, patience: patience, http: &http.Client{
+	return &Conn{base: strings.TrimRight(address, "/"), patience: patience, http: &http.Client{
 		Transport: &http.Transport{
 			Proxy:                 http.ProxyFromEnvironment,
 			ForceAttemptHTTP2:     true,
@@ -146,7 +155,10 @@ func (c *Conn) open(ctx context.Context, r Request) (io.ReadCloser, error) {
 		cancel(nil)
 		return nil, events.ErrInvalid.Wrap(err)
 	}
-	req.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Content-Type": {mediaType}, ViaHeader: {url.PathEscape(r.Via)}}
+	req.Header = http.Header{"Content-Type": {mediaType}, ViaHeader: {url.PathEscape(r.Via)}}
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	if len(data) > largeBody {
 		// An edge with no room for it says so before any is sent, which makes trying again cheap.
 		req.Header.Set("Expect", "100-continue")

@@ -59,6 +59,7 @@ function footer() {
   const named = (label) => ({ class: "quiet square", "aria-label": label, title: label });
   return h("footer", {},
     h("span", { class: "name" }, me.user, me.user !== me.role && h("span", { class: "aside" }, ` · ${me.role}`)),
+    h("a", { ...named("Tokens"), href: "#/tokens" }, icon("key")),
     h("a", { ...named("Notifications"), href: "#/notifications" }, icon("bell")),
     button(named("Switch between light and dark"), switchTheme, icon("theme")),
     button(named("Sign out"), signOut, icon("leave")),

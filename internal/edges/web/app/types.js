@@ -3,7 +3,8 @@
 /**
  * @typedef {"viewer" | "driver" | "approver" | "admin"} Role
  * @typedef {{user: string, via?: string}} Principal
- * @typedef {{user: string, role: Role, limits: {prompt_bytes: number, attachment_bytes: number, attachments: number}}} Me
+ * @typedef {{prompt_bytes: number, attachment_bytes: number, attachments: number}} Limits
+ * @typedef {{user: string, role: Role, token_id: string, limits: Limits}} Me
  * @typedef {{sha256: string, size: number}} BlobName
  * @typedef {{name?: string, media_type: string, blob: BlobName}} Attachment
  * @typedef {{id: string, label: string, description?: string}} Choice
