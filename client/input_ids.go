@@ -49,6 +49,10 @@ func isPrompt(kind events.Kind) bool {
 	}, kind)
 }
 
+// fromTombstone reports whether r is a deleted session's refusal. Every id has that
+// for its receipt, whether it was sent or not, apart from the deletion's own.
+func fromTombstone(r events.Receipt) bool { return r.Kind == "" && r.Outcome == events.Refused }
+
 // givesWay reports whether by's command may pass another user's, whose receipt is first.
 func givesWay(first events.Receipt, by events.Principal) bool {
 	if first.Kind == "" {
@@ -91,6 +95,9 @@ func underID(r events.Receipt, id string) events.Receipt {
 func (l *directLink) ownReceipt(ctx context.Context, id string, until recovery.Stage) (events.Receipt, error) {
 	own := func() (events.Receipt, error) {
 		r, err := l.reader.Receipt(ctx, ownInputID(l.by, id), until)
+		if fromTombstone(r) {
+			return l.reader.Receipt(ctx, id, until) // it may be the deletion's
+		}
 		return underID(r, id), err
 	}
 	if !choosesIDs(l.by) && len(l.entry.Members) > 0 {
@@ -101,7 +108,8 @@ func (l *directLink) ownReceipt(ctx context.Context, id string, until recovery.S
 		return l.reader.Receipt(ctx, id, until)
 	}
 	first, firstErr := l.reader.Receipt(ctx, id, until)
-	if errors.Is(firstErr, events.ErrNotFound) || firstErr == nil && choosesIDs(l.by) && givesWay(first, l.by) {
+	passable := firstErr == nil && choosesIDs(l.by) && givesWay(first, l.by)
+	if passable || fromTombstone(first) || errors.Is(firstErr, events.ErrNotFound) {
 		if r, err := own(); !errors.Is(err, events.ErrNotFound) {
 			return r, err
 		}

@@ -157,7 +157,9 @@ func deleting(w *world) {
 	defer f.Close()
 	try(s.Control(w.ctx, events.Command{Kind: events.KindDelete})).fails(w, events.ErrForbidden)
 	admin := try(w.user("admin", events.Admin).Session(w.ctx, "doomed")).must(w)
-	try(admin.Control(w.ctx, events.Command{Kind: events.KindDelete})).must(w)
+	deletion := try(admin.Control(w.ctx, events.Command{Kind: events.KindDelete})).must(w)
+	again := try(admin.Receipt(w.ctx, deletion.InputID)).must(w)
+	w.check(again.Outcome == events.Completed, "the deletion's receipt to stay as it was", again)
 	for f.State().Deleted == nil {
 		try(f.Next(w.ctx)).must(w)
 	}
