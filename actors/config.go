@@ -33,6 +33,11 @@ type Config struct {
 	DefaultAgent string
 	// Guarded lists, for each agent, the models whose choice must be confirmed.
 	Guarded map[string][]string
+	// AgentsOff are not among Drivers. They are named so that a refusal can say why.
+	AgentsOff []string
+	// Users, if there are any, are all who may run agents here, besides admins.
+	// Reviewers answer the gates that a prompter may not.
+	Users, Reviewers []string
 
 	Roots workspace.Roots
 	// Worktrees gives a git worktree to each new session that does not choose.
@@ -92,6 +97,7 @@ func (c Config) withDefaults() Config {
 func (c Config) rules() decide.Rules {
 	return decide.Rules{
 		Policy:        c.Policy,
+		Access:        c.access(),
 		Guarded:       c.Guarded,
 		MaxQueue:      cmp.Or(c.MaxQueue, 256),
 		MaxTurnOutput: cmp.Or(c.MaxTurnOutput, 128<<20),

@@ -36,15 +36,15 @@ func (s *session) describe(spec events.Spec) (events.SessionCreated, error) {
 	c := events.SessionCreated{Spec: spec}
 	c.Settings = events.Settings{Revision: 1, Mode: events.ModeDefault, Budget: cfg.Budget}
 	c.Spec.Agent = cmp.Or(spec.Agent, cfg.DefaultAgent)
-	if _, err := s.owner.driver(c.Spec.Agent); err != nil {
-		return c, err
-	}
 	role, err := s.owner.directory.Role(s.ctx, spec.Creator)
 	if err != nil {
 		return c, err
 	}
 	if !role.AtLeast(events.Driver) {
 		return c, events.ErrForbidden.With("creating a session needs the driver role")
+	}
+	if err := s.owner.mayCreate(c.Spec, role); err != nil {
+		return c, err
 	}
 
 	var from *recovery.View

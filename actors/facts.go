@@ -19,6 +19,8 @@ func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
 		_, f.AgentErr = s.owner.driver(c.Change.Agent)
 	}
 	switch {
+	case c.Kind == events.KindAnswer:
+		f.PrompterRole, err = s.prompterRole()
 	case c.Kind == events.KindUndo:
 		f.Context, err = s.latestTurns(min(c.Count, decide.MaxUndo))
 	case c.Kind == events.KindFork && c.Turn != 0:

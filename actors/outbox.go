@@ -51,7 +51,7 @@ func (n outboxState) after(state *events.State) outboxState {
 }
 
 // outlets lists the bindings to mark: the session's, any just removed, so that
-// their edges learn of it, one for browsers, and one for each of the creator's accounts.
+// their edges learn of it, reviewers', one for browsers, and one for each of the creator's accounts.
 func (o *Owner) outlets(ctx context.Context, n outboxState, state *events.State) ([]events.Binding, error) {
 	bindings := slices.Clone(state.Bindings)
 	for _, b := range n.bindings {
@@ -59,6 +59,11 @@ func (o *Owner) outlets(ctx context.Context, n outboxState, state *events.State)
 			bindings = append(bindings, b)
 		}
 	}
+	reviewers, err := o.reviewOutlets(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	bindings = append(bindings, reviewers...)
 	creator := state.Spec.Creator
 	// The names are those of package push, which chooses among the subscribers.
 	for _, err := range streams.NewBucket[struct{}](o.store, "subscriptions").All(ctx) {

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -75,6 +76,9 @@ type Owner struct {
 // patience: an owner waits out any outage.
 func Start(store *streams.Store, cfg Config) (*Owner, error) {
 	o := newOwner(store, cfg.withDefaults())
+	if err := o.recordAccess(); err != nil {
+		return nil, err
+	}
 	if err := o.listen(); err != nil {
 		return nil, err
 	}
@@ -235,12 +239,19 @@ func (o *Owner) driver(name string) (agents.Driver, error) {
 	if d := o.cfg.Drivers[name]; d != nil {
 		return d, nil
 	}
-	return nil, events.ErrUnknownAgent.With("there is no agent %q; this pool has %s", name, strings.Join(o.agentNames(), ", "))
+	refusal := o.rules.Access.CheckAgent(events.Spec{Agent: name})
+	if refusal == nil {
+		refusal = events.ErrUnknownAgent.With("there is no agent %q", name)
+	}
+	return nil, refusal.With("%s; this pool has %s", refusal, cmp.Or(strings.Join(o.agentNames(), ", "), "none"))
 }
 
 // agentNames puts the default first.
 func (o *Owner) agentNames() []string {
 	names := slices.Sorted(maps.Keys(o.cfg.Drivers))
-	names = slices.DeleteFunc(names, func(name string) bool { return name == o.cfg.DefaultAgent })
-	return append([]string{o.cfg.DefaultAgent}, names...)
+	i := slices.Index(names, o.cfg.DefaultAgent)
+	if i < 0 {
+		return names
+	}
+	return slices.Insert(slices.Delete(names, i, i+1), 0, o.cfg.DefaultAgent)
 }

@@ -131,9 +131,10 @@ func (c *Client) current(ctx context.Context) (*Client, error) {
 }
 
 // Open returns the session that has spec's Key or Name, creating it if there is
-// none. With neither it always creates one. The rest of spec applies only to a
-// new session, and is judged by the owner that first runs it: if its agent or
-// workspace will not do, its commands are refused and its name is freed.
+// none. A name is found as [Client.Session] finds it. With neither it always
+// creates one. The rest of spec applies only to a new session, and is judged by the
+// owner that first runs it: if its agent or workspace will not do, its commands are
+// refused and its name is freed.
 func (c *Client) Open(ctx context.Context, spec events.Spec) (*Session, error) {
 	if err := checkSpec(spec); err != nil {
 		return nil, err
@@ -148,7 +149,9 @@ func (c *Client) Open(ctx context.Context, spec events.Spec) (*Session, error) {
 	return c.session(c.transport.open(ctx, spec))
 }
 
-// Session finds a session by id or name.
+// Session finds a session by id or name. A name means the user's own session, or else the
+// one other of that name that they may read: with several, it fails with [events.ErrAmbiguous].
+// USER/NAME means the one that USER created.
 func (c *Client) Session(ctx context.Context, idOrName string) (*Session, error) {
 	if err := events.CheckKey("session's name", idOrName); err != nil {
 		return nil, err

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 	"github.com/belay/belay/internal/identity/directory"
 )
 
@@ -30,13 +32,14 @@ func (d *Delivery) newGuard() *guard {
 // is only the one that had the creator's name when the marker was stored.
 func personalAddress(ctx context.Context, users *directory.Directory, b events.Binding) (string, error) {
 	user, err := users.User(ctx, b.By.User)
+	platform := strings.TrimSuffix(b.Kind, access.ReviewSuffix)
 	switch {
 	case errors.Is(err, events.ErrNotFound), err == nil && user.ID != b.By.UserID:
 		return "", events.ErrForbidden.With("%s is no longer a user of this Belay", b.By.User)
-	case err == nil && user.Accounts[b.Kind] == "":
+	case err == nil && user.Accounts[platform] == "":
 		return "", events.ErrForbidden.With("this account is no longer %s's", b.By.User)
 	}
-	return user.Accounts[b.Kind], err
+	return user.Accounts[platform], err
 }
 
 func (d *Delivery) checkPersonal(ctx context.Context, users *directory.Directory) error {
@@ -44,7 +47,22 @@ func (d *Delivery) checkPersonal(ctx context.Context, users *directory.Directory
 	if err == nil && address != d.Binding.Address {
 		return ErrTakenOver // the marker stays, and the next claim has the new address
 	}
+	if err != nil || !isForReviewer(d.Binding) {
+		return err
+	}
+	by, err := users.Current(ctx, d.Binding.By)
+	if err != nil {
+		return err
+	}
+	pools, err := users.Pools(ctx)
+	if err == nil && !pools.Get(d.link.at.Pool).HasReviewer(by) {
+		return events.ErrForbidden.With("%s is no longer a reviewer", by.User)
+	}
 	return err
+}
+
+func isForReviewer(b events.Binding) bool {
+	return b.Personal && strings.HasSuffix(b.Kind, access.ReviewSuffix)
 }
 
 // nextAllowed reads the next event, checks that the binding may have it, and moves past it.

@@ -27,7 +27,8 @@ func (p *dispatcher) serve(ctx context.Context, at streams.Outlet) (notBefore ti
 	if !d.caughtUp || d.cursor.Seq < d.read {
 		return time.Time{}, nil // the marker stays, and the sweep comes back to it
 	}
-	if d.ended {
+	// A reviewer's next marker says where its turn began, so nothing is kept between turns.
+	if d.ended || isForReviewer(d.Binding) {
 		return time.Time{}, p.forget(ctx, d)
 	}
 	return time.Time{}, p.unmark(ctx, d)

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -43,24 +44,45 @@ func (d *direct) close() {
 }
 
 func (d *direct) open(ctx context.Context, spec events.Spec) (link, error) {
-	if spec.Creator.Role.AtLeast(events.Driver) {
-		spec, err := d.chooseRunner(ctx, spec)
-		if err != nil {
-			return nil, err
-		}
-		return d.create(ctx, NewID(), spec)
+	mayCreate := spec.Creator.Role.AtLeast(events.Driver)
+	entry, found, err := d.findForOpen(ctx, spec, mayCreate)
+	switch {
+	case err != nil:
+		return nil, err
+	case found:
+		return d.link(ctx, spec.Creator, entry)
+	case !mayCreate:
+		return nil, events.ErrForbidden.With("creating a session needs the driver role")
 	}
-	entry, found, err := d.store.Named(ctx, spec)
-	if err == nil && !found {
-		err = events.ErrForbidden.With("creating a session needs the driver role")
-	}
+	spec, err = d.chooseRunner(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	return d.link(ctx, spec.Creator, entry)
+	return d.create(ctx, NewID(), spec)
 }
 
-func (d *direct) create(ctx context.Context, id string, spec events.Spec) (link, error) {
+// findForOpen leaves a key to the creation, if there may be one, which finds it too.
+func (d *direct) findForOpen(ctx context.Context, spec events.Spec, mayCreate bool) (events.Summary, bool, error) {
+	switch {
+	case spec.Key != "" && !mayCreate:
+		return d.store.Named(ctx, spec)
+	case spec.Key != "" || spec.Name == "":
+		return events.Summary{}, false, nil
+	}
+	entry, err := d.findByName(ctx, spec.Creator, spec.Name)
+	if errors.Is(err, events.ErrNotFound) {
+		return entry, false, nil
+	}
+	return entry, err == nil, err
+}
+
+func (d *direct) create(ctx context.Context, id string, spec events.Spec) (_ link, err error) {
+	if spec.Key == "" {
+		spec.Name, err = d.newName(ctx, spec.Creator, spec.Name)
+		if err != nil {
+			return nil, err
+		}
+	}
 	first := events.Summary{ID: id, Spec: spec, Activity: events.ActivityIdle, Updated: time.Now().UTC()}
 	entry, err := d.store.Create(ctx, first)
 	if err != nil {
@@ -79,13 +101,10 @@ func forkID(parent, input string) string {
 func (d *direct) find(ctx context.Context, by events.Principal, idOrName string) (link, error) {
 	entry, found, err := d.findByID(ctx, idOrName)
 	if err == nil && !found {
-		entry, found, err = d.store.Named(ctx, events.Spec{Name: idOrName})
+		entry, err = d.findByName(ctx, by, idOrName)
 	}
 	if err != nil {
 		return nil, err
-	}
-	if !found {
-		return nil, events.ErrNotFound.With("there is no session %q", idOrName)
 	}
 	return d.link(ctx, by, entry)
 }

@@ -60,9 +60,5 @@ func (d *direct) mayReadSession(ctx context.Context, by events.Principal, id str
 			err = l.checkLive(ctx)
 		}
 	}
-	if errors.Is(err, events.ErrUnavailable) || ctx.Err() != nil {
-		return false, err
-	}
-	// One that is unshared, deleted or damaged does not hide the rest.
-	return found && err == nil, nil
+	return found && err == nil, unlessUnreadable(ctx, err)
 }

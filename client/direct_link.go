@@ -97,7 +97,7 @@ func (l *directLink) fork(ctx context.Context, input, name string, turn uint64) 
 		spec.Workspace = parent.Settings.Workspace
 	}
 	child, err := l.create(ctx, id, spec)
-	if errors.Is(err, events.ErrForbidden) || err == nil && child.summary().ID != id {
+	if err == nil && child.summary().ID != id {
 		return nil, events.ErrExists.With("there is already a session %q", name)
 	}
 	return child, err

@@ -124,7 +124,7 @@ func privacy(w *world) {
 	s, guest := try(w.c.Open(w.ctx, events.Spec{Name: "private"})).must(w), w.user("guest", events.Approver)
 	file := try(s.Upload(w.ctx, client.File{Data: []byte("secret")})).must(w)
 	try(guest.Session(w.ctx, s.ID())).fails(w, events.ErrForbidden)
-	try(guest.Open(w.ctx, events.Spec{Name: "private"})).fails(w, events.ErrForbidden)
+	try(guest.Session(w.ctx, "private")).fails(w, events.ErrNotFound)
 	theirs := w.share(s, guest)
 	f := try(theirs.Follow(w.ctx)).must(w)
 	defer f.Close()

@@ -15,6 +15,9 @@ import (
 type transport interface {
 	open(ctx context.Context, spec events.Spec) (link, error)
 	find(ctx context.Context, by events.Principal, idOrName string) (link, error)
+	// review finds a session that is not shared with a reviewer, and reviews lists what waits in those.
+	review(ctx context.Context, by events.Principal, idOrName string) (link, error)
+	reviews(ctx context.Context, c *Client) ([]Waiting, error)
 	list(ctx context.Context, by events.Principal, q Query) (Page, error)
 	search(ctx context.Context, by events.Principal, q SearchQuery, patience time.Duration) (SearchResult, error)
 	feed(ctx context.Context, by events.Principal, cursor string, patience time.Duration) iter.Seq2[FeedItem, error]
@@ -44,6 +47,7 @@ type link interface {
 	events(ctx context.Context, after uint64, live bool) iter.Seq2[events.Event, error]
 	history(ctx context.Context, cursor string, limit int) (History, error)
 
+	rights(ctx context.Context) (Rights, error)
 	lastRead(ctx context.Context) (uint64, error)
 	markRead(ctx context.Context, turn uint64) error
 

@@ -18,6 +18,7 @@ type Binding struct {
 	// Personal marks the way to the creator's own account, whose id is Address.
 	// Such a binding follows the user directory, and is not in the log. With the Address
 	// [Everyone] it leads to no one account, and its edge decides who may hear of each event.
+	// With a Kind that ends in "-review" it leads to the reviewer By, and is for the gates under review.
 	Personal bool `json:"personal,omitempty"`
 }
 

@@ -101,6 +101,8 @@ type Resolution struct {
 	At      time.Time `json:"at"`
 	// Request is the start of what was asked, unless the turn has a tool call that shows it.
 	Request string `json:"request,omitempty"`
+	// UnderReview says that the pool's reviewers could have given the answer, whoever did.
+	UnderReview bool `json:"under_review,omitempty"`
 }
 
 // String says who settled the gate and how: "allowed by kim (slack)".

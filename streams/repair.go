@@ -189,9 +189,8 @@ func (s *Store) EraseAgain(ctx context.Context, at Address, tombstone uint64) er
 // FirstEntries returns, by session, the entries that sessions with a name or key began with.
 func (s *Store) FirstEntries(ctx context.Context) (map[string]events.Summary, error) {
 	entries := map[string]events.Summary{}
-	for _, spec := range []events.Spec{{Name: "any"}, {Key: "any"}} {
-		bucket, _ := s.names(spec)
-		for e, err := range bucket.All(ctx) {
+	for _, slot := range []nameSlot{s.sharedSlot(""), s.keySlot("")} {
+		for e, err := range slot.bucket.All(ctx) {
 			if err != nil {
 				return nil, err
 			}

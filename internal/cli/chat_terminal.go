@@ -31,7 +31,7 @@ func chatCommand(a *app) *cobra.Command {
 				}
 				options := tui.Options{
 					Client: t.Client, Registry: t.registry, Defaults: spec,
-					WhoMay: a.whoMay, Bell: !noBell, In: a.in, Out: a.out,
+					Bell: !noBell, In: a.in, Out: a.out,
 				}
 				// It holds prompts, and agents must ask before they touch the data folder.
 				if dataDir, err := config.DataDir(a.data); err == nil {

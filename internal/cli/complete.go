@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/client"
+	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
 )
@@ -20,7 +22,11 @@ func (a *app) completeSession(cmd *cobra.Command, args []string, typed string) (
 	a.completing(cmd, func(ctx context.Context, t *target) error {
 		page, err := t.List(ctx, client.Query{Limit: 200})
 		for _, s := range page.Sessions {
-			name := s.Name
+			name := describe.FullName(s, t.Principal())
+			namesake := func(other events.Summary) bool { return other.Name == s.Name && other.ID != s.ID }
+			if strings.HasPrefix(s.Name, typed) && !slices.ContainsFunc(page.Sessions, namesake) {
+				name = s.Name
+			}
 			if name == "" || plain.Line(name) != name {
 				name = s.ID
 			}
@@ -39,7 +45,7 @@ func (a *app) completeGate(cmd *cobra.Command, args []string, typed string) (ids
 		return a.completeSession(cmd, args, typed)
 	}
 	a.completing(cmd, func(ctx context.Context, t *target) error {
-		s, err := t.Session(ctx, args[0])
+		s, err := t.Review(ctx, args[0])
 		if err != nil {
 			return err
 		}

@@ -114,7 +114,7 @@ func (a *app) onGate(cmd *cobra.Command, read func(context.Context, *target, []s
 	idFlag(cmd, &id)
 	jsonFlag(cmd, "the receipt")
 	cmd.GroupID, cmd.ValidArgsFunction = groupUse, a.completeGate
-	return a.onSession(cmd, func(ctx context.Context, t *target, args []string) error {
+	return a.onReview(cmd, func(ctx context.Context, t *target, args []string) error {
 		id = cmp.Or(id, client.NewID())
 		answer, err := read(ctx, t, args)
 		if err != nil {
@@ -123,10 +123,11 @@ func (a *app) onGate(cmd *cobra.Command, read func(context.Context, *target, []s
 		if answer.Verdict == "" {
 			// The gate may have been closed by this very command, sent before.
 			if r, err := t.session.Receipt(ctx, id); err == nil && r.Kind == events.KindAnswer {
-				return t.done(ctx, r, t.verdict(ctx, r))
+				return t.done(ctx, r, t.verdict(ctx, r, answer))
 			}
 		}
-		return t.control(ctx, events.Command{Kind: events.KindAnswer, InputID: id, Answer: &answer}, func(r events.Receipt) string { return t.verdict(ctx, r) })
+		command := events.Command{Kind: events.KindAnswer, InputID: id, Answer: &answer}
+		return t.control(ctx, command, func(r events.Receipt) string { return t.verdict(ctx, r, answer) })
 	})
 }
 
@@ -143,8 +144,8 @@ func (t *target) control(ctx context.Context, c events.Command, reply func(event
 	return t.done(ctx, r, reply(r))
 }
 
-// verdict words what an answer did, from the event before its receipt.
-func (t *target) verdict(ctx context.Context, r events.Receipt) string {
+// verdict words what an answer did, from the event before its receipt. A reviewer cannot read that.
+func (t *target) verdict(ctx context.Context, r events.Receipt, given events.Answer) string {
 	if r.Outcome != events.Completed {
 		return ""
 	}
@@ -154,5 +155,9 @@ func (t *target) verdict(ctx context.Context, r events.Receipt) string {
 		}
 		break
 	}
-	return "Answered."
+	if given.Verdict == "" {
+		return "Answered."
+	}
+	by := t.Principal()
+	return strings.TrimSpace(given.Gate + " " + describe.Verdict(events.Resolution{Answer: given, By: &by}, nil))
 }

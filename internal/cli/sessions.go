@@ -74,7 +74,7 @@ func (t *target) printSessions(page client.Page, q client.Query) error {
 	}
 	fmt.Fprintln(table, heading)
 	for _, s := range page.Sessions {
-		name := describe.Name(s)
+		name := describe.FullName(s, t.Principal())
 		if len(name) > 64 {
 			name = s.ID
 		}

@@ -22,7 +22,7 @@ func showCommand(a *app) *cobra.Command {
 		GroupID: groupUse, Args: cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeGate,
 	}
 	jsonFlag(cmd, "the state or the gate")
-	return a.onSession(cmd, func(ctx context.Context, t *target, args []string) error {
+	return a.onReview(cmd, func(ctx context.Context, t *target, args []string) error {
 		state, err := t.session.Brief(!t.json).State(ctx)
 		if err != nil {
 			return err
@@ -36,6 +36,9 @@ func showCommand(a *app) *cobra.Command {
 		}
 		if state.Gates = gates; len(args) > 0 {
 			return t.showGate(ctx, state, args[0])
+		}
+		if state.Deleted == nil && !state.Summary().OpenTo(t.Principal()) {
+			return t.showReview(ctx, state)
 		}
 		grants, err := t.session.Grants(ctx)
 		if err != nil {

@@ -8,8 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
 // hint is what to type to reach this Belay from another terminal.
@@ -38,10 +40,13 @@ func (a *app) program(cmd *cobra.Command) string {
 }
 
 // name is the session as one word of a command line.
-func (t *target) name() string {
-	name := t.session.Summary().Name
-	if name == "" || name[0] == '-' || len(name) > 64 || plain.Line(name) != name {
-		return t.session.ID()
+func (t *target) name() string { return t.nameOf(t.session.Summary()) }
+
+func (t *target) nameOf(s events.Summary) string {
+	name := describe.FullName(s, t.Principal())
+	// A session that has a key is not found by its name.
+	if s.Key != "" || name[0] == '-' || len(name) > 64 || plain.Line(name) != name {
+		return s.ID
 	}
 	return shellQuote(name)
 }

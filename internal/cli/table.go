@@ -45,5 +45,6 @@ var commandTable = []func(*app) *cobra.Command{
 	upCommand,
 	userCommand,
 	verifyCommand,
+	waitingCommand,
 	watchCommand,
 }

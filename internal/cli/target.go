@@ -48,6 +48,17 @@ func (a *app) withBelay(cmd *cobra.Command, do func(context.Context, *target) er
 
 // onSession makes a command whose first argument is a session. do gets the others.
 func (a *app) onSession(cmd *cobra.Command, do func(ctx context.Context, t *target, args []string) error) *cobra.Command {
+	return a.onFound((*client.Client).Session, cmd, do)
+}
+
+// onReview is onSession for a command that a reviewer may use too.
+func (a *app) onReview(cmd *cobra.Command, do func(context.Context, *target, []string) error) *cobra.Command {
+	return a.onFound((*client.Client).Review, cmd, do)
+}
+
+type finder func(*client.Client, context.Context, string) (*client.Session, error)
+
+func (a *app) onFound(find finder, cmd *cobra.Command, do func(context.Context, *target, []string) error) *cobra.Command {
 	check := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if check(cmd, args) != nil {
@@ -60,7 +71,7 @@ func (a *app) onSession(cmd *cobra.Command, do func(ctx context.Context, t *targ
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withBelay(cmd, func(ctx context.Context, t *target) (err error) {
-			if t.session, err = t.Session(ctx, args[0]); errors.Is(err, events.ErrNotFound) {
+			if t.session, err = find(t.Client, ctx, args[0]); errors.Is(err, events.ErrNotFound) {
 				return fmt.Errorf("%w; `%s sessions` lists them", err, t.program)
 			} else if err != nil {
 				return err
@@ -75,10 +86,7 @@ func (a *app) onSession(cmd *cobra.Command, do func(ctx context.Context, t *targ
 func (t *target) renderer(ctx context.Context) *term.Renderer {
 	load := func(b events.Blob) ([]byte, error) { return t.session.Blob(ctx, b) }
 	read := func(turn events.Turn) *events.TurnReader { return t.session.ReadTurn(ctx, turn) }
-	whoMay := func(g events.Gate) string { return t.app.whoMay(ctx, t.session, g) }
-	return &term.Renderer{
-		Reply: t.out, Notes: t.out, Spell: t.spell, Load: load, Read: read, Role: t.Principal().Role, WhoMay: whoMay,
-	}
+	return &term.Renderer{Reply: t.out, Notes: t.out, Spell: t.spell, Load: load, Read: read, Right: t.rightAt(ctx)}
 }
 
 // ownerDelay is how long a command may go undecided before people are told why they wait.

@@ -20,6 +20,8 @@ type Agent struct {
 	Env     map[string]Secret `toml:"env"`
 	// PassEnv has names of the owner's variables, and prefixes that end in "*" or "_".
 	PassEnv []string `toml:"pass_env"`
+	// Disabled keeps the agent from running, even one that needs no table.
+	Disabled bool `toml:"disabled"`
 	// Preset says that the table changes the preset of its name, and is no agent of its own.
 	Preset bool `toml:"-"`
 	// Mode is the agent's own mode to start in, not an [events.Mode].

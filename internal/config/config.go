@@ -89,6 +89,8 @@ type Owner struct {
 	Pool       string   `toml:"pool"`
 	Workspaces []string `toml:"workspaces" is:"path"`
 	Agent      string   `toml:"agent"`
+	// Users is nil if the pool is for everyone.
+	Users []string `toml:"users"`
 	// Isolation is "worktree", or else "" or "none".
 	Isolation     string   `toml:"isolation" oneof:",none,worktree"`
 	Listen        string   `toml:"listen"`
@@ -132,6 +134,7 @@ type Approvals struct {
 	Never            []string      `toml:"never"`
 	SensitivePaths   []string      `toml:"sensitive_paths"`
 	SeparateApprover bool          `toml:"separate_approver"`
+	Reviewers        []string      `toml:"reviewers"`
 	BudgetTokens     int64         `toml:"budget_tokens" is:"zero"`
 	BudgetCost       float64       `toml:"budget_cost" is:"zero"`
 	Rules            []policy.Rule `toml:"rules"`

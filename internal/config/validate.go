@@ -54,6 +54,9 @@ func (c *Config) validate(key) *fault {
 		slices.Sort(known)
 		return bad(key{"owner", "agent"}, "is %q; use one of %s, or add [%s]", name, strings.Join(slices.Compact(known), ", "), key{"agents", name})
 	}
+	if name := c.Owner.Agent; c.Agents[name].Disabled {
+		return bad(key{"owner", "agent"}, "is %q, which is disabled; name another, or leave the key out", name)
+	}
 	return c.checkMatrixIDs()
 }
 
@@ -110,6 +113,9 @@ func (o *Owner) validate(at key) *fault {
 	_, port, _ := net.SplitHostPort(o.Listen) // Any fault leaves port empty.
 	if _, err := strconv.ParseUint(port, 10, 16); o.Listen != "" && err != nil {
 		return bad(at.with("listen"), `is %s; give a host and a port, like "127.0.0.1:9090"`, show(o.Listen))
+	}
+	if o.Users != nil && len(o.Users) == 0 {
+		return bad(at.with("users"), `is empty; write ["admin"] to keep the pool for admins, or leave it out for everyone`)
 	}
 	return nil
 }

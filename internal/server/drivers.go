@@ -34,7 +34,10 @@ const shellAgent = "shell"
 // Roster is the agents that an owner offers.
 type Roster struct {
 	Drivers map[string]agents.Driver
+	// Default is among Off if no agent is left that could be the default.
 	Default string
+	// Off are the agents that the configuration disables.
+	Off []string
 	// Advice tells people how to get the agents that are almost installed.
 	Advice []string
 	// Env has what each agent gets beyond the cleaned environment.
@@ -77,9 +80,14 @@ func NewRoster(cfg *config.Config) (Roster, error) {
 	if _, configured := all[shellAgent]; !configured {
 		all[shellAgent], order = config.Agent{Driver: "shell"}, append(order, shellAgent)
 	}
-	r.Default = cmp.Or(cfg.Owner.Agent, order[0])
+	order = slices.DeleteFunc(order, func(name string) bool { return all[name].Disabled })
+	r.Default = cmp.Or(cfg.Owner.Agent, cmp.Or(order...), shellAgent)
 
 	for name, agent := range all {
+		if agent.Disabled {
+			r.Off = append(r.Off, name)
+			continue
+		}
 		if err := r.add(name, agent, cfg); err != nil {
 			return r, fmt.Errorf("agents.%s: %w", name, err)
 		}

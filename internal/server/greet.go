@@ -11,9 +11,14 @@ import (
 )
 
 func (u Up) greet(roster Roster, link string) {
-	fmt.Fprintf(u.Out, "Belay is up.\n\n  data   %s\n  agent  %s\n", u.DataDir, roster.Default)
+	agent := roster.Default
+	runsAgents := roster.Drivers[agent] != nil
+	if !runsAgents {
+		agent = "none by default, since those here are turned off"
+	}
+	fmt.Fprintf(u.Out, "Belay is up.\n\n  data   %s\n  agent  %s\n", u.DataDir, agent)
 	prompt := "What does this project do?"
-	if roster.Default == shellAgent {
+	if agent == shellAgent {
 		prompt = "echo hello from Belay"
 		if u.Config.Owner.Agent == "" {
 			fmt.Fprintln(u.Out, "\nNo coding agent was found, so the default agent is the shell: it runs each prompt as a command, once you allow it.")
@@ -25,7 +30,10 @@ func (u Up) greet(roster Roster, link string) {
 	if link != "" {
 		fmt.Fprintf(u.Out, "\nOpen this in a browser. It signs you in once; `belay token link` makes another.\n\n  %s\n", link)
 	}
-	fmt.Fprintf(u.Out, "\nIn another terminal, try:\n\n  %[1]s run --session demo %[2]q\n  %[1]s sessions\n\nPress Ctrl-C to stop.\n", u.Hint, prompt)
+	if runsAgents {
+		fmt.Fprintf(u.Out, "\nIn another terminal, try:\n\n  %[1]s run --session demo %[2]q\n  %[1]s sessions\n", u.Hint, prompt)
+	}
+	fmt.Fprintln(u.Out, "\nPress Ctrl-C to stop.")
 }
 
 func (u Up) sayAdopted(session events.Summary) {

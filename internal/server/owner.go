@@ -132,9 +132,6 @@ func provision(ctx context.Context, nc *nats.Conn, cfg *config.Config, guard *gu
 	if err := recordPolicy(ctx, store, cfg); err != nil {
 		return err
 	}
-	if err := recordSeparateApprover(ctx, store, cfg); err != nil {
-		return err
-	}
 	return directory.New(store).Seed(ctx, cfg.Users.List())
 }
 
@@ -236,6 +233,9 @@ func (s ownerSetup) actorsConfig() actors.Config {
 		Drivers:       s.roster.Drivers,
 		DefaultAgent:  s.roster.Default,
 		Guarded:       guarded,
+		AgentsOff:     s.roster.Off,
+		Users:         o.Users,
+		Reviewers:     approvals.Reviewers,
 		Roots:         workspace.Roots{Allowed: o.Workspaces, Default: s.workspace},
 		Worktrees:     o.Isolation == "worktree",
 		Files:         files,

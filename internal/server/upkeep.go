@@ -19,11 +19,19 @@ import (
 // the ones recorded last, so that an audit can tell which rules were in force.
 func recordPolicy(ctx context.Context, store *streams.Store, cfg *config.Config) error {
 	a := cfg.Approvals
-	data, err := json.Marshal(map[string]any{
+	settings := map[string]any{
 		"rules": a.Rules, "never": a.Never, "sensitive_paths": a.SensitivePaths, "separate_approver": a.SeparateApprover,
 		"gate_timeout": a.GateTimeout.String(), "grant_duration": a.GrantDuration.String(), "budget": a.Budget(),
 		"workspaces": cfg.Owner.Workspaces,
-	})
+	}
+	// These are left out when unset, so that an upgrade alone records no change.
+	if len(a.Reviewers) > 0 {
+		settings["reviewers"] = a.Reviewers
+	}
+	if len(cfg.Owner.Users) > 0 {
+		settings["users"] = cfg.Owner.Users
+	}
+	data, err := json.Marshal(settings)
 	if err != nil {
 		return err
 	}
@@ -40,21 +48,6 @@ func recordPolicy(ctx context.Context, store *streams.Store, cfg *config.Config)
 	if err == nil {
 		_, err = policies.Put(ctx, cfg.Owner.Pool, last.Revision, hash)
 	}
-	if errors.Is(err, streams.ErrFenced) {
-		return nil
-	}
-	return err
-}
-
-// recordSeparateApprover tells edges, which have no approval settings of their own,
-// whether a pool lets people approve the turns that they have prompted.
-func recordSeparateApprover(ctx context.Context, store *streams.Store, cfg *config.Config) error {
-	separate := streams.NewBucket[bool](store, "policies", "separate_approver")
-	last, err := separate.Get(ctx, cfg.Owner.Pool)
-	if err != nil || last.Value == cfg.Approvals.SeparateApprover {
-		return err
-	}
-	_, err = separate.Put(ctx, cfg.Owner.Pool, last.Revision, cfg.Approvals.SeparateApprover)
 	if errors.Is(err, streams.ErrFenced) {
 		return nil
 	}

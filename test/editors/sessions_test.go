@@ -221,7 +221,7 @@ func TestOneBadSessionDisturbsNoOther(t *testing.T) {
 	r.User("kim", events.Driver)
 	u := start(t, r, setup{as: events.Principal{User: "kim", Role: events.Driver}})
 	shared, own := r.Session("shared"), u.create(r.Client)
-	u.refused(u.Request("session/load", Object{"sessionId": "shared", "cwd": u.cwd}), -32603, "forbidden")
+	u.refused(u.Request("session/load", Object{"sessionId": shared.ID(), "cwd": u.cwd}), -32603, "forbidden")
 	change := func(c events.Change) {
 		_, err := shared.Configure(harness.Context(t), c)
 		harness.Must(t, err)
@@ -230,7 +230,7 @@ func TestOneBadSessionDisturbsNoOther(t *testing.T) {
 	u.open("load", "shared")
 	id := u.send("[ask] ls")
 	u.see(0, "tool_call_update", "approver role")
-	u.refused(u.send("allow"), -32602, "cannot answer g1-1. Waiting for someone with the approver role.")
+	u.refused(u.send("allow"), -32602, "cannot answer g1-1. Waiting for someone with the approver role: admin.")
 	change(events.Change{Unshare: []string{"kim"}})
 	u.refused(id, -32603, "not shared")
 	u.see(0, "tool_call_update", "failed")

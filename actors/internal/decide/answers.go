@@ -15,15 +15,25 @@ const (
 
 // answer settles the gate that it names, and no other. A refused answer leaves
 // the gate open.
-func (m *Machine) answer(c events.Command, _ Facts) *events.Error {
+func (m *Machine) answer(c events.Command, f Facts) *events.Error {
 	if c.Answer == nil {
 		return events.ErrInvalid.With("the answer is missing")
 	}
 	a := *c.Answer
-	if _, open := m.State.Gate(a.Gate); !open {
+	member := m.State.Summary().OpenTo(c.By)
+	_, open := m.State.Gate(a.Gate)
+	switch {
+	case !open && member:
 		return m.tooLate(a.Gate)
+	case !open:
+		return m.tooLateToReview(a.Gate, c.By)
 	}
 	gate := m.turn.gates[a.Gate]
+	if !member {
+		if refusal := m.checkReviewer(c, gate, f); refusal != nil {
+			return refusal
+		}
+	}
 	if refusal := m.mayAnswer(c, gate); refusal != nil {
 		return refusal
 	}
@@ -39,6 +49,7 @@ func (m *Machine) answer(c events.Command, _ Facts) *events.Error {
 	}
 
 	r := events.Resolution{Answer: a, By: &c.By, At: m.now, Request: m.requestOf(gate)}
+	r.UnderReview = m.underReview(gate, f)
 	m.emit(events.GateSettled{Resolution: r, Grant: grant})
 	if grant != nil && grant.Scope == events.ScopeDir {
 		m.do(ShareGrant{*grant})
@@ -56,7 +67,11 @@ func (m *Machine) tooLate(gate string) *events.Error {
 	winner := m.State.Settled[i]
 	winner.Responses = nil
 	winner.Reason = events.Cut(winner.Reason, 256)
-	refusal := events.ErrGateSettled.With("gate %s was already %s", gate, winner)
+	return errSettled(winner)
+}
+
+func errSettled(winner events.Resolution) *events.Error {
+	refusal := events.ErrGateSettled.With("gate %s was already %s", winner.Gate, winner)
 	refusal.Winner = &winner
 	return refusal
 }

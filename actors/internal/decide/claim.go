@@ -27,6 +27,7 @@ func (m *Machine) Claim(now time.Time, frames FrameCursor, gates []events.Gate) 
 			m.do(ShareGrant{g})
 		}
 	}
+	m.refuseUnrunnable()
 	if !m.State.Running() {
 		return
 	}

@@ -12,6 +12,8 @@ type Facts struct {
 	Evicted *events.Receipt
 	// Role is the sender's role now, which may be less than when it was sent.
 	Role events.Role
+	// PrompterRole is the same for whoever prompted the running turn. It is for an answer.
+	PrompterRole events.Role
 	// Workspace is the real path of a change's workspace, unless there is a
 	// WorkspaceErr.
 	Workspace    string
@@ -108,10 +110,13 @@ func (m *Machine) dispatch(c events.Command, f Facts) *events.Error {
 		return events.ErrInvalid.With("this owner does not know the command %q", events.Cut(string(c.Kind), 64))
 	case !c.By.Role.Valid():
 		return events.ErrForbidden.With("%s is not a user of this Belay", c.By.User)
-	case !m.State.Summary().OpenTo(c.By):
-		return events.ErrForbidden.With("the session is not shared with %s", c.By.User)
+	case !m.State.Summary().OpenTo(c.By) && !m.mayReview(c):
+		return errNotShared(c.By)
 	}
 	if refusal := needs(c, h.role, string(c.Kind)); refusal != nil {
+		return refusal
+	}
+	if refusal := m.checkPool(c); refusal != nil {
 		return refusal
 	}
 	if c.Kind == events.KindAnnounce && c.Sent.Before(m.rules.Restored) {

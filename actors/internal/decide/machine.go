@@ -12,12 +12,14 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 	"github.com/belay/belay/internal/approval/policy"
 )
 
 // Rules are the operator's settings that decisions depend on.
 type Rules struct {
 	Policy policy.Policy
+	Access access.Pool
 	// Guarded lists, for each agent, the models whose choice must be confirmed.
 	Guarded map[string][]string
 	// MaxQueue counts admissions; MaxTurnOutput is in bytes.

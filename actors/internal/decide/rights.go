@@ -64,8 +64,14 @@ func (m *Machine) reauthorise(a events.Admission, role events.Role) {
 	case !m.State.Summary().OpenTo(sender):
 		refusal = events.ErrForbidden.With("the session is no longer shared with %s", sender.User)
 	default:
-		return
+		refusal = m.rules.Access.CheckPrompt(m.State.Spec, sender)
 	}
+	if refusal != nil {
+		m.refuseQueued(a, refusal)
+	}
+}
+
+func (m *Machine) refuseQueued(a events.Admission, refusal *events.Error) {
 	receipt, _ := m.State.Receipt(a.ID)
 	m.settle(receipt.End(events.Refused, refusal), a.By, a.ReplyTo)
 	m.closeGroup() // there may be more of them than one commit holds

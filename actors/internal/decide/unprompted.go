@@ -44,6 +44,10 @@ func (m *Machine) Wake(now time.Time, f WakeFacts) {
 		m.refuseWake(fmt.Sprintf("it was for %s, who may no longer prompt here", by.User))
 		return
 	}
+	if refusal := m.rules.Access.CheckPrompt(m.State.Spec, by); refusal != nil {
+		m.refuseWake(refusal.Message)
+		return
+	}
 	c := events.Command{
 		Kind:    events.KindUnprompted,
 		InputID: "unprompted:" + m.State.Head[:16], // new each time, so no sender's input can have taken it

@@ -26,7 +26,11 @@ func (e *Engine) act(ctx context.Context, j *job) error {
 }
 
 func (e *Engine) storeCommands(ctx context.Context, j *job) error {
-	s, err := e.store.Client.As(j.By).Session(ctx, j.Session)
+	open := e.store.Client.As(j.By).Session
+	if j.Answer != nil {
+		open = e.store.Client.As(j.By).Review
+	}
+	s, err := open(ctx, j.Session)
 	if err != nil {
 		return err
 	}
@@ -138,7 +142,7 @@ func awaitControl(ctx context.Context, s *client.Session, inputID string) error 
 // their session could not be created, for nothing is delivered from it.
 func (e *Engine) await(ctx context.Context, j *job) error {
 	// As the sender, whose receipt it is even if another user had taken the id.
-	s, err := e.store.Client.As(j.By).Session(ctx, j.Session)
+	s, err := e.store.Client.As(j.By).Review(ctx, j.Session)
 	if err == nil {
 		err = awaitControl(ctx, s, j.Await)
 	}

@@ -35,7 +35,7 @@ var buttonAnswers = map[string]events.Answer{
 
 var errOddButton = events.ErrInvalid.With("this button is not one of Belay's")
 
-// press is a click from someone who may see its session.
+// press is a click from someone who may see its session, or review its gates.
 type press struct {
 	*Engine
 	job     *job
@@ -70,7 +70,7 @@ func (e *Engine) newPress(ctx context.Context, c chat.Click) (*press, error) {
 	if !ok {
 		return nil, errOddButton
 	}
-	session, err := e.store.Client.As(by).Session(ctx, action.Session)
+	session, err := e.store.Client.As(by).Review(ctx, action.Session)
 	if err != nil {
 		return nil, err
 	}

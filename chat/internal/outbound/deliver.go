@@ -241,6 +241,8 @@ func (d *delivery) take(ctx context.Context, a arrival) (err error) {
 	case a.err != nil:
 		return a.err
 	case d.Gone, d.cutOff && !d.ends(a.event):
+	case d.forReviewer():
+		err = d.foldReview(ctx, a.event)
 	case d.Binding.Personal:
 		err = d.foldPersonal(ctx, a.event)
 	default:
@@ -257,7 +259,7 @@ func (d *delivery) take(ctx context.Context, a arrival) (err error) {
 // tend does what recurs during a turn, and returns when it is next needed.
 func (d *delivery) tend(ctx context.Context) time.Time {
 	switch {
-	case d.caughtUp:
+	case d.caughtUp, d.forReviewer():
 		return time.Time{}
 	case d.Binding.Personal:
 		return d.checkWatched(ctx)

@@ -335,10 +335,14 @@ func (d *delivery) addCard(ctx context.Context, gate events.Gate, at time.Time) 
 	} else if err != nil {
 		return err
 	}
+	foot, err := d.offerAt(ctx, whole)
+	if err != nil {
+		return err
+	}
 	if d.postsPlan(whole) {
 		d.line(words.Visible(whole.Plan()))
 	}
-	it := d.gateCard(whole)
+	it := d.card(whole, foot, d.heading(), d.signature())
 	it.Began = at
 	if d.Binding.Personal {
 		it.Due = time.Now().Add(min(time.Until(at), 0) + d.options.NotifyAfter)

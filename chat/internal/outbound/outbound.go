@@ -12,11 +12,13 @@ import (
 	"log/slog"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/chat/internal/chat"
 	"github.com/belay/belay/chat/internal/send"
 	"github.com/belay/belay/chat/internal/store"
 	"github.com/belay/belay/client"
+	"github.com/belay/belay/internal/approval/access"
 )
 
 // Engine is one running copy of the outbound half.
@@ -53,5 +55,11 @@ func New(s *store.Store, sender *send.Sender, options chat.Options) *Engine {
 
 // Run delivers for the platform's bindings until ctx ends. It takes fewer of them while busy, which may be nil, says so.
 func (e *Engine) Run(ctx context.Context, busy func() bool) error {
-	return e.store.Client.DeliverWith(ctx, e.store.Platform, client.DeliverOptions{Busy: busy}, e.deliver)
+	kinds, ctx := errgroup.WithContext(ctx)
+	for _, kind := range []string{e.store.Platform, e.store.Platform + access.ReviewSuffix} {
+		kinds.Go(func() error {
+			return e.store.Client.DeliverWith(ctx, kind, client.DeliverOptions{Busy: busy}, e.deliver)
+		})
+	}
+	return kinds.Wait()
 }

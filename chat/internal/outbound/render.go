@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/chat/internal/words"
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
 	"github.com/belay/belay/internal/surface/printed"
@@ -80,14 +79,10 @@ func (d *delivery) signature() string {
 	return "\nSession " + words.Code(d.Session.ID())
 }
 
-// gateCard shows as much of a request as fits one message. It alters no value
+// card shows as much of a request as fits one message. It alters no value
 // but to make hidden characters visible, and marks any cut.
-func (d *delivery) gateCard(g events.Gate) *item {
-	it := &item{Kind: kindCard, ID: g.ID, Footer: answers.Hint(g), Buttons: gateButtons(d.Session.ID(), g)}
-	// The buttons stay, since others may read here and a role can change.
-	if answers.Beyond(g, d.Binding.By.Role) {
-		it.Footer = answers.WhoMay(g, d.Session.Summary(), nil) + "\n" + it.Footer
-	}
+func (d *delivery) card(g events.Gate, foot offer, heading, signature string) *item {
+	it := &item{Kind: kindCard, ID: g.ID, Footer: foot.footer, Buttons: foot.buttons}
 	body := plain.Text(describe.GateBody(g))
 	if d.postsPlan(g) {
 		rest := g
@@ -96,11 +91,11 @@ func (d *delivery) gateCard(g events.Gate) *item {
 	}
 	for size := 1200; ; size /= 2 {
 		clipped, _ := describe.Clip(body, 30, size)
-		it.Text = d.heading() + "**" + words.Literal(describe.GateTitle(g)) + "**"
+		it.Text = heading + "**" + words.Literal(describe.GateTitle(g)) + "**"
 		if clipped != "" {
 			it.Text += strings.TrimSuffix(markup.Block("", clipped), "\n")
 		}
-		it.Text += d.signature()
+		it.Text += signature
 		if size < 100 || len(d.sender.Split(it.markdown())) == 1 {
 			return it
 		}

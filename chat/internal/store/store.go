@@ -105,6 +105,12 @@ func (s *Store) NoteChat(ctx context.Context, p chat.Place, direct bool) error {
 	})
 }
 
+// IsDirect reports whether a place has been noted as a direct conversation.
+func (s *Store) IsDirect(ctx context.Context, p chat.Place) (bool, error) {
+	entry, err := s.chats.Get(ctx, p.Chat)
+	return entry.Value.Direct, err
+}
+
 func (c *usedChat) latestThreads(n int) []string {
 	threads := slices.SortedFunc(maps.Keys(c.Threads), func(a, b string) int {
 		return cmp.Or(cmp.Compare(c.Threads[b], c.Threads[a]), Compare(b, a))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 )
 
 const notAnswered = "That was not taken as an answer. "
@@ -41,6 +42,19 @@ func Hint(gate events.Gate) string {
 		hint += ", `answer: your own words`"
 	}
 	return hint + ", or `skip`."
+}
+
+// HintFor is [Hint] for someone who has that right at the gate. It offers nothing that would be refused.
+func HintFor(gate events.Gate, right access.Right) string {
+	switch {
+	case !right.Allow && right.Deny:
+		return right.Waiting + " You can still reply `deny`."
+	case !right.Allow:
+		return right.Waiting
+	case !right.Grant && gate.Kind == events.GatePermission && gate.Plan() == "":
+		return "Reply `allow`, `deny` or `deny: reason`."
+	}
+	return Hint(gate)
 }
 
 // typable keeps a hint from offering a tool's name that would read as something

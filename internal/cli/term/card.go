@@ -8,7 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/answers"
+	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
 )
 
@@ -122,13 +122,16 @@ func (r *Renderer) Card(g events.Gate, all bool) {
 }
 
 // beyond reports whether a gate is for others to answer.
-func (r *Renderer) beyond(g events.Gate) bool { return answers.Beyond(g, r.Role) }
+func (r *Renderer) beyond(g events.Gate) bool { return r.Right != nil && !r.Right(g).Allow }
 
 // offer lists the commands that answer a gate from another process, or says who may.
 // With show, it adds the command that prints all of the gate.
 func (r *Renderer) offer(g events.Gate, show bool) {
 	if r.beyond(g) {
-		r.Note(Alert, "└ "+r.WhoMay(g))
+		r.Note(Alert, "└ "+plain.Line(r.Right(g).Waiting))
+		if r.Right(g).Deny {
+			r.Note(Plain, "  You can still refuse it: "+r.Spell("deny")+" "+word(g.ID))
+		}
 	} else {
 		r.Note(Alert, "└ To answer:")
 		r.Note(Plain, gutter("    ", strings.Join(r.waysToAnswer(g), "\n")))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 	"github.com/belay/belay/internal/surface/describe"
 )
 
@@ -26,9 +27,8 @@ type Renderer struct {
 	Read func(events.Turn) *events.TurnReader
 	// Spell says how to type a command for this session: "belay approve demo".
 	Spell func(name string) string
-	// Role is the reader's, if it is known. WhoMay then says who may answer a gate that they may not.
-	Role   events.Role
-	WhoMay func(events.Gate) string
+	// Right, if set, says what the reader may do at a gate.
+	Right func(events.Gate) access.Right
 
 	asker   *Asker
 	turn    shownTurn

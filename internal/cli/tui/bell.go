@@ -3,8 +3,8 @@ package tui
 import (
 	"time"
 
+	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/answers"
 )
 
 // longTurn is how long a turn must take for its prompter to have looked away.
@@ -13,12 +13,12 @@ const longTurn = 10 * time.Second
 // needsPerson reports whether a step from one state to the next calls for me: a gate has
 // opened that I may answer, a turn is lost, or one of mine has ended after a long while.
 // What was so when the session was opened is no news, and then before is nil.
-func needsPerson(me events.Principal, before, after *events.State) bool {
+func needsPerson(me events.Principal, rights client.Rights, before, after *events.State) bool {
 	if before == nil {
 		return false
 	}
 	for _, gate := range after.Gates {
-		if _, known := before.Gate(gate.ID); !known && !answers.Beyond(gate, me.Role) {
+		if _, known := before.Gate(gate.ID); !known && rights.At(gate).Allow {
 			return true
 		}
 	}

@@ -131,8 +131,7 @@ func (m *model) layOut() {
 
 // mayAnswer reports whether any open gate is for this person to answer.
 func (m *model) mayAnswer() bool {
-	role := m.Client.Principal().Role
-	return slices.ContainsFunc(m.gates, func(g events.Gate) bool { return !answers.Beyond(g, role) })
+	return slices.ContainsFunc(m.gates, func(g events.Gate) bool { return m.rights.At(g).Allow })
 }
 
 func (m *model) wrap(text string) string { return lipgloss.Wrap(text, m.width, "") }
@@ -156,7 +155,7 @@ func (m *model) drawPresent() (blocks []string) {
 			add(paint(faint, "Queued: "+describe.Admission(a)))
 		}
 		for _, g := range m.gates {
-			hint := cmp.Or(m.whoMay[g.ID], answers.Hint(g))
+			hint := plain.Line(answers.HintFor(g, m.rights.At(g)))
 			blocks = append(blocks, card.Width(m.width).Render(drawGate(g)+"\n"+paint(faint, hint)))
 		}
 		if s.Lost {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/retry"
 )
 
@@ -43,7 +42,7 @@ func (m *model) attach(s *client.Session) tea.Cmd {
 			}
 			before := m.state
 			change()
-			if m.Bell && needsPerson(m.Client.Principal(), before, m.state) {
+			if m.Bell && needsPerson(m.Client.Principal(), m.rights, before, m.state) {
 				return tea.Raw("\a")
 			}
 			return nil
@@ -68,7 +67,7 @@ func (m *model) follow(ctx context.Context, s *client.Session, show func(func())
 	defer f.Close()
 
 	var gates []events.Gate
-	var whoMay map[string]string
+	var rights client.Rights
 	for u := (client.Update{Resync: true}); ; {
 		var page client.History
 		state := f.State().Clone()
@@ -81,7 +80,7 @@ func (m *model) follow(ctx context.Context, s *client.Session, show func(func())
 			}
 			if err == nil && !slices.EqualFunc(gates, state.Gates, func(a, b events.Gate) bool { return a.ID == b.ID }) {
 				gates, err = wholeGates(ctx, s, state.Gates)
-				whoMay = m.whoMayAnswer(ctx, s, gates)
+				rights, _ = s.Rights(ctx) // failing that, they are what the role suggests
 			}
 			return err
 		})
@@ -89,13 +88,13 @@ func (m *model) follow(ctx context.Context, s *client.Session, show func(func())
 			return err
 		}
 		open := gates
-		others := whoMay
+		offered := rights
 		resync := u.Resync
 		show(func() {
 			m.seen.redraw(m.gates, state, m.Client.Principal())
 			m.state = state
 			m.gates = open
-			m.whoMay = others
+			m.rights = offered
 			m.offline = false
 			if resync {
 				m.turns = nil
@@ -117,16 +116,6 @@ func wholeGates(ctx context.Context, s *client.Session, gates []events.Gate) (wh
 		whole = append(whole, g)
 	}
 	return whole, nil
-}
-
-func (m *model) whoMayAnswer(ctx context.Context, s *client.Session, gates []events.Gate) map[string]string {
-	who := map[string]string{}
-	for _, g := range gates {
-		if answers.Beyond(g, m.Client.Principal().Role) {
-			who[g.ID] = m.WhoMay(ctx, s, g)
-		}
-	}
-	return who
 }
 
 // addTurns keeps each turn once, in order: history and live events may overlap.

@@ -89,7 +89,7 @@ func (m *model) choose() tea.Cmd {
 func (m *model) drawPicker(height int) string {
 	rows := []string{strings.TrimSpace("New session " + m.input.Value())}
 	for _, s := range m.picker.sessions {
-		rows = append(rows, describe.Session(s, time.Now()))
+		rows = append(rows, describe.Session(s, m.Client.Principal(), time.Now()))
 	}
 	first := max(m.picker.row-height+1, 0)
 	var lines []string

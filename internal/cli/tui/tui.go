@@ -27,8 +27,6 @@ type Options struct {
 	Session *client.Session
 	// Defaults are for new sessions.
 	Defaults events.Spec
-	// WhoMay says who may answer a gate that the client's user may not.
-	WhoMay func(context.Context, *client.Session, events.Gate) string
 	// History is the file that keeps what was sent from one run to the next. It may be empty.
 	History string
 	Bell    bool
@@ -70,8 +68,8 @@ type model struct {
 	// Of the session on screen.
 	leave   context.CancelFunc
 	state   *events.State
-	gates   []events.Gate     // whole
-	whoMay  map[string]string // for each gate that is not this person's to answer
+	gates   []events.Gate // whole
+	rights  client.Rights // as they were when the gates last changed
 	turns   []shownTurn
 	calls   calls
 	older   string // the cursor of the turns before those

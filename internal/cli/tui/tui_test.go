@@ -12,6 +12,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 	"github.com/belay/belay/test/rig/harness"
 )
 
@@ -122,7 +123,8 @@ func TestTheBellIsForWhatNeedsThisPerson(t *testing.T) {
 		"a quick turn's end":  {running, &events.State{Updated: start.Add(time.Second)}, false, false},
 		"a lengthy one's end": {running, &events.State{Updated: start.Add(time.Minute)}, false, true},
 	} {
-		if needsPerson(kim, c.before, c.after) != c.forKim || needsPerson(dan, c.before, c.after) != c.forDan {
+		rings := func(me events.Principal) bool { return needsPerson(me, access.ByRole(me.Role), c.before, c.after) }
+		if rings(kim) != c.forKim || rings(dan) != c.forDan {
 			t.Errorf("%s: want %t for kim and %t for dan", name, c.forKim, c.forDan)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/answers"
 	"github.com/belay/belay/internal/surface/describe"
 	"github.com/belay/belay/internal/surface/typed"
 )
@@ -90,8 +89,8 @@ func (w *window) typedAnswer(p *prompt, text string) (err error) {
 }
 
 func (w *window) howToAnswer(gate events.Gate) string {
-	if answers.Beyond(gate, w.editor.belay.Principal().Role) {
-		return answers.WhoMay(gate, w.state.Summary(), nil)
+	if c := w.cards[gate.ID]; c != nil && !c.right.Allow {
+		return c.right.Waiting
 	}
 	return "Use its card, or " + w.answerCommand(gate) + "."
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/answers"
+	"github.com/belay/belay/internal/approval/access"
 )
 
 // card is the editor's view of an open gate. Its answer names the gate that it
@@ -22,6 +22,7 @@ type card struct {
 	// The window's lock guards the rest.
 	request   json.RawMessage // the id of the request that the editor is showing
 	dismissed bool
+	right     client.Right // what the editor's user may do at the gate
 }
 
 // errDismissed is no verdict: the gate stays open, for this editor and for others.
@@ -46,16 +47,37 @@ func (w *window) offerCards() {
 		c.gate = gate.ID
 		call := w.gateCall(gate)
 		w.cards[gate.ID] = c
-		if answers.Beyond(gate, w.editor.belay.Principal().Role) {
-			call.note = answers.WhoMay(gate, w.state.Summary(), nil)
-		} else if why := w.notOurs(); why != "" {
-			call.note = "Waiting. " + why + " To answer: " + w.answerCommand(gate) + "."
-		} else {
-			shownAs := call.Tool
-			w.editor.tasks.Go(func() { w.runCard(c, gate, shownAs) })
-		}
+		c.right = access.ByRole(w.editor.belay.Principal().Role).At(gate)
 		w.showCall(call)
+		shownAs := call.Tool
+		w.editor.tasks.Go(func() {
+			if w.isOurs(c, gate, call) {
+				w.runCard(c, gate, shownAs)
+			}
+		})
 	}
+}
+
+// isOurs reports whether to ask the editor about a gate. If not, it says in the gate's call who can answer.
+func (w *window) isOurs(c *card, gate events.Gate, call *toolCall) bool {
+	rights, _ := persist(c.ctx, func() (client.Rights, error) { return w.session.Rights(c.ctx) })
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, open := w.state.Gate(gate.ID); !open || c.ctx.Err() != nil {
+		return false
+	}
+	c.right = rights.At(gate)
+	why := w.notOurs()
+	switch {
+	case !c.right.Allow:
+		call.note = c.right.Waiting
+	case why != "":
+		call.note = "Waiting. " + why + " To answer: " + w.answerCommand(gate) + "."
+	default:
+		return true
+	}
+	w.showCall(call)
+	return false
 }
 
 func (w *window) withdrawCards(which func(gate string) bool) {

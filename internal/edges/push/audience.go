@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/policy"
 )
 
 // audience lists the subscriptions that a notice is still owed to, by the rights that their users have now.
@@ -41,13 +40,12 @@ func (n *Notifier) isFor(ctx context.Context, s subscription, news *notice, stat
 	}
 	by := user.Principal("web")
 	session := state.Summary()
-	if !session.OpenTo(by) {
-		return false, nil
-	}
-	switch news.Topic {
-	case atGate:
+	switch {
+	case news.Topic == atGate:
 		return n.gateIsFor(ctx, by, news.Gate, state)
-	case turnLost:
+	case !session.OpenTo(by):
+		return false, nil
+	case news.Topic == turnLost:
 		return involved(by, state.Turn.Admission.By, session) && by.Role.AtLeast(events.Driver), nil
 	}
 	if !involved(by, news.Prompter, session) {
@@ -68,20 +66,31 @@ func involved(by, prompter events.Principal, s events.Summary) bool {
 }
 
 func (n *Notifier) gateIsFor(ctx context.Context, by events.Principal, id string, state *events.State) (bool, error) {
-	separate, err := n.separateApprovers.Get(ctx, state.Spec.Pool)
+	session := state.Summary()
+	if !session.OpenTo(by) && !by.Role.AtLeast(events.Approver) {
+		return false, nil
+	}
+	theirs, err := n.operator.As(by).Review(ctx, state.ID)
 	if err != nil {
 		return false, err
 	}
+	rights, err := theirs.Rights(ctx)
 	gate, _ := state.Gate(id)
-	canAnswer := func(p events.Principal) bool {
-		if gate.Kind == events.GateQuestion {
-			return p.Role.AtLeast(events.Driver)
-		}
-		ownTurn := separate.Value && slices.Contains(policy.Prompters(*state.Turn), p.User)
-		return p.Role.AtLeast(events.Approver) && !ownTurn
-	}
-	prompter := state.Turn.Admission.By
+	right := rights.At(gate)
 	// If the prompter cannot answer it, anyone who can must hear of it.
-	needed := involved(by, prompter, state.Summary()) || !canAnswer(prompter)
-	return needed && canAnswer(by), nil
+	return right.Allow && (right.Referred || involved(by, state.Turn.Admission.By, session)), err
+}
+
+// messageFor gives a reviewer neither the session's title nor a link to a page that they cannot open.
+func (n *Notifier) messageFor(ctx context.Context, s subscription, news *notice, state *events.State) message {
+	m := news.message(state.Summary())
+	if news.Topic != atGate {
+		return m
+	}
+	user, err := n.operator.User(ctx, s.User)
+	if err != nil || !state.Summary().OpenTo(user.Principal("web")) {
+		m.Title = oneLine(state.Turn.Admission.By.User+" needs a review", maxTitle)
+		m.URL = "/#/waiting"
+	}
+	return m
 }

@@ -158,7 +158,7 @@ func (d *delivery) send(ctx context.Context, news *notice) error {
 	// An edge that is told to stop finishes this much, or its successor would send it again.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*sendTimeout)
 	defer cancel()
-	err = d.try(ctx, news, news.message(state.Summary()), audience)
+	err = d.try(ctx, news, state, audience)
 	return errors.Join(err, d.save(ctx))
 }
 
@@ -167,10 +167,15 @@ func (d *delivery) leftToWatcher(ctx context.Context, news *notice) bool {
 		return false
 	}
 	watched, _ := d.claim.Session.Watched(ctx) // the client is an admin's
-	return watched
+	if !watched {
+		return false
+	}
+	// A prompter who watches and cannot answer is waiting for this very notice.
+	rights, _ := d.claim.Session.Rights(ctx)
+	return !rights.At(events.Gate{Kind: news.GateKind}).Referred
 }
 
-func (d *delivery) try(ctx context.Context, news *notice, m message, audience []stored) error {
+func (d *delivery) try(ctx context.Context, news *notice, state *events.State, audience []stored) error {
 	key, err := d.signingKey(ctx)
 	if err != nil {
 		return err
@@ -178,7 +183,7 @@ func (d *delivery) try(ctx context.Context, news *notice, m message, audience []
 	results := make([]error, len(audience))
 	var posts sync.WaitGroup
 	for i, to := range audience {
-		posts.Go(func() { results[i] = d.post(ctx, key, to.Value, m) })
+		posts.Go(func() { results[i] = d.post(ctx, key, to.Value, d.messageFor(ctx, to.Value, news, state)) })
 	}
 	posts.Wait()
 

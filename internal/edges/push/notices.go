@@ -31,10 +31,11 @@ const (
 
 // notice is something to tell people. It waits in its delivery's memo until they have all been told.
 type notice struct {
-	Topic topic  `json:"topic"`
-	Turn  uint64 `json:"turn"`
-	Gate  string `json:"gate,omitempty"`
-	Body  string `json:"body"`
+	Topic    topic           `json:"topic"`
+	Turn     uint64          `json:"turn"`
+	Gate     string          `json:"gate,omitempty"`
+	GateKind events.GateKind `json:"gate_kind,omitempty"`
+	Body     string          `json:"body"`
 	// Prompter is known only for an ending. Otherwise the turn is still in the session's state.
 	Prompter events.Principal `json:"prompter,omitzero"`
 	At       time.Time        `json:"at"`
@@ -50,7 +51,7 @@ func noticeOf(e events.Event) *notice {
 	var n *notice
 	switch b := e.Body.(type) {
 	case events.GateOpened:
-		n = &notice{Topic: atGate, Turn: b.Gate.Generation, Gate: b.Gate.ID, Body: asked(b.Gate)}
+		n = &notice{Topic: atGate, Turn: b.Gate.Generation, Gate: b.Gate.ID, GateKind: b.Gate.Kind, Body: asked(b.Gate)}
 	case events.TurnLost:
 		n = &notice{Topic: turnLost, Turn: b.Generation, Body: "A turn was cut off. Continue it or discard it."}
 	case events.TurnEnded:

@@ -51,8 +51,6 @@ type Notifier struct {
 	log           *slog.Logger
 	subscriptions client.KV[subscription]
 	keys          client.KV[[]byte]
-	// separateApprovers says, for each pool, whether its owners keep people from approving their own turns.
-	separateApprovers client.KV[bool]
 
 	allow   allowlist.List
 	http    *http.Client
@@ -97,10 +95,6 @@ func Start(env edges.Env) (*Notifier, error) {
 		return nil, err
 	}
 	n.keys, err = client.Bucket[[]byte](env.Client, "vapid")
-	if err != nil {
-		return nil, err
-	}
-	n.separateApprovers, err = client.Bucket[bool](env.Client, "policies", "separate_approver")
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,10 @@ var access = map[string]struct {
 	"getLogin":     {least: events.Viewer, status: 403}, // these callers are not browsers
 	"answerLogin":  {least: events.Viewer, status: 403},
 
+	"listReviews": {least: events.Viewer},
+	"getReview":   {least: events.Viewer},
+	"getRights":   {least: events.Viewer},
+
 	"streamFeed":  {least: events.Viewer},
 	"search":      {least: events.Viewer, query: "?q=rich"},
 	"getSpending": {least: events.Viewer},

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -35,20 +36,34 @@ func (c *call) me() error {
 
 type agentList struct {
 	Agents []string `json:"agents"`
+	// Refusal says why there are none, unless that is for want of an owner.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 func (c *call) listAgents() error {
 	names, err := c.agents.get(c.ctx, 10*time.Second, func(ctx context.Context) ([]string, error) {
 		pools, err := c.Client.Pools(ctx)
 		if i := slices.IndexFunc(pools, func(p client.Pool) bool { return p.Name == c.Config.Owner.Pool && len(p.Owners) > 0 }); i >= 0 {
-			return pools[i].Owners[0].Agents, nil
+			return append([]string{}, pools[i].Owners[0].Agents...), nil // only no owner gives nil
 		}
 		return nil, err
 	})
 	if err != nil {
 		return err
 	}
-	return c.ok(agentList{append([]string{}, names...)})
+	err = c.as.MayCreate(c.ctx, events.Spec{Pool: c.Config.Owner.Pool})
+	list := agentList{Agents: []string{}}
+	switch {
+	case errors.Is(err, events.ErrForbidden):
+		list.Refusal = err.Error()
+	case err != nil:
+		return err
+	case names != nil && len(names) == 0:
+		list.Refusal = "every agent is turned off in the pool " + c.Config.Owner.Pool
+	default:
+		list.Agents = append(list.Agents, names...)
+	}
+	return c.ok(list)
 }
 
 type signIn struct {

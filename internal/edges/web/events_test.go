@@ -140,7 +140,7 @@ func TestRevokingEndsOpenStreams(t *testing.T) {
 		r.until("code", "unauthenticated")
 	}
 	demoted.until("code", "unavailable")
-	lee.do("GET /v1/sessions/s/events", "").want(403)
+	lee.do("GET /v1/sessions/"+s.Session("s").ID()+"/events", "").want(403)
 	harness.Eventually(t, "nothing left open", func() bool { return s.edge.Metric("belay_web_streams")+s.edge.Metric("belay_web_followers") == 0 })
 }
 

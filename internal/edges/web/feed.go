@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/client"
+	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/index/protocol"
 )
 
@@ -17,26 +18,35 @@ func (c *call) feed() error {
 	return c.stream(func(s *stream) error { return s.relayFeed(cursor) })
 }
 
-// relayFeed reads on another goroutine, so that this one is free for heartbeats.
+// relayFeed reads on other goroutines, so that this one is free for heartbeats.
 func (s *stream) relayFeed(cursor string) error {
 	type step struct {
-		item client.FeedItem
-		err  error
+		frame []byte
+		err   error
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	ready := make(chan struct{})
 	steps := make(chan step, 1)
+	relay := func(next step) bool {
+		select {
+		case ready <- struct{}{}:
+			steps <- next
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
 	go func() {
 		for item, err := range s.as.Feed(ctx, cursor) {
-			select {
-			case ready <- struct{}{}:
-				steps <- step{item, err}
-			case <-ctx.Done():
+			if !relay(step{feedEvent(item), err}) {
 				return
 			}
 		}
 	}()
+	if s.as.Principal().Role == events.Approver { // an admin's feed has every session
+		go watchReviews(ctx, s.as, func() { relay(step{frame: named("reviews", struct{}{})}) })
+	}
 	for {
 		if err := s.wait(ready); err != nil {
 			return err
@@ -45,7 +55,7 @@ func (s *stream) relayFeed(cursor string) error {
 		if next.err != nil {
 			return next.err
 		}
-		if err := s.write(feedEvent(next.item)); err != nil {
+		if err := s.write(next.frame); err != nil {
 			return err
 		}
 	}

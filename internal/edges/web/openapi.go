@@ -29,7 +29,8 @@ type parameter struct{ kind, doc string }
 // parameters describes those of every path and query. A key of the form
 // operation.name is for one operation alone.
 var parameters = map[string]parameter{
-	"session":   {"string", "A session's id or name."},
+	"session":   {"string", "A session's id or name. Another user's is USER/NAME."},
+	"review":    {"boolean", "Finds a session that the caller has only as a reviewer too."},
 	"input_id":  {"string", "The sender's name for a command."},
 	"gate":      {"string", "A gate's id."},
 	"grant":     {"string", "A grant's id."},

@@ -242,3 +242,23 @@ func TestSubscriptionsAreGuarded(t *testing.T) {
 		}
 	}
 }
+
+func TestPushesToReviewers(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Owner(actors.Config{Reviewers: []string{"kim"}})
+	s := newPushSite(t, r)
+	s.User("kim", events.Approver)
+	s.User("eve", events.Approver)
+	session := s.open(s.User("dan", events.Driver))
+	kims, eves, dans := s.phone("kim"), s.phone("eve"), s.phone("dan")
+	s.submit(session, "[ask] make deploy")
+	if m := kims.Wait("make deploy"); m.Title != "dan needs a review" || m.URL != "/#/waiting" {
+		t.Errorf("the reviewer's notification is %+v", m)
+	}
+	kims.do("POST /v1/sessions/"+session.ID()+"/gates/g1-1", `{"verdict": "deny"}`).want(200)
+	dans.Wait("denied")
+	s.drain()
+	kims.had("a reviewer", "Allow this? make deploy")
+	eves.had("another approver")
+}

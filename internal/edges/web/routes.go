@@ -16,6 +16,8 @@ type route struct {
 	name, doc string
 	// role is the least that may call it. With none, no token is needed.
 	role events.Role
+	// reviewers may call it too, and have the session as [client.Client.Review] gives it.
+	reviewers bool
 	// query names the parameters that it takes, each a key of parameters.
 	query []string
 	// in and out are values of the bodies' types, or a media.
@@ -58,7 +60,7 @@ var routes = []route{
 	{
 		pattern: "GET /v1/agents",
 		name:    "listAgents",
-		doc:     "The agents of this edge's pool, the default first.",
+		doc:     "The agents of this edge's pool that the caller may use, the default first.",
 		role:    events.Viewer,
 		out:     agentList{},
 		handle:  (*call).listAgents,
@@ -250,7 +252,8 @@ var routes = []route{
 	{
 		pattern: "GET /v1/feed",
 		name:    "streamFeed",
-		doc: "Changes to the caller's sessions as server-sent events, named reset, session or gone. " +
+		doc: "Changes to the caller's sessions as server-sent events, named reset, session or gone, " +
+			"and reviews when what waits for a reviewer has changed. " +
 			"Last-Event-ID resumes it on any edge.",
 		role:   events.Viewer,
 		query:  []string{"cursor"},
@@ -280,7 +283,7 @@ var routes = []route{
 		name:    "findSession",
 		doc:     "Finds a session by an id or name that need not fit in a path.",
 		role:    events.Viewer,
-		query:   []string{"session"},
+		query:   []string{"session", "review"},
 		out:     events.Summary{},
 		handle:  (*call).lookup,
 	},
@@ -436,26 +439,29 @@ var routes = []route{
 		handle:  (*call).prompt,
 	},
 	{
-		pattern: "GET /v1/sessions/{session}/receipts/{input_id...}",
-		name:    "getReceipt",
-		doc:     "An input's receipt.",
-		role:    events.Viewer,
-		query:   waits,
-		out:     events.Receipt{},
-		handle:  (*call).receipt,
+		pattern:   "GET /v1/sessions/{session}/receipts/{input_id...}",
+		name:      "getReceipt",
+		reviewers: true,
+		doc:       "An input's receipt.",
+		role:      events.Viewer,
+		query:     waits,
+		out:       events.Receipt{},
+		handle:    (*call).receipt,
 	},
 	{
-		pattern: "GET /v1/sessions/{session}/receipts",
-		name:    "findReceipt",
-		doc:     "The receipt of an input whose id need not fit in a path.",
-		role:    events.Viewer,
-		query:   []string{"wait", "until", "input_id"},
-		out:     events.Receipt{},
-		handle:  (*call).receipt,
+		pattern:   "GET /v1/sessions/{session}/receipts",
+		name:      "findReceipt",
+		reviewers: true,
+		doc:       "The receipt of an input whose id need not fit in a path.",
+		role:      events.Viewer,
+		query:     []string{"wait", "until", "input_id"},
+		out:       events.Receipt{},
+		handle:    (*call).receipt,
 	},
 	{
-		pattern: "POST /v1/sessions/{session}/gates/{gate}",
-		name:    "answerGate",
+		pattern:   "POST /v1/sessions/{session}/gates/{gate}",
+		name:      "answerGate",
+		reviewers: true,
 		doc: "Answers a gate. All but the first answer get 409 and the winner. " +
 			"A permission or a budget needs the approver role.",
 		role:   events.Driver,
@@ -465,8 +471,9 @@ var routes = []route{
 		handle: (*call).answer,
 	},
 	{
-		pattern: "POST /v1/sessions/{session}/commands",
-		name:    "command",
+		pattern:   "POST /v1/sessions/{session}/commands",
+		name:      "command",
+		reviewers: true,
 		doc: "Sends a command of any kind: cancel, discard, continue, undo and the rest. " +
 			"All but open need the driver role or more.",
 		role:   events.Viewer,
@@ -503,6 +510,34 @@ var routes = []route{
 		in:     events.MCPServer{},
 		out:    eventStream,
 		handle: (*call).offerMCP,
+	},
+
+	// Who may answer.
+	{
+		pattern:   "GET /v1/sessions/{session}/rights",
+		name:      "getRights",
+		doc:       "What the caller may do at the session's gates, who else may answer them, and whether the pool takes their prompts.",
+		role:      events.Viewer,
+		reviewers: true,
+		out:       client.Rights{},
+		handle:    (*call).rights,
+	},
+	{
+		pattern: "GET /v1/reviews",
+		name:    "listReviews",
+		doc:     "The gates that wait for the caller as a reviewer, in sessions that are not shared with them.",
+		role:    events.Viewer,
+		out:     client.WaitingPage{},
+		handle:  (*call).reviews,
+	},
+	{
+		pattern:   "GET /v1/sessions/{session}/review",
+		name:      "getReview",
+		doc:       "As much of the session's state as the caller may see. For a reviewer, that is the gates under review.",
+		role:      events.Viewer,
+		reviewers: true,
+		out:       events.State{},
+		handle:    (*call).review,
 	},
 
 	// Typed text.

@@ -25,7 +25,16 @@ func (c *call) open() error {
 	}))
 }
 
-func (c *call) lookup() error { return c.summary(c.as.Session(c.ctx, c.query("session"))) }
+func (c *call) lookup() error {
+	review, err := c.flag("review", false)
+	switch {
+	case err != nil:
+		return err
+	case review:
+		return c.summary(c.as.Review(c.ctx, c.query("session")))
+	}
+	return c.summary(c.as.Session(c.ctx, c.query("session")))
+}
 
 func (c *call) fork() error {
 	var in wire.Fork

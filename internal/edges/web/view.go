@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	approval "github.com/belay/belay/internal/approval/access"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/retry"
 	"github.com/belay/belay/internal/surface/describe"
@@ -71,6 +73,8 @@ type picture struct {
 	head, gates json.RawMessage
 	turn        *turnView
 	ended       []*turnView
+	// rightsKey changes with whatever in the session bears on a reader's rights.
+	rightsKey string
 	// took is how long drawing it took.
 	took time.Duration
 }
@@ -135,6 +139,10 @@ func (p *painter) draw(ctx context.Context, s *client.Session, state *events.Sta
 		}
 		next.gates = plain.JSON(gates)
 	}
+	next.rightsKey = state.Spec.Agent
+	if len(state.Gates) > 0 {
+		next.rightsKey += fmt.Sprint(ids, approval.Prompters(*state.Turn), state.Settings.Members)
+	}
 	next.took = time.Since(began)
 	p.last, p.gates = next, ids
 	return nil
@@ -152,13 +160,14 @@ func drawGates(ctx context.Context, s *client.Session, gates []events.Gate) ([]g
 	return views, nil
 }
 
-// update takes a page from one picture to a later one. Head and Gates are left
-// out if they are the same.
+// update takes a page from one picture to a later one. Head, Gates and Rights are
+// left out if they are the same.
 type update struct {
-	Head  json.RawMessage `json:"head,omitempty"`
-	Gates json.RawMessage `json:"gates,omitempty"`
-	Turn  *turnView       `json:"turn"`
-	Ended []*turnView     `json:"ended,omitempty"`
+	Head   json.RawMessage `json:"head,omitempty"`
+	Gates  json.RawMessage `json:"gates,omitempty"`
+	Rights *client.Rights  `json:"rights,omitempty"`
+	Turn   *turnView       `json:"turn"`
+	Ended  []*turnView     `json:"ended,omitempty"`
 }
 
 func (p *picture) after(had *picture) update {
@@ -197,7 +206,8 @@ func (c *call) view() error {
 			case now.summary.Activity != events.ActivityDeleted && !now.summary.OpenTo(s.as.Principal()):
 				return events.ErrForbidden.With("the session is no longer shared with %s", s.as.Principal().User)
 			default:
-				err, had = s.write(named("view", now.after(had))), now
+				err = s.writeView(now, had)
+				had = now
 			}
 			rest := time.Now().Add(max(frameGap, 4*had.took))
 			if err == nil {
@@ -209,6 +219,19 @@ func (c *call) view() error {
 			_ = retry.Sleep(s.ctx, time.Until(rest)) // the next write or wait sees that the call has ended
 		}
 	})
+}
+
+// writeView adds the reader's own rights to what every reader is sent.
+func (s *stream) writeView(now, had *picture) error {
+	u := now.after(had)
+	if had.head == nil || now.rightsKey != had.rightsKey {
+		rights, err := s.session.Rights(s.ctx)
+		if err != nil {
+			return err
+		}
+		u.Rights = &rights
+	}
+	return s.write(named("view", u))
 }
 
 type turnPage struct {

@@ -1,20 +1,19 @@
 package web
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
-	approval "github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/plain"
+	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/surface/describe"
 )
 
-// maxWaiting bounds the sessions in one answer.
-const maxWaiting = 500
+// reviewsEvery is the least time between two looks at what waits for a reviewer whose feed is open.
+const reviewsEvery = 2 * time.Second
 
 type waitingList struct {
 	Sessions []waitingSession `json:"sessions"`
@@ -27,8 +26,11 @@ type waitingSession struct {
 	Session events.Summary `json:"session"`
 	Input   inputView      `json:"input"`
 	Gates   []gateView     `json:"gates"`
+	Rights  client.Rights  `json:"rights"`
 	// Leftovers is what a lost turn may have left half done.
 	Leftovers string `json:"leftovers,omitempty"`
+	// Review says that the caller has these gates as a reviewer, and cannot open the session.
+	Review bool `json:"review,omitempty"`
 }
 
 func (c *call) waiting() error {
@@ -36,94 +38,80 @@ func (c *call) waiting() error {
 	if err != nil {
 		return err
 	}
-	limit = min(cmp.Or(limit, maxWaiting), maxWaiting)
-	list := waitingList{Sessions: []waitingSession{}, Next: c.query("cursor")}
-	// Not all that waits is the caller's to settle, so filling a page may take several.
-	list.More = c.as.Principal().Role.AtLeast(events.Driver)
-	for list.More && len(list.Sessions) < limit {
-		q := client.Query{Waiting: true, Archived: true, Cursor: list.Next, Limit: limit - len(list.Sessions)}
-		page, err := c.as.List(c.ctx, q)
-		if err != nil {
-			return err
-		}
-		items, err := c.waitingInAll(page.Sessions)
-		if err != nil {
-			return err
-		}
-		list.Sessions = append(list.Sessions, items...)
-		list.Next = page.Next
-		list.More = page.Next != ""
+	page, err := c.as.Waiting(c.ctx, c.query("cursor"), limit)
+	if err != nil {
+		return err
+	}
+	list := waitingList{Sessions: []waitingSession{}, More: page.Next != "", Next: page.Next}
+	for _, w := range page.Sessions {
+		list.Sessions = append(list.Sessions, drawWaiting(w))
 	}
 	return c.ok(list)
 }
 
-func (c *call) waitingInAll(sessions []events.Summary) ([]waitingSession, error) {
-	separate, err := c.separateApprovers(sessions)
-	if err != nil {
-		return nil, err
+func drawWaiting(w client.Waiting) waitingSession {
+	if !w.Review { // a reviewer has nowhere else to read the rest
+		w.Input.Prompt.Text = events.Cut(w.Input.Prompt.Text, 400)
 	}
-	items := make([]waitingSession, len(sessions))
-	group, ctx := errgroup.WithContext(c.ctx)
-	group.SetLimit(8)
-	for i, s := range sessions {
-		group.Go(func() error {
-			item, err := c.waitingIn(ctx, s.ID, separate[s.Pool])
-			if errors.Is(err, events.ErrUnavailable) || ended(err) {
-				return err
-			}
-			if err == nil { // one that is unshared, deleted or damaged does not hide the rest
-				items[i] = item
-			}
-			return nil
-		})
+	v := waitingSession{Session: w.Session, Input: drawInput(w.Input), Gates: []gateView{}, Rights: w.Rights, Review: w.Review}
+	for _, gate := range w.Gates {
+		v.Gates = append(v.Gates, drawGate(gate))
 	}
-	err = group.Wait()
-	return slices.DeleteFunc(items, func(item waitingSession) bool { return item.Session.ID == "" }), err
+	if w.Session.Activity == events.ActivityLost {
+		v.Leftovers = plain.Text(describe.Leftovers(w.Leftovers))
+	}
+	return v
 }
 
-// separateApprovers says, for each session's pool, whether people may not approve their
-// own turns there. Its owners record that; an earlier release's do not.
-func (c *call) separateApprovers(sessions []events.Summary) (map[string]bool, error) {
-	recorded, err := client.Bucket[bool](c.Client, "policies", "separate_approver")
+func (c *call) reviews() error {
+	reviews, err := c.as.Reviews(c.ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	separate := map[string]bool{}
-	for _, s := range sessions {
-		if _, known := separate[s.Pool]; known {
-			continue
-		}
-		entry, err := recorded.Get(c.ctx, s.Pool)
-		if err != nil {
-			return nil, err
-		}
-		separate[s.Pool] = entry.Value
-	}
-	return separate, nil
+	return c.ok(client.WaitingPage{Sessions: append([]client.Waiting{}, reviews...)})
 }
 
-// waitingIn returns the zero value if nothing there is the caller's to settle.
-func (c *call) waitingIn(ctx context.Context, id string, separateApprover bool) (none waitingSession, _ error) {
-	s, err := c.as.Session(ctx, id)
+func (c *call) review() error {
+	state, err := c.session.Brief(true).State(c.ctx)
 	if err != nil {
-		return none, err
+		return err
 	}
-	state, err := s.State(ctx)
-	if err != nil || state.Turn == nil {
-		return none, err
+	return c.ok(state)
+}
+
+func (c *call) rights() error {
+	rights, err := c.session.Rights(c.ctx)
+	if err != nil {
+		return err
 	}
-	by := c.as.Principal()
-	ownTurn := separateApprover && slices.Contains(approval.Prompters(*state.Turn), by.User)
-	mayApprove := by.Role.AtLeast(events.Approver) && !ownTurn
-	summary := state.Summary()
-	mine := slices.DeleteFunc(state.Gates, func(g events.Gate) bool {
-		return g.Kind != events.GateQuestion && !mayApprove
-	})
-	if len(mine) == 0 && !state.Lost {
-		return none, nil
+	return c.ok(rights)
+}
+
+// watchReviews calls changed whenever the gates that wait for a reviewer have, until ctx ends. The
+// feed cannot tell of those, since it has only the caller's own sessions, and since they also change
+// with the list of reviewers and with prompters' roles. Looking takes at most a tenth of the time.
+func watchReviews(ctx context.Context, reviewer *client.Client, changed func()) {
+	var known []string
+	for {
+		began := time.Now()
+		reviews, err := reviewer.Reviews(ctx)
+		gates := gateKeys(reviews)
+		if err == nil && !slices.Equal(gates, known) { // the feed itself reports an outage
+			known = gates
+			changed()
+		}
+		if retry.Sleep(ctx, max(reviewsEvery, min(9*time.Since(began), time.Minute))) != nil {
+			return
+		}
 	}
-	input := state.Turn.Admission
-	input.Prompt = events.Prompt{Text: events.Cut(input.Prompt.Text, 400)}
-	gates, err := drawGates(ctx, s, mine)
-	return waitingSession{summary, drawInput(input), gates, drawLeftovers(state)}, err
+}
+
+func gateKeys(all []client.Waiting) (keys []string) {
+	for _, w := range all {
+		for _, gate := range w.Gates {
+			keys = append(keys, w.Session.ID+" "+gate.ID)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }

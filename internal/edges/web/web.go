@@ -141,7 +141,11 @@ func (c *call) serve(r route) error {
 		return err
 	}
 	if id := c.r.PathValue("session"); id != "" {
-		if c.session, err = c.handles.open(c.ctx, c.as, id); err != nil {
+		c.session, err = c.handles.open(c.ctx, c.as, id)
+		if r.reviewers && (errors.Is(err, events.ErrForbidden) || errors.Is(err, events.ErrNotFound)) {
+			c.session, err = c.as.Review(c.ctx, id)
+		}
+		if err != nil {
 			return err
 		}
 	}

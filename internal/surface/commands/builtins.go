@@ -17,6 +17,7 @@ func builtins() []command {
 
 		{Info{"new", "[agent] [folder] [--worktree | --no-worktree] [--base=branch]", "Start a new session", driver}, anywhere, (*call).create},
 		{Info{"list", "[search]", "List your sessions", viewer}, anywhere, (*call).list},
+		{Info{"waiting", "", "List the requests and lost turns that wait for you", viewer}, anywhere, (*call).waiting},
 		{Info{"search", "words", "Find the turns of your sessions that hold the words", viewer}, anywhere, (*call).search},
 		{Info{"attach", "session", "Switch to a session, by name or id", viewer}, anywhere, (*call).attach},
 		{Info{"fork", "[name] [--turn=N]", "Copy the conversation into a new session, as it is now or with the files of a turn", driver}, inSession, (*call).fork},

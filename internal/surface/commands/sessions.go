@@ -86,7 +86,7 @@ func (c *call) list(ctx context.Context) (Result, error) {
 		if !c.mayQuote(s.ID) {
 			s.LastReason = ""
 		}
-		line := describe.Session(s, time.Now())
+		line := describe.Session(s, c.Client.Principal(), time.Now())
 		if c.Session != nil && s.ID == c.Session.ID() {
 			line += " (this one)"
 		}

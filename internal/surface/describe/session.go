@@ -14,9 +14,10 @@ import (
 // Name is what people call a session: its name, or else its id.
 func Name(s events.Summary) string { return cmp.Or(s.Name, s.ID) }
 
-// Session is a session's line in a list.
-func Session(s events.Summary, now time.Time) string {
-	line := fmt.Sprintf("%s: %s, %s, %s ago", Name(s), s.Activity, Count(s.Turns, "turn"), Span(now.Sub(s.Updated)))
+// Session is a session's line in reader's list.
+func Session(s events.Summary, reader events.Principal, now time.Time) string {
+	name := FullName(s, reader)
+	line := fmt.Sprintf("%s: %s, %s, %s ago", name, s.Activity, Count(s.Turns, "turn"), Span(now.Sub(s.Updated)))
 	if s.Unread {
 		line += ", unread"
 	}

@@ -91,6 +91,9 @@ func FindSessions(ctx context.Context, c *client.Client, text string) (map[strin
 		if err == nil {
 			return map[string]bool{s.ID(): true}, nil
 		}
+		if errors.Is(err, events.ErrAmbiguous) {
+			break // the search finds them all
+		}
 		// A title may be longer than any name.
 		if !errors.Is(err, events.ErrNotFound) && !errors.Is(err, events.ErrTooLarge) {
 			return nil, err

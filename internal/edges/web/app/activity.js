@@ -11,10 +11,11 @@ import { icon } from "./icons.js";
  * placeholder is for the message box.
  * @param {Picture} picture
  */
-export function placeholder({ head, gates }) {
+export function placeholder({ head, gates, rights }) {
   if (!may("driver")) return "You can read this session. Type / for commands.";
   if (gates.length === 1 && gates[0].gate.kind === "question") return "Answer above, or type your answer";
-  if (gates.length === 1 && may("approver")) return "Type allow or deny, or queue a message";
+  if (gates.length === 1 && rights.approvals.allow) return "Type allow or deny, or queue a message";
+  if (rights.no_prompts) return "Type / for commands";
   return head.status === "idle" ? "Send a message, or type / for commands" : "Queue another message";
 }
 
@@ -45,6 +46,15 @@ export function background(head) {
   if (head.native) return [remark("notice", "alert", `${head.native}.`)];
   if (head.tasks) return head.tasks.map((task) => remark("task", "execute", `In the background: ${task.title}`));
   return head.tasks_stopped && head.status === "idle" ? [remark("notice", "alert", head.tasks_stopped)] : [];
+}
+
+/**
+ * refusal says why the pool would take no prompt from this person.
+ * @param {Picture} picture
+ */
+export function refusal({ head, rights }) {
+  const told = rights.no_prompts && may("driver") && !head.deleted;
+  return told ? [remark("notice", "alert", `You cannot send prompts here: ${rights.no_prompts}.`)] : [];
 }
 
 /**

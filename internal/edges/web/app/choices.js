@@ -6,7 +6,7 @@ import { tabStore } from "./tabstore.js";
 
 const blank = { agent: "", workspace: "", isolation: "", base: "", key: "" };
 
-/** @param {(agent: string, ownerRuns: boolean) => void} changed is called when the agent is known or chosen */
+/** @param {(agent: string, ownerRuns: boolean, refusal: string) => void} changed is called when the agent is known or chosen */
 export function sessionChoices(changed) {
   const store = tabStore("choices", blank);
   const agent = h("select", { class: "quiet", "aria-label": "Agent", title: "Agent", hidden: true });
@@ -27,6 +27,8 @@ export function sessionChoices(changed) {
   base.placeholder = "From the current branch";
   let chosen = store.read();
   let ownerRuns = true;
+  /** Why the pool runs no agent for this person. */
+  let refusal = "";
 
   /** @param {Partial<typeof blank>} change */
   function set(change) {
@@ -37,7 +39,7 @@ export function sessionChoices(changed) {
   function show() {
     agent.hidden = !agent.length;
     base.hidden = isolation.value !== "worktree";
-    changed(agent.value, ownerRuns);
+    changed(agent.value, ownerRuns, refusal);
   }
 
   /** @param {string[]} names */
@@ -56,8 +58,9 @@ export function sessionChoices(changed) {
     });
   }
   queueMicrotask(() => offer([]));
-  api("GET", "/agents").then(({ agents }) => {
-    ownerRuns = agents.length > 0;
+  api("GET", "/agents").then(({ agents, refusal: why = "" }) => {
+    refusal = why;
+    ownerRuns = agents.length > 0 || refusal !== "";
     offer(agents);
   }, () => {}); // the default agent will do
 

@@ -65,7 +65,7 @@ async function read(signal, heard) {
     text = events.pop() ?? "";
     const problem = events.find((event) => event.startsWith("event: problem\n"));
     if (problem) throw problemOf(JSON.parse(problem.slice(problem.indexOf("{"))));
-    heard(events.some((event) => event.startsWith("id: ")));
+    heard(events.some((event) => event.startsWith("id: ") || event.startsWith("event: reviews\n")));
   }
 }
 

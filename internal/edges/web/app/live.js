@@ -3,8 +3,8 @@
 
 import { at, passing, problemOf, request, rest } from "./api.js";
 
-/** @import {GateView, Head, Turn} from "./types.js" */
-/** @typedef {{head: Head, gates: GateView[], turn: Turn | null, ended: Turn[]}} Picture */
+/** @import {GateView, Head, Rights, Turn} from "./types.js" */
+/** @typedef {{head: Head, gates: GateView[], rights: Rights, turn: Turn | null, ended: Turn[]}} Picture */
 
 /** The edge sends something every ten seconds, so a connection this quiet is dead. */
 const silence = 25_000;
@@ -86,6 +86,7 @@ export async function follow(session, left, show, connected) {
         had = {
           head: data.head ?? had?.head,
           gates: data.gates ?? had?.gates,
+          rights: data.rights ?? had?.rights,
           turn: data.turn && merge(data.turn, before),
           ended: (data.ended ?? []).map((/** @type {Turn} */ turn) => merge(turn, before)),
         };

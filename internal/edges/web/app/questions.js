@@ -1,6 +1,5 @@
 // The form on a card that asks questions. The session's owner judges the answers.
 
-import { may } from "./api.js";
 import { h, onEnter } from "./dom.js";
 import { steadyButton } from "./steady.js";
 
@@ -28,8 +27,9 @@ function choiceLabel({ id, label, description }, box) {
 /**
  * @param {Question} question
  * @param {string} name groups its choices
+ * @param {boolean} disabled
  */
-function field(question, name) {
+function field(question, name, disabled) {
   const choices = question.choices ?? [];
   const type = question.multiple ? "checkbox" : "radio";
   const boxes = choices.map((choice) => h("input", { type, name, value: choice.id }));
@@ -48,7 +48,7 @@ function field(question, name) {
       };
     }
   }
-  const element = h("fieldset", { disabled: !may("driver") },
+  const element = h("fieldset", { disabled },
     h("legend", {}, question.text, question.constraint?.required && h("span", { class: "aside" }, " · required")),
     ...choices.map((choice, i) => choiceLabel(choice, boxes[i])),
     (question.write_in || !choices.length) && text,
@@ -61,11 +61,11 @@ function field(question, name) {
 }
 
 /** @param {Card} card */
-export function questions({ session, view, answer, warn }) {
+export function questions({ session, view, right, answer, warn }) {
   const { id, questions: asked = [] } = view.gate;
-  const fields = asked.map((question, i) => field(question, `${session} ${id} ${i}`));
+  const fields = asked.map((question, i) => field(question, `${session} ${id} ${i}`, !right.allow));
   const elements = fields.map(({ element }) => element);
-  if (!may("driver")) return elements;
+  if (!right.allow) return elements;
 
   function submit() {
     const responses = fields.map(({ response }) => response());

@@ -97,5 +97,10 @@ export function details(session) {
     await members.loadUsers();
   }
 
-  return { element, show, open };
+  /** @param {boolean} offered */
+  function offerFork(offered) {
+    fork.hidden = !offered;
+  }
+
+  return { element, show, open, offerFork };
 }

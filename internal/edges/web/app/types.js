@@ -60,7 +60,9 @@
  * @typedef {{text: string, choices?: Choice[], multiple?: boolean, write_in?: boolean, constraint?: Constraint}} Question
  * @typedef {{id: string, kind: string, tool?: {name: string, kind?: string}, questions?: Question[], expires?: string}} Gate
  * @typedef {{gate: Gate, title: string, hint: string, blocks?: Tree[], plan?: boolean}} GateView
- * @typedef {{session: Summary, input: Input, gates: GateView[], leftovers?: string}} Waiting
+ * @typedef {{allow: boolean, deny: boolean, grant: boolean, waiting?: string}} Right
+ * @typedef {{approvals: Right, questions: Right, no_prompts?: string, no_file_changes?: string}} Rights
+ * @typedef {{session: Summary, input: Input, gates: GateView[], rights: Rights, leftovers?: string, review?: boolean}} Waiting
  *
  * @typedef {object} FileDiff
  * @property {string} path

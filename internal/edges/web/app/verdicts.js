@@ -1,6 +1,5 @@
 // The controls of a card that asks for permission, for a plan's approval or for more budget.
 
-import { may } from "./api.js";
 import { h, onEnter } from "./dom.js";
 import { keepUnsent } from "./outbox.js";
 import { steadyButton } from "./steady.js";
@@ -18,11 +17,11 @@ function scopes(tool) {
 }
 
 /** @param {Card} card */
-export function verdicts({ session, view, answer, warn }) {
-  if (!may("approver")) return [h("p", { class: "aside" }, "Waiting for someone with the approver role.")];
+export function verdicts({ session, view, right, answer, warn }) {
+  if (!right.deny) return [];
   const { gate, plan } = view;
   const [yes, no] = plan ? ["Approve", "Send back"] : ["Allow", "Deny"];
-  const scope = gate.tool && !plan ? scopes(gate.tool.name) : undefined;
+  const scope = right.grant && gate.tool && !plan ? scopes(gate.tool.name) : undefined;
   const reason = h("input", {
     placeholder: plan ? "Or say what to change" : "Or say what to do instead",
     "aria-label": plan ? "Comments to send the plan back with" : "A reason to give with a denial",
@@ -45,7 +44,7 @@ export function verdicts({ session, view, answer, warn }) {
   onEnter(reason, () => reason.value && deny.click());
   return [
     h("div", { class: "actions" },
-      h("div", { class: "pair" }, allow, scope),
+      right.allow && h("div", { class: "pair" }, allow, scope),
       h("div", { class: "pair wide" }, gate.tool && reason, deny)),
   ];
 }

@@ -11,7 +11,7 @@ import { actsOn, steadyButton } from "../steady.js";
 import { addView, pageHeader, sessionTabs, setTitle, showRefusal } from "../views.js";
 import { titleOf } from "../words.js";
 
-/** @import {Diff, DiffTurn, Head} from "../types.js" */
+/** @import {Diff, DiffTurn, Head, Rights} from "../types.js" */
 
 /** @param {DiffTurn} turn */
 function turnOption({ generation, reverted, prompt }) {
@@ -24,6 +24,7 @@ function actions(session, turn) {
   /** @type {Head | undefined} */
   let head;
   let doubtful = false;
+  let barred = false;
   // The fences are those of what is on the page, so a press never reaches a turn that has not been seen.
   const fences = () => ({ generation: head?.turns, revision: head?.settings.revision });
   const undo = steadyButton({ class: "undo", hidden: true }, async () => {
@@ -38,11 +39,16 @@ function actions(session, turn) {
   fork.hidden = !turn || !may("driver");
   return {
     elements: [undo, redo, fork],
+    /** @param {Rights} rights */
+    offer(rights) {
+      barred = Boolean(rights.no_file_changes);
+      fork.hidden = !turn || !may("driver") || Boolean(rights.no_prompts);
+    },
     /** @param {Head} now @param {DiffTurn[]} turns */
     show(now, turns) {
       head = now;
       doubtful = turns.some((t) => t.generation === turn && t.doubtful);
-      const idle = may("approver") && now.status === "idle";
+      const idle = may("approver") && !barred && now.status === "idle";
       undo.hidden = !idle || !turn || turn !== now.tip;
       redo.hidden = !idle || !now.undos;
     },
@@ -122,7 +128,8 @@ function changes(page, session, left) {
     h("div", { class: "review-tools" }, picker, download, ...buttons.elements),
     h("div", { class: "scroller", tabindex: 0, role: "region", "aria-label": "Changes" }, column), dock);
   let loaded = "";
-  return follow(session, left, ({ head }) => {
+  return follow(session, left, ({ head, rights }) => {
+    buttons.offer(rights);
     setTitle(`Changes · ${titleOf(head)}`);
     fill(heading, titleOf(head));
     const atRest = head.status === "idle" || head.status === "lost";

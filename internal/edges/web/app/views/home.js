@@ -30,10 +30,12 @@ function start(page, left) {
   /**
    * @param {string} agent
    * @param {boolean} ownerRuns
+   * @param {string} refusal
    */
-  function advise(agent, ownerRuns) {
+  function advise(agent, ownerRuns, refusal) {
     box.text.placeholder = agent === "shell" ? "echo hello from Belay" : "Describe a task, or ask a question";
-    if (!ownerRuns) fill(advice, "No owner is running. What you send is stored, and runs when one starts.");
+    if (refusal) fill(advice, `You cannot start a session here: ${refusal}.`);
+    else if (!ownerRuns) fill(advice, "No owner is running. What you send is stored, and runs when one starts.");
     else if (agent === "shell") fill(advice, "The shell agent runs each message as a command, once you allow it.");
     else fill(advice, "The session is stored as it goes. Close this tab whenever you like.");
   }

@@ -36,11 +36,11 @@ async function readEndings(sessions) {
 /**
  * frame is what every entry has. All of it that is not a control leads to the session.
  * @param {Summary} session
- * @param {{symbol: Child, label: string, time: string, gate?: string, ending?: string}} about
+ * @param {{symbol: Child, label: string, time: string, gate?: string, ending?: string, review?: boolean}} about
  * @param {...Child} rest
  */
-function frame(session, { symbol, label, time, gate, ending }, ...rest) {
-  const href = `#/s/${session.id}` + (gate ? `?${new URLSearchParams({ gate })}` : "");
+function frame(session, { symbol, label, time, gate, ending, review }, ...rest) {
+  const href = review ? "#/waiting" : `#/s/${session.id}` + (gate ? `?${new URLSearchParams({ gate })}` : "");
   return h("article", { class: "entry", "data-status": session.status, "data-ending": ending },
     symbol,
     h("h3", {}, h("a", { href, dir: "auto" }, titleOf(session))),
@@ -58,7 +58,7 @@ function asked({ gate, title, plan }) {
 }
 
 /** @param {Waiting} waiting @returns {Entry} */
-function waitingEntry({ session, gates }) {
+function waitingEntry({ session, input, gates, review }) {
   const [first] = gates;
   const draw = () => {
     if (!first) return frame(session, { symbol: icon("alert"), label: "A turn was cut off", time: session.updated });
@@ -67,7 +67,8 @@ function waitingEntry({ session, gates }) {
     const label = asked(first) + (gates.length > 1 ? `, and ${gates.length - 1} more` : "");
     const symbol = icon(gate.kind === "question" ? "question" : "shield");
     const gist = question ? [question] : (blocks ?? []).slice(0, 2).map(build);
-    return frame(session, { symbol, label, time: session.updated, gate: gate.id }, excerpt(gist));
+    const titled = review ? { ...session, title: `${input.by.user} needs a review` } : session;
+    return frame(titled, { symbol, label, time: session.updated, gate: gate.id, review }, excerpt(gist));
   };
   return { key: JSON.stringify([session.id, titleOf(session), gates.map(({ gate }) => gate.id)]), draw };
 }

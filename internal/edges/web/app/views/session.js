@@ -1,9 +1,9 @@
 // A session's conversation.
 
-import { activity, background, placeholder, whereabouts } from "../activity.js";
+import { activity, background, placeholder, refusal, whereabouts } from "../activity.js";
 import { api, bus, control, may } from "../api.js";
 import { rescueDrafts } from "../carddrafts.js";
-import { gateCard, lostCard } from "../cards.js";
+import { gateCard, lostCard, rightAt } from "../cards.js";
 import { button, fill, h, keyed, toast } from "../dom.js";
 import { icon } from "../icons.js";
 import { changes, lettersOf } from "../letters.js";
@@ -48,11 +48,13 @@ function conversation(page, session, linked, left) {
   const tasks = h("div", { class: "tasks" });
   const working = h("p", { class: "working" });
   const gates = h("div");
-  const showCards = keyed(gates, (/** @type {GateView} */ open) => `${open.gate.id} ${open.gate.expires}`,
-    (open) => gateCard(session, open, picture?.head.workspace));
+  /** @param {GateView} open */
+  const cardKey = ({ gate }) => JSON.stringify([gate.id, gate.expires, rightAt(gate, picture?.rights)]);
+  const showCards = keyed(gates, cardKey, (open) => gateCard(session, open, picture?.head.workspace, picture?.rights));
+  const barred = h("div", { class: "barred" });
   const lost = h("div");
   const showLost = keyed(lost, (/** @type {Head} */ head) => String(head.turns),
-    (head) => lostCard(session, head.turns, head.leftovers));
+    (head) => lostCard(session, head.turns, head.leftovers, picture?.rights));
   const reader = reading(page, left, view.showTop);
 
   const queued = queue(session);
@@ -109,7 +111,9 @@ function conversation(page, session, linked, left) {
     picture = next;
     if (next.head !== before?.head) showHead(next.head, before?.head);
     turns.show(next);
-    if (next.gates !== before?.gates) showGates(next.gates);
+    if (next.gates !== before?.gates || next.rights !== before.rights) showGates(next.gates);
+    if (next.rights !== before?.rights) fill(barred, ...refusal(next));
+    dialog.offerFork(!next.rights.no_prompts);
     box.text.placeholder = placeholder(next);
     showPending();
     reader.show(next);
@@ -125,7 +129,7 @@ function conversation(page, session, linked, left) {
     view.showTop(turn);
   }
 
-  fill(column, turns.element, tasks, working, gates, lost, reader.element, box.letters.element);
+  fill(column, turns.element, tasks, working, gates, lost, barred, reader.element, box.letters.element);
   fill(page,
     // The status changes its width, and must not push the controls from under the pointer.
     pageHeader(h("div", { class: "titles" }, heading, place), status, sessionTabs(session), more),

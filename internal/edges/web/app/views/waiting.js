@@ -11,19 +11,19 @@ import { addView, pageHeader, setTitle } from "../views.js";
 import { titleOf, who } from "../words.js";
 
 /** @import {Input, Summary} from "../types.js" */
-/** @typedef {{key: string, session: Summary, input?: Input, card: () => HTMLElement}} Item */
+/** @typedef {{key: string, session: Summary, input?: Input, review?: boolean, card: () => HTMLElement}} Item */
 
 /** items lists each gate, lost turn and unread expiry. @returns {Item[]} */
 function items() {
   /** @type {Item[]} */
   const all = [];
-  for (const { session, input, gates, leftovers } of news.waiting) {
+  for (const { session, input, gates, rights, leftovers, review } of news.waiting) {
     for (const view of gates) {
-      const card = () => gateCard(session.id, view, session.workspace);
-      all.push({ key: `${session.id} ${view.gate.id} ${view.gate.expires}`, session, input, card });
+      const card = () => gateCard(session.id, view, session.workspace, rights);
+      all.push({ key: `${session.id} ${view.gate.id} ${view.gate.expires}`, session, input, review, card });
     }
     if (gates.length === 0) {
-      const card = () => lostCard(session.id, session.turns, leftovers);
+      const card = () => lostCard(session.id, session.turns, leftovers, rights);
       all.push({ key: `${session.id} lost ${session.turns}`, session, input, card });
     }
   }
@@ -33,8 +33,24 @@ function items() {
   return all;
 }
 
+/**
+ * reviewEntry has all that a reviewer is given, since they cannot open the session.
+ * @param {Summary} session
+ * @param {Input} input
+ * @param {HTMLElement} card
+ */
+function reviewEntry(session, input, card) {
+  return h("article", { class: "wanted to-review" },
+    h("b", { dir: "auto" }, `${who(input.by)} needs a review`),
+    h("p", { class: "aside" }, [session.name, session.agent, session.workspace].filter(Boolean).join(" · ")),
+    h("blockquote", { dir: "auto", tabindex: 0, "aria-label": "The prompt" }, input.text),
+    card,
+  );
+}
+
 /** @param {Item} item */
-function entry({ session, input, card }) {
+function entry({ session, input, review, card }) {
+  if (review && input) return reviewEntry(session, input, card());
   return h("article", { class: "wanted" },
     h("a", { href: `#/s/${session.id}`, dir: "auto" }, titleOf(session)),
     input && h("p", { class: "aside" }, `${who(input.by)}: ${input.text}`),
@@ -50,7 +66,7 @@ function waiting(page, left) {
   const none = h("div", { class: "empty", hidden: true },
     icon("check"),
     h("h2", {}, "Nothing is waiting for you"),
-    h("p", {}, "Permissions, questions and lost turns from all your sessions show up here."),
+    h("p", {}, "Permissions, questions and lost turns from all your sessions show up here, and so does whatever you are to review."),
   );
   /** New cards go at the end, so that none takes another's place under the pointer. @type {Map<string, number>} */
   const order = new Map();
