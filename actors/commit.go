@@ -113,6 +113,9 @@ func (s *session) append(batch decide.Batch, inbox streams.Cursor) error {
 	s.commitTook = time.Since(began)
 	s.maintenance.committed(record)
 	s.owner.cfg.OnCommit(record.Commit, s.commitTook)
+	if onTrace := s.owner.cfg.OnTrace; onTrace != nil {
+		onTrace(record, s.state())
+	}
 	return nil
 }
 

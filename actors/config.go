@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/approval/policy"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/streams"
 )
 
 // Config sets up an [Owner]. A limit or duration left zero takes the default
@@ -60,6 +61,9 @@ type Config struct {
 	Log *slog.Logger
 	// OnCommit sees each commit once it is stored. It must be quick.
 	OnCommit func(c events.Commit, took time.Duration)
+	// OnTrace, if set, has the log keep each input's [events.Trace], and sees each commit once it
+	// is stored. The state may be ahead of the commit, and must not be kept. It must be quick.
+	OnTrace func(streams.Record, *events.State)
 	// OnAdopt hears of each turn that goes on after a takeover. It must be quick.
 	OnAdopt func(events.Summary)
 	// Now is the clock for all that sessions decide. Liveness uses the real one.
@@ -105,6 +109,7 @@ func (c Config) rules() decide.Rules {
 		GrantDuration: cmp.Or(c.GrantDuration, 30*time.Minute),
 		Silence:       cmp.Or(c.AgentSilence, 10*time.Minute),
 		Restored:      c.Restored,
+		Traces:        c.OnTrace != nil,
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/tracing/tracecontext"
 	"github.com/belay/belay/recovery"
 )
 
@@ -129,6 +130,7 @@ func (s *Session) send(ctx context.Context, c events.Command, files []File, goal
 	c.By = s.client.by
 	c.Sent = time.Now().UTC()
 	c.Hash = c.ContentHash()
+	c.Trace = tracecontext.From(ctx)
 	r, err := s.store(ctx, c, files, goal)
 	if errors.Is(err, events.ErrStoreFull) {
 		// A retry needs no room if the first try was stored.

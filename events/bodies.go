@@ -132,6 +132,7 @@ type (
 		Receipt Receipt   `json:"receipt"`
 		By      Principal `json:"by"`
 		ReplyTo *ReplyTo  `json:"reply_to,omitempty"`
+		Trace   *Trace    `json:"trace,omitempty"`
 	}
 	// InputRepeated records a command that was dropped because its id was
 	// known. With Conflict, its content differed from the first one's.

@@ -117,6 +117,8 @@ type Command struct {
 	Message string `json:"message,omitempty"`
 	// ReplyTo is where the command's ending goes. A repeat's is ignored.
 	ReplyTo *ReplyTo `json:"reply_to,omitempty"`
+	// Trace is set by a client whose context has one.
+	Trace *Trace `json:"trace,omitempty"`
 }
 
 // ContentHash identifies what the command asks for. It leaves out who sent

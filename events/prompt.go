@@ -32,6 +32,7 @@ type Admission struct {
 	Prompt  Prompt    `json:"prompt"`
 	Yes     bool      `json:"yes,omitempty"`
 	ReplyTo *ReplyTo  `json:"reply_to,omitempty"`
+	Trace   *Trace    `json:"trace,omitempty"`
 	// Mode is the one that a route or schedule has for its turns.
 	Mode Mode `json:"mode,omitempty"`
 	// Authors are the other users whose words Prompt holds, after a retry or a

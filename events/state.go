@@ -7,7 +7,7 @@ import (
 
 // FoldVersion changes whenever the same log would fold to a different [State].
 // Snapshots are keyed by it.
-const FoldVersion = 6
+const FoldVersion = 7
 
 // State is a session's log, folded. Its size does not grow with the number of
 // turns: finished turns are read from the log, and old receipts from an index.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -85,6 +86,7 @@ func (f *runFlags) check(cmd *cobra.Command, args []string) error {
 }
 
 func (f *runFlags) run(ctx context.Context, t *target, args []string) error {
+	ctx = client.WithTraceparent(ctx, os.Getenv("TRACEPARENT"))
 	f.id = cmp.Or(f.id, client.NewID())
 	servers, err := f.readMCP(t)
 	if err != nil {

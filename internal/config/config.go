@@ -33,6 +33,7 @@ type Config struct {
 	Commands  Commands         `toml:"commands"`
 	Limits    Limits           `toml:"limits"`
 	Log       Log              `toml:"log"`
+	Traces    Traces           `toml:"traces"`
 	Index     Index            `toml:"index"`
 
 	Web        Web                 `toml:"web"`

@@ -40,7 +40,7 @@ func Load(path string) (*Config, error) {
 		return nil, &Error{File: path, Line: 1 + strings.Count(text[:b.places.offset(f.at)], "\n"), Err: f}
 	}
 	c.secretFiles = b.secretFiles
-	c.secretVariables = b.secretVariables
+	c.secretVariables = append(b.secretVariables, c.Traces.secretVariables()...)
 	return c, nil
 }
 

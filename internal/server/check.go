@@ -85,6 +85,9 @@ func checkEdges(cfg *config.Config, kinds []string) error {
 // checkOwnerAndUsers adds, for a reload, the parts of an owner's start that the running store could refuse.
 func checkOwnerAndUsers(cfg *config.Config, dataDir string) error {
 	before := takeHandover()
+	if err := checkTraces(cfg); err != nil {
+		return err
+	}
 	if err := cfg.CheckScopes(); err != nil {
 		return err
 	}

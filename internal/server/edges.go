@@ -105,6 +105,7 @@ func startEdges(
 	if err != nil {
 		return nil, err
 	}
+	web.traced = cfg.Traces.On
 	background, cancel := context.WithCancel(context.Background())
 	r := &runningEdges{cancel: cancel}
 	r.env = edges.Env{

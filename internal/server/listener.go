@@ -19,6 +19,7 @@ import (
 
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/edges/intake"
+	"github.com/belay/belay/internal/tracing/tracecontext"
 )
 
 // closeGrace is how long requests get to finish before their contexts end.
@@ -30,6 +31,8 @@ type listener struct {
 	metrics *prometheus.Registry
 	// url is empty if the process does not listen.
 	url string
+	// traced has requests pass their trace context on.
+	traced bool
 
 	log    *slog.Logger
 	tcp    *net.TCPListener
@@ -127,6 +130,9 @@ func (l *listener) serve(limits config.Limits, ready func(context.Context) error
 		BaseContext: func(net.Listener) context.Context { return base },
 		ConnState:   l.track,
 		ErrorLog:    slog.NewLogLogger(l.log.Handler(), slog.LevelDebug),
+	}
+	if l.traced {
+		l.server.Handler = tracecontext.Handler(l.server.Handler)
 	}
 	intake.New(int64(limits.Bodies), l.metrics).Protect(l.server)
 	l.accepting.Go(func() {

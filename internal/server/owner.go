@@ -110,6 +110,7 @@ type runningOwner struct {
 	nc         *nats.Conn
 	setup      ownerSetup
 	runners    *process.Spawner
+	traces     *ownerTraces
 	allowSleep func()
 }
 
@@ -151,6 +152,11 @@ func startOwner(ctx context.Context, nc *nats.Conn, s ownerSetup) (*runningOwner
 		store.Close()
 		return nil, err
 	}
+	traces, err := s.startTraces(store)
+	if err != nil {
+		store.Close()
+		return nil, err
+	}
 	s.guard.watch(store, keepsLedger)
 	runners := s.spawner()
 	watch := newWatch(s.log, s.metrics)
@@ -158,6 +164,9 @@ func startOwner(ctx context.Context, nc *nats.Conn, s ownerSetup) (*runningOwner
 	cfg.Restored = restored
 	cfg.Processes = runners
 	cfg.OnCommit = pokeOnTurns(s.awake, watch.commit)
+	if traces.Tracer != nil {
+		cfg.OnTrace = traces.Observe
+	}
 	cfg.OnAdopt = func(session events.Summary) {
 		s.log.Info("adopted a running turn", "session", session.ID, "generation", session.Turns)
 		if s.onAdopt != nil {
@@ -166,11 +175,20 @@ func startOwner(ctx context.Context, nc *nats.Conn, s ownerSetup) (*runningOwner
 	}
 	owner, err := actors.Start(store, cfg)
 	if err != nil {
+		traces.close()
 		store.Close()
 		return nil, err
 	}
 	watch.gauges(owner)
-	return &runningOwner{Owner: owner, store: store, nc: nc, setup: s, runners: runners, allowSleep: stayAwake(s.awake, owner)}, nil
+	return &runningOwner{
+		Owner:      owner,
+		store:      store,
+		nc:         nc,
+		setup:      s,
+		runners:    runners,
+		traces:     traces,
+		allowSleep: stayAwake(s.awake, owner),
+	}, nil
 }
 
 // ready puts the store's reasons first, since they say more than a slow commit does.

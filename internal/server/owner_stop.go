@@ -39,6 +39,7 @@ func (o *runningOwner) shutDown(signals Signals) error {
 
 // awaitUnpinned puts a reload off for as long as it would cost a turn.
 func (o *runningOwner) awaitUnpinned(signals Signals) error {
+	o.traces.beforeReload()
 	ctx, cancel := context.WithTimeout(signals.Stop, o.setup.cfg.Owner.DrainTimeout.Std())
 	defer cancel()
 	return o.AwaitUnpinned(ctx)
@@ -46,6 +47,7 @@ func (o *runningOwner) awaitUnpinned(signals Signals) error {
 
 // suspend ends the owner for the program that is to take its place.
 func (o *runningOwner) suspend(signals Signals, next *successor) {
+	o.traces.reloading = true
 	ctx, cancel := context.WithTimeout(signals.Hurry, o.setup.cfg.Owner.DrainTimeout.Std())
 	defer cancel()
 	if err := o.Suspend(ctx); err != nil {
@@ -59,6 +61,7 @@ func (o *runningOwner) suspend(signals Signals, next *successor) {
 func (o *runningOwner) close() {
 	o.Kill()
 	o.allowSleep()
+	o.traces.close()
 	o.store.Close()
 	_ = o.nc.FlushTimeout(time.Second) // a runner that misses them finds out by itself
 }

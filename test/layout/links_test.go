@@ -16,7 +16,7 @@ func TestClientLinksLittle(t *testing.T) {
 	out, err := cmd.Output()
 	harness.Must(t, err)
 	heavy := []string{"github.com/pelletier", "mvdan.cc", "github.com/nats-io/nats-server", module + "internal/runner"}
-	heavy = append(heavy, "modernc.org")
+	heavy = append(heavy, "modernc.org", "go.opentelemetry.io", "google.golang.org")
 	for _, pkg := range strings.Fields(string(out)) {
 		if within(pkg, heavy...) || pkg == module+"internal/config" {
 			t.Errorf("client links %s", pkg)

@@ -100,7 +100,7 @@ func (m *Machine) Command(now time.Time, c events.Command, f Facts) {
 	if refusal != nil {
 		outcome = events.Refused
 	}
-	m.settle(receipt.End(outcome, refusal), c.By, c.ReplyTo)
+	m.settleTraced(receipt.End(outcome, refusal), c.By, c.ReplyTo, m.traceOf(c))
 }
 
 func (m *Machine) dispatch(c events.Command, f Facts) *events.Error {
@@ -135,10 +135,15 @@ func needs(c events.Command, role events.Role, what string) *events.Error {
 	return events.ErrForbidden.With("%s needs the %s role, and %s has %s", what, role, c.By.User, c.By.Role)
 }
 
-// settle ends a command that had no turn.
+// settle ends a queued or held command, which has had no turn.
 func (m *Machine) settle(r events.Receipt, by events.Principal, to *events.ReplyTo) {
+	m.settleTraced(r, by, to, m.waitingTrace(r.Admission))
+}
+
+// settleTraced ends any command that had no turn.
+func (m *Machine) settleTraced(r events.Receipt, by events.Principal, to *events.ReplyTo, trace *events.Trace) {
 	m.releaseText()
 	r.Epoch = m.epoch
 	r.Seq = m.State.Seq + 1
-	m.emit(events.InputSettled{Receipt: r, By: by, ReplyTo: to})
+	m.emit(events.InputSettled{Receipt: r, By: by, ReplyTo: to, Trace: trace})
 }

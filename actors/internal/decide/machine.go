@@ -30,6 +30,8 @@ type Rules struct {
 	Silence time.Duration
 	// Restored is when the store was last restored or repaired, or zero.
 	Restored time.Time
+	// Traces has the log keep each input's [events.Trace].
+	Traces bool
 }
 
 // Machine decides for one session during one epoch.

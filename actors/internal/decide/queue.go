@@ -20,6 +20,7 @@ func (m *Machine) admission(c events.Command, prompt events.Prompt) events.Admis
 		Yes:     c.Yes,
 		Mode:    routeMode(c),
 		ReplyTo: c.ReplyTo,
+		Trace:   m.traceOf(c),
 	}
 }
 

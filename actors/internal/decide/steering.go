@@ -40,7 +40,7 @@ func (m *Machine) maySteer(a events.Admission) bool {
 func (m *Machine) joinTurn(a events.Admission, outcome events.Outcome, cause *events.Error) {
 	receipt, _ := m.State.Receipt(a.ID)
 	m.emit(events.TurnSteered{Admission: a.ID})
-	m.settle(receipt.End(outcome, cause), a.By, a.ReplyTo)
+	m.settleTraced(receipt.End(outcome, cause), a.By, a.ReplyTo, a.Trace)
 	m.closeGroup()
 }
 

@@ -17,7 +17,8 @@ const cancelGrace = 5 * time.Second
 type prompt struct {
 	// Fixed.
 	*call
-	answered chan struct{}
+	answered    chan struct{}
+	traceparent string
 
 	// The window's lock guards the rest.
 	input, admission string
@@ -41,7 +42,10 @@ const (
 func (e *editor) prompt(c *call) (object, error) {
 	var params struct {
 		Prompt []block
-		Meta   struct{ Belay struct{ InputID string } } `json:"_meta"`
+		Meta   struct {
+			Belay       struct{ InputID string }
+			Traceparent any // one of another type is passed over, as a malformed one is
+		} `json:"_meta"`
 	}
 	var in client.Input
 	err := c.Decode(&params)
@@ -54,6 +58,7 @@ func (e *editor) prompt(c *call) (object, error) {
 	}
 	in.ID = cmp.Or(params.Meta.Belay.InputID, client.NewID())
 	w, p := c.window, &prompt{call: c, answered: make(chan struct{})}
+	p.traceparent, _ = params.Meta.Traceparent.(string)
 	e.tasks.Go(func() { w.deliver(p, in) })
 
 	select {
@@ -161,7 +166,7 @@ func (w *window) submit(p *prompt, in client.Input) (events.Receipt, error) {
 	})
 	warned := false
 	r, err := persist(p.ctx, func() (events.Receipt, error) {
-		r, err := w.session.Submit(w.editor.ctx, in)
+		r, err := w.session.Submit(client.WithTraceparent(w.editor.ctx, p.traceparent), in)
 		if errors.Is(err, events.ErrUnavailable) && !warned {
 			warned = true
 			w.locked(func() {

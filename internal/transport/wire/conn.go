@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/tracing/tracecontext"
 )
 
 // Silence is how long an edge may say nothing, beyond what it was asked to wait,
@@ -158,6 +159,9 @@ func (c *Conn) open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	req.Header = http.Header{"Content-Type": {mediaType}, ViaHeader: {url.PathEscape(r.Via)}}
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	if trace := tracecontext.From(ctx); trace != nil && trace.Parent != "" {
+		req.Header.Set(tracecontext.Header, trace.Parent)
 	}
 	if len(data) > largeBody {
 		// An edge with no room for it says so before any is sent, which makes trying again cheap.

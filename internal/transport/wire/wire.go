@@ -133,6 +133,7 @@ func CommandOf(c events.Command) (Command, error) {
 	c.By = events.Principal{}
 	c.Sent = time.Time{}
 	c.Hash = ""
+	c.Trace = nil
 	if !reflect.DeepEqual(part.Whole(), c) {
 		return Command{}, events.ErrUnsupported.With("saying where a session's output is delivered needs a connection to NATS")
 	}
