@@ -40,7 +40,7 @@ func usageError(format string, args ...any) error {
 	return exitError{exitUsage, fmt.Errorf(format, args...)}
 }
 
-// The groups of `belay --help`.
+// The groups of commands. help.go says where `belay --help` lists each.
 const (
 	groupUse     = "use"
 	groupControl = "control"
@@ -55,10 +55,7 @@ func Belay(args []string) int {
 	}
 	a := &app{in: os.Stdin, out: os.Stdout, err: os.Stderr}
 	root := &cobra.Command{Use: "belay", Short: "Durable sessions for coding agents"}
-	root.AddGroup(
-		&cobra.Group{ID: groupUse, Title: "Sessions:"}, &cobra.Group{ID: groupControl, Title: "Controls:"},
-		&cobra.Group{ID: groupLog, Title: "The log:"}, &cobra.Group{ID: groupSetup, Title: "Running Belay:"},
-	)
+	arrangeHelp(root)
 	a.flags(root)
 	for _, newCommand := range commandTable {
 		root.AddCommand(newCommand(a))
