@@ -38,6 +38,9 @@ type agentState struct {
 	// resumeParts are the whole of those that the running turn had when it was resumed, if it is large.
 	resumeParts []events.Part
 
+	// reportedCost is that of the frame being read.
+	reportedCost float64
+
 	folder         string // of the running turn
 	warnedOfFolder bool
 }

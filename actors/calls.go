@@ -37,7 +37,7 @@ func (s *session) onCall(r *runnerRef, call runner.Call) {
 	case runner.OfferSteer:
 		s.offerSteer(answer)
 	case runner.OverBudget:
-		answer(s.state().OverBudget(), nil)
+		s.answerOverBudget(answer)
 	default:
 		s.callInBackground(s.storeCall(call), answer)
 	}

@@ -76,6 +76,10 @@ func (s *session) claim() error {
 		return fmt.Errorf("the session belongs to pool %s", state.Spec.Pool)
 	}
 
+	if err := s.countLastCharges(head, view.At); err != nil {
+		return err
+	}
+
 	s.machine = decide.New(state, o.id, &o.rules)
 	s.stored = view.At
 	s.cursor = view.At.Inbox

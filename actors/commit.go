@@ -116,7 +116,8 @@ func (s *session) append(batch decide.Batch, inbox streams.Cursor) error {
 	if onTrace := s.owner.cfg.OnTrace; onTrace != nil {
 		onTrace(record, s.state())
 	}
-	return nil
+	s.reportUsage(record.Commit)
+	return s.countCharges(record.Commit)
 }
 
 func (s *session) perform(effect decide.Effect) error {
@@ -137,6 +138,8 @@ func (s *session) perform(effect decide.Effect) error {
 	case decide.DropRunner:
 		s.dismissRunner("")
 		s.mailbox.poke()
+	case decide.Capped:
+		s.owner.cfg.OnCap(e.Standing)
 	case decide.Erase:
 		return s.finishDeletion(e)
 	}

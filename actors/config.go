@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/approval/policy"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/spending"
 	"github.com/belay/belay/streams"
 )
 
@@ -47,6 +48,8 @@ type Config struct {
 	Policy    policy.Policy
 	// Budget is each new session's.
 	Budget events.Budget
+	Prices spending.Prices
+	Caps   spending.Caps
 
 	MaxSessions, MaxAgents, MaxTakeovers, MaxQueue, MaxTurnOutput int
 	// SpareAgents are places beyond MaxAgents, for a user or route that holds none.
@@ -66,6 +69,9 @@ type Config struct {
 	OnTrace func(streams.Record, *events.State)
 	// OnAdopt hears of each turn that goes on after a takeover. It must be quick.
 	OnAdopt func(events.Summary)
+	// OnUsage sees each report once it is stored, and OnCap each refusal or stop by a cap. They must be quick.
+	OnUsage func(agent string, report events.UsageAdded)
+	OnCap   func(spending.Standing)
 	// Now is the clock for all that sessions decide. Liveness uses the real one.
 	Now func() time.Time
 
@@ -89,6 +95,12 @@ func (c Config) withDefaults() Config {
 	if c.OnAdopt == nil {
 		c.OnAdopt = func(events.Summary) {}
 	}
+	if c.OnUsage == nil {
+		c.OnUsage = func(string, events.UsageAdded) {}
+	}
+	if c.OnCap == nil {
+		c.OnCap = func(spending.Standing) {}
+	}
 	if c.Processes == nil {
 		c.Processes = noProcesses{}
 	}
@@ -110,6 +122,8 @@ func (c Config) rules() decide.Rules {
 		Silence:       cmp.Or(c.AgentSilence, 10*time.Minute),
 		Restored:      c.Restored,
 		Traces:        c.OnTrace != nil,
+		Prices:        c.Prices,
+		Caps:          c.Caps,
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/runner"
+	"github.com/belay/belay/internal/spending"
 	"github.com/belay/belay/streams"
 	"github.com/belay/belay/test/rig"
 	"github.com/belay/belay/test/rig/harness"
@@ -97,6 +98,7 @@ type scene struct {
 	told  string
 	lines int
 	line  string
+	caps  spending.Caps
 }
 
 var gatedTurn = scene{
@@ -126,6 +128,7 @@ func crashTrial(t *testing.T, r *rig.Rig, scene scene, step string, n int) (tran
 		Processes: survivors{t, r.Store.RunnerNetwork(), driver}, Log: slog.New(slog.DiscardHandler),
 	}
 	cfg.Roots.Default = r.Workspace
+	cfg.Caps = scene.caps
 
 	nc := r.Connect()
 	store, err := streams.New(nc, 0)

@@ -15,6 +15,11 @@ func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
 	if f.Role, err = s.owner.directory.Role(s.ctx, c.By); err != nil {
 		return f, err
 	}
+	if s.machine.Spends(c) {
+		if f.Cap, err = s.reachedCap(c.By); err != nil {
+			return f, err
+		}
+	}
 	if c.Change != nil && c.Change.Agent != "" {
 		_, f.AgentErr = s.owner.driver(c.Change.Agent)
 	}
@@ -137,7 +142,7 @@ func (s *session) addGrantFacts(f *decide.AskFacts) error {
 }
 
 // reauthoriseQueue refuses the queued inputs whose senders have since lost the
-// right to send them. It comes just before any is given to the agent.
+// right to send them, or reached a cap. It comes just before any is given to the agent.
 func (s *session) reauthoriseQueue() error {
 	directory := s.owner.directory.Cached()
 	roles := map[string]events.Role{}
@@ -149,5 +154,5 @@ func (s *session) reauthoriseQueue() error {
 		roles[a.ID] = role
 	}
 	s.machine.Reauthorise(s.now(), roles)
-	return nil
+	return s.refuseCapped(s.machine.Waited())
 }

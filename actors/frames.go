@@ -57,6 +57,9 @@ func (s *session) onRunnerError(r *runnerRef, err error) error {
 
 func (s *session) onFrame(r *runnerRef, frame *runner.Frame) error {
 	m := s.machine
+	if err := s.holdToCap(frame); err != nil {
+		return err
+	}
 	switch {
 	case frame.Text != nil:
 		m.Output(s.now(), *frame.Text, s.noRoom(m.Held()+frame.Size))
@@ -90,10 +93,13 @@ func (s *session) onFrame(r *runnerRef, frame *runner.Frame) error {
 	for _, ask := range frame.Waiting {
 		m.Remind(s.now(), decide.AskID(ask))
 	}
-	return nil
+	return s.followCharge()
 }
 
 func (s *session) onEmit(frame *runner.Frame) error {
+	if report, ok := frame.Emit.Body.(events.UsageAdded); ok {
+		return s.onUsage(report)
+	}
 	if background, _ := frame.Emit.Body.(events.BackgroundChanged); len(background.Tasks) > 0 {
 		if err := s.keepInSweep(); err != nil {
 			return err
@@ -133,6 +139,7 @@ func (s *session) onEnd(r *runnerRef, frame *runner.Frame) error {
 	if err != nil {
 		return err
 	}
+	facts.Day = s.owner.tally.Day(s.now())
 	var cause error
 	if frame.End.Error != nil {
 		cause = frame.End.Error

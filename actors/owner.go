@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/identity/directory"
 	"github.com/belay/belay/internal/runner"
+	"github.com/belay/belay/internal/tally"
 	"github.com/belay/belay/streams"
 )
 
@@ -35,6 +36,7 @@ type Owner struct {
 	rules     decide.Rules
 	store     *streams.Store
 	directory *directory.Directory
+	tally     *tally.Tally
 	ctx       context.Context
 	cancel    context.CancelFunc
 	leavePool func()
@@ -76,6 +78,10 @@ type Owner struct {
 // patience: an owner waits out any outage.
 func Start(store *streams.Store, cfg Config) (*Owner, error) {
 	o := newOwner(store, cfg.withDefaults())
+	var err error
+	if o.tally, err = tally.New(store, o.cfg.Pool, o.cfg.Caps); err != nil {
+		return nil, err
+	}
 	if err := o.recordAccess(); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ func (s *session) actOnFiles(c events.Command, f *decide.Facts) error {
 	if intent := state.Rewinding; intent != nil && intent.Admission == events.AdmissionID(state.ID, c.InputID) {
 		// It was accepted before a crash, and files have changed on the strength of that.
 		f.Role = intent.By.Role
+		f.Cap = nil
 		return s.finishRewind(&f.Files)
 	}
 	rewinds := c.Kind == events.KindRedo || c.Files && (c.Kind == events.KindUndo || c.Kind == events.KindRetry)

@@ -41,6 +41,10 @@ func (s *session) wake(now time.Time) error {
 		if err != nil {
 			return err
 		}
+		facts.Cap, err = s.reachedCap(last.Admission.By)
+		if err != nil {
+			return err
+		}
 	}
 	s.machine.Wake(now, facts)
 	if s.state().Running() {

@@ -20,16 +20,18 @@ type SpendingQuery struct {
 	Since time.Time
 	// Zone is the one that days are in. The default is UTC.
 	Zone *time.Location
+	// Daily splits each total by the day that its turns started on.
+	Daily bool
 }
 
-// Spending has a total for each key and currency: days in order, and the rest by cost.
+// Spending has a total for each key and currency: days in order, and otherwise by cost.
 type Spending struct {
 	Totals []Total `json:"totals"`
 	// Indexing is as in [SearchResult].
 	Indexing *float64 `json:"indexing,omitempty"`
 }
 
-// Total is what some turns have consumed, as their agents reported it.
+// Total is what some turns have consumed, as their agents reported it or their prices give it.
 type Total struct {
 	// Key is the user, the agent, the date, or "route:NAME" or "schedule:NAME". By route,
 	// it is empty for the turns that people prompted.
@@ -40,6 +42,8 @@ type Total struct {
 	CachedTokens int64   `json:"cached_tokens"`
 	Cost         float64 `json:"cost"`
 	Currency     string  `json:"currency,omitempty"`
+	// Day is the date, if the query is Daily.
+	Day string `json:"day,omitempty"`
 }
 
 // Spending totals the turns that the client's user has prompted or, for an admin,
@@ -57,7 +61,7 @@ func (c *Client) Spending(ctx context.Context, q SpendingQuery) (Spending, error
 func (d *direct) spending(
 	ctx context.Context, by events.Principal, q SpendingQuery, patience time.Duration,
 ) (Spending, error) {
-	spend := protocol.Spend{By: events.Cut(q.By, 64), Since: q.Since, Zone: protocol.ZoneName(q.Zone)}
+	spend := protocol.Spend{By: events.Cut(q.By, 64), Since: q.Since, Zone: protocol.ZoneName(q.Zone), Daily: q.Daily}
 	answer, err := d.askPatiently(ctx, protocol.Question{By: by, Spend: &spend}, patience)
 	if err != nil {
 		return Spending{}, err
@@ -73,6 +77,9 @@ func (r *remote) spending(
 	ctx context.Context, by events.Principal, q SpendingQuery, _ time.Duration,
 ) (spending Spending, err error) {
 	query := url.Values{"by": {q.By}, "tz": {protocol.ZoneName(q.Zone)}}
+	if q.Daily {
+		query.Set("daily", "true")
+	}
 	if !q.Since.IsZero() {
 		query.Set("since", q.Since.UTC().Format(time.RFC3339Nano))
 	}

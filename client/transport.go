@@ -22,6 +22,8 @@ type transport interface {
 	search(ctx context.Context, by events.Principal, q SearchQuery, patience time.Duration) (SearchResult, error)
 	feed(ctx context.Context, by events.Principal, cursor string, patience time.Duration) iter.Seq2[FeedItem, error]
 	spending(ctx context.Context, by events.Principal, q SpendingQuery, patience time.Duration) (Spending, error)
+	caps(ctx context.Context, by events.Principal) (Caps, error)
+	liftCap(ctx context.Context, by events.Principal, lift Lift) (Caps, error)
 	grants(ctx context.Context, by events.Principal) ([]events.Grant, error)
 	revoke(ctx context.Context, by events.Principal, g events.Grant) error
 	agentSessions(ctx context.Context, by events.Principal, q AgentQuery) (events.AgentSessions, error)

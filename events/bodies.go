@@ -209,6 +209,12 @@ type (
 	// UsageAdded is what was consumed since the last such event.
 	UsageAdded struct {
 		Usage Usage `json:"usage"`
+		// Model is the one that was used, and CacheWrites are those of the cached tokens
+		// that were written and not read. A driver gives them if it knows, for the price.
+		Model       string `json:"model,omitempty"`
+		CacheWrites int64  `json:"cache_writes,omitempty"`
+		// Charge is set by the owner, if the turn's prompter has a cap.
+		Charge *Charge `json:"charge,omitempty"`
 	}
 	// TitleSuggested is the agent's title for the session.
 	TitleSuggested struct {

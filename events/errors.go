@@ -13,7 +13,7 @@ type Error struct {
 	Message string `json:"message"`
 	// Winner is the answer that came first. It is set with [ErrGateSettled].
 	Winner *Resolution `json:"winner,omitempty"`
-	// RetryAt is when the limit resets. It may be set with [ErrUsageLimit].
+	// RetryAt is when the limit resets. It may be set with [ErrUsageLimit] or [ErrOverCap].
 	RetryAt time.Time `json:"retry_at,omitzero"`
 }
 
@@ -53,6 +53,7 @@ var (
 	ErrUsageLimit  = &Error{Code: "usage_limit", Message: "the agent has reached a usage limit"}
 	ErrDenied      = &Error{Code: "denied", Message: "permission was denied"}
 	ErrOverBudget  = &Error{Code: "over_budget", Message: "the session has spent its budget"}
+	ErrOverCap     = &Error{Code: "over_cap", Message: "a daily or monthly cap on spending has been reached"}
 )
 
 // Faults of the store.

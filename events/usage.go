@@ -9,6 +9,9 @@ type Usage struct {
 	CachedTokens int64   `json:"cached_tokens,omitempty"`
 	Cost         float64 `json:"cost,omitempty"`
 	Currency     string  `json:"currency,omitempty"`
+	// AgentCost is the agent's own figure. It is kept only for an agent that has a
+	// price too, so that its tokens and its cost are not both counted in Cost.
+	AgentCost float64 `json:"agent_cost,omitempty"`
 	// ContextUsed of ContextSize tokens are in the model's window. These two
 	// are gauges: adding keeps the later reading.
 	ContextUsed int64 `json:"context_used,omitempty"`
@@ -24,6 +27,7 @@ func (u Usage) plus(later Usage) Usage {
 	u.OutputTokens += later.OutputTokens
 	u.CachedTokens += later.CachedTokens
 	u.Cost += later.Cost
+	u.AgentCost += later.AgentCost
 	if later.Currency != "" {
 		u.Currency = later.Currency
 	}
@@ -31,6 +35,16 @@ func (u Usage) plus(later Usage) Usage {
 		u.ContextUsed, u.ContextSize = later.ContextUsed, later.ContextSize
 	}
 	return u
+}
+
+// Charge says whose caps a [UsageAdded] counts towards.
+type Charge struct {
+	User   string `json:"user"`
+	UserID string `json:"user_id,omitempty"`
+	// Day is the date, in the time zone of the caps.
+	Day string `json:"day"`
+	// Unpriced names the agent, if this only records that its turn had no cost to count.
+	Unpriced string `json:"unpriced,omitempty"`
 }
 
 // Budget is how much a session may spend before it asks. Zero means no limit.

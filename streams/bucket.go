@@ -110,9 +110,12 @@ func (b Bucket[T]) Delete(ctx context.Context, key string, revision uint64) erro
 
 // All yields the bucket's entries, those of its parts included, in the order
 // written. An error is the last thing yielded.
-func (b Bucket[T]) All(ctx context.Context) iter.Seq2[Entry[T], error] {
+func (b Bucket[T]) All(ctx context.Context) iter.Seq2[Entry[T], error] { return b.After(ctx, 0) }
+
+// After is [Bucket.All] for the entries that were last written after a revision.
+func (b Bucket[T]) After(ctx context.Context, revision uint64) iter.Seq2[Entry[T], error] {
 	return func(yield func(Entry[T], error) bool) {
-		for m, err := range b.store.scan(ctx, bucketStream, b.prefix+">", 0) {
+		for m, err := range b.store.scan(ctx, bucketStream, b.prefix+">", revision) {
 			var e Entry[T]
 			if err == nil {
 				e, err = decodeEntry[T](m)

@@ -15,7 +15,10 @@ import (
 )
 
 // notGenerated are the registry's commands that `belay` has in another form, or has no use for.
-var notGenerated = []string{"help", "version", "status", "list", "new", "attach", "import", "native", "diff", "blame", "search", "waiting"}
+var notGenerated = []string{
+	"help", "version", "status", "list", "new", "attach", "import", "native", "diff", "blame", "search", "waiting",
+	"caps",
+}
 
 // controlCommands makes `belay NAME SESSION [ARGUMENTS]` of every other command of the registry.
 func controlCommands(a *app) []*cobra.Command {

@@ -11,6 +11,7 @@ var commandTable = []func(*app) *cobra.Command{
 	auditCommand,
 	backupCommand,
 	blameCommand,
+	capsCommand,
 	chatCommand,
 	checkpointCommand,
 	clusterCommand,

@@ -51,12 +51,10 @@ type Agent struct {
 	TmuxSocket string `toml:"tmux_socket" for:"antigravity" is:"path"`
 }
 
-// Model is one that people may choose. Prices are for a million tokens.
+// Model is one that people may choose.
 type Model struct {
-	ContextSize int64   `toml:"context_size"`
-	InputPrice  float64 `toml:"input_price"`
-	OutputPrice float64 `toml:"output_price"`
-	CachedPrice float64 `toml:"cached_price"`
+	ContextSize int64 `toml:"context_size"`
+	Price
 }
 
 // MCPServer is a tool server: a command, or a URL.

@@ -95,6 +95,11 @@ func (b *binder) bind(to reflect.Value, value any, at key, tag reflect.StructTag
 		if *target, ok = parseSize(text); !ok || *target == 0 && tag.Get("is") != "zero" {
 			return wrong(`give a size above zero, like "4MiB", "1.5 GB" or a number of bytes`)
 		}
+	case *Cap:
+		var ok bool
+		if *target, ok = parseCap(value); !ok {
+			return wrong(`give US dollars above zero, without quotes, like 20 or 7.50, or else "none"`)
+		}
 	case *bool:
 		var ok bool
 		if *target, ok = value.(bool); !ok {

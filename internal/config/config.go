@@ -47,6 +47,9 @@ type Config struct {
 	Schedules  map[string]Schedule `toml:"schedules"`
 	Retention  Retention           `toml:"retention"`
 
+	Caps   Caps                   `toml:"caps"`
+	Prices map[string]AgentPrices `toml:"prices"`
+
 	secretFiles     []string
 	secretVariables []string
 }
@@ -210,5 +213,6 @@ func defaults() *Config {
 		Log:  Log{Level: "info", Format: "text"},
 		Web:  defaultWeb(),
 		Chat: defaultChat(),
+		Caps: Caps{TimeZone: "UTC"},
 	}
 }

@@ -57,6 +57,9 @@ func (c *Config) validate(key) *fault {
 	if name := c.Owner.Agent; c.Agents[name].Disabled {
 		return bad(key{"owner", "agent"}, "is %q, which is disabled; name another, or leave the key out", name)
 	}
+	if f := c.checkPrices(); f != nil {
+		return f
+	}
 	return c.checkMatrixIDs()
 }
 

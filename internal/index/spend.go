@@ -42,25 +42,32 @@ func (ix *Index) spend(ctx context.Context, by events.Principal, q protocol.Spen
 	return a, err
 }
 
-// totals has a row for each key and currency. Days are in order, and the rest by cost.
+// totals has a row for each key, currency and, if asked, day. Days are in order, and the rest by cost.
 func (d *database) totals(by events.Principal, q protocol.Spend, zone *time.Location) []protocol.Total {
-	query := `SELECT ` + groupings[q.By] + `, t.currency, count(*), sum(input), sum(output), sum(cached), sum(cost)
+	day := "''"
+	if q.Daily {
+		day = groupings["day"]
+	}
+	query := `SELECT ` + groupings[q.By] + `, ` + day + `, t.currency,
+		count(*), sum(input), sum(output), sum(cached), sum(cost)
 		FROM turns t CROSS JOIN sessions s ON s.n = t.session
 		WHERE t.id >= :first AND t.started >= :since AND NOT t.copied AND (:admin OR t.identity = :identity)
-		GROUP BY 1, 2 ORDER BY 1, 2`
+		GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`
 	values := args{
 		sql.Named("first", max(q.Since.UnixMilli(), 0)<<8), sql.Named("since", q.Since.UnixMicro()),
 		sql.Named("admin", by.Role == events.Admin), sql.Named("identity", by.Identity()),
 	}
-	sums := map[[2]string]protocol.Total{}
+	sums := map[[3]string]protocol.Total{}
 	var row protocol.Total
 	for range d.each(query, values,
-		&row.Key, &row.Currency, &row.Turns, &row.InputTokens, &row.OutputTokens, &row.CachedTokens, &row.Cost) {
+		&row.Key, &row.Day, &row.Currency, &row.Turns, &row.InputTokens, &row.OutputTokens, &row.CachedTokens, &row.Cost) {
 		if q.By == "day" {
-			quarter, _ := time.Parse(time.RFC3339, row.Key) // SQLite has written it so
-			row.Key = quarter.In(zone).Format(time.DateOnly)
+			row.Key = dateOf(row.Key, zone)
 		}
-		group := [2]string{row.Key, row.Currency}
+		if q.Daily {
+			row.Day = dateOf(row.Day, zone)
+		}
+		group := [3]string{row.Key, row.Day, row.Currency}
 		sums[group] = plus(row, sums[group])
 	}
 	return slices.SortedFunc(maps.Values(sums), func(a, b protocol.Total) int {
@@ -68,8 +75,13 @@ func (d *database) totals(by events.Principal, q protocol.Spend, zone *time.Loca
 		if q.By == "day" {
 			return byName
 		}
-		return cmp.Or(cmp.Compare(b.Cost, a.Cost), byName)
+		return cmp.Or(cmp.Compare(a.Day, b.Day), cmp.Compare(b.Cost, a.Cost), byName)
 	})
+}
+
+func dateOf(quarter string, zone *time.Location) string {
+	start, _ := time.Parse(time.RFC3339, quarter) // SQLite has written it so
+	return start.In(zone).Format(time.DateOnly)
 }
 
 func plus(t, more protocol.Total) protocol.Total {

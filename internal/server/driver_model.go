@@ -43,7 +43,7 @@ func modelDriver(name string, agent config.Agent, program agents.Program, _ *con
 		Tools: agent.Tools, MCPTools: map[string][]string{}, Program: program,
 	}
 	for id, m := range agent.Models {
-		c.Models[id] = model.Model(m)
+		c.Models[id] = model.Model{ContextSize: m.ContextSize}
 	}
 	for _, id := range slices.Sorted(maps.Keys(agent.MCP)) {
 		server, err := modelMCPServer(id, agent.MCP[id])

@@ -22,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/runner/trees"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/server/awake"
+	"github.com/belay/belay/internal/tally"
 	"github.com/belay/belay/internal/version"
 	"github.com/belay/belay/streams"
 )
@@ -133,6 +134,9 @@ func provision(ctx context.Context, nc *nats.Conn, cfg *config.Config, guard *gu
 	if err := recordPolicy(ctx, store, cfg); err != nil {
 		return err
 	}
+	if err := tally.Publish(ctx, store, cfg.Owner.Pool, cfg.Caps.Resolve()); err != nil {
+		return err
+	}
 	return directory.New(store).Seed(ctx, cfg.Users.List())
 }
 
@@ -173,6 +177,7 @@ func startOwner(ctx context.Context, nc *nats.Conn, s ownerSetup) (*runningOwner
 			s.onAdopt(session)
 		}
 	}
+	watchSpending(&cfg, s.metrics)
 	owner, err := actors.Start(store, cfg)
 	if err != nil {
 		traces.close()
@@ -259,6 +264,8 @@ func (s ownerSetup) actorsConfig() actors.Config {
 		Files:         files,
 		Policy:        rules,
 		Budget:        approvals.Budget(),
+		Prices:        s.cfg.PriceList(),
+		Caps:          s.cfg.Caps.Resolve(),
 		MaxSessions:   o.MaxSessions,
 		MaxAgents:     o.MaxAgents,
 		SpareAgents:   cmp.Or(o.SpareAgents, -1),

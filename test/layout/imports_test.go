@@ -26,8 +26,8 @@ func TestImportDirections(t *testing.T) {
 		never, only []string
 	}{
 		{"the vocabulary does no I/O", []string{"events", "internal/plain"}, impure, []string{"internal/plain"}},
-		{"decisions are pure", []string{"actors/internal/decide", "internal/approval/policy", "internal/approval/answers", "internal/approval/access"}, impure,
-			[]string{"events", "internal/approval/policy", "internal/approval/answers", "internal/approval/access", "internal/plain"}},
+		{"decisions are pure", []string{"actors/internal/decide", "internal/approval/policy", "internal/approval/answers", "internal/approval/access", "internal/spending"}, impure,
+			[]string{"events", "internal/approval/policy", "internal/approval/answers", "internal/approval/access", "internal/spending", "internal/plain"}},
 		{"streams knows only the vocabulary", []string{"streams"}, nil, []string{"events", "internal/retry", "internal/plain"}},
 		{"recovery only reads streams", []string{"recovery"}, []string{"github.com/nats-io"}, []string{"events", "streams", "internal/retry"}},
 		{"actors reach NATS only through streams", []string{"actors"}, []string{"github.com/nats-io", "client", "internal/edges", "chat"}, nil},

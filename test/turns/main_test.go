@@ -48,9 +48,9 @@ func wantTurn(t *testing.T, s *client.Session, generation uint64, kind events.Ki
 }
 
 // startEditor opens a session in an editor, and returns a way to send it more.
-func startEditor(t *testing.T, b *harness.Belay, s *client.Session) (editor *harness.Process, send func(format string, args ...any)) {
+func startEditor(t *testing.T, b *harness.Belay, s *client.Session, flags ...string) (editor *harness.Process, send func(format string, args ...any)) {
 	t.Helper()
-	cmd := b.Command("acp")
+	cmd := b.Command(append([]string{"acp"}, flags...)...)
 	in, err := cmd.StdinPipe()
 	harness.Must(t, err)
 	editor = harness.Start(t, cmd)

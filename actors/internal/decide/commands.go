@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/spending"
 )
 
 // Facts are what the actor has looked up for a command.
@@ -31,6 +32,8 @@ type Facts struct {
 	Record RecordFacts
 	// Files is for a rewind of the files, a commit or a merge.
 	Files FileFacts
+	// Cap is one that the sender has reached, if the command [Machine.Spends].
+	Cap *spending.Reached
 }
 
 // handler decides a command. It emits nothing if it refuses.
@@ -124,6 +127,9 @@ func (m *Machine) dispatch(c events.Command, f Facts) *events.Error {
 	}
 	if now := m.State.Settings.Revision; c.Revision != 0 && c.Revision != now {
 		return events.ErrStale.With("the session has changed since revision %d, and is at %d", c.Revision, now)
+	}
+	if f.Cap != nil {
+		return m.refuseAtCap(*f.Cap)
 	}
 	return h.decide(m, c, f)
 }

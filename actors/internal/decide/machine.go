@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/access"
 	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/spending"
 )
 
 // Rules are the operator's settings that decisions depend on.
@@ -32,6 +33,9 @@ type Rules struct {
 	Restored time.Time
 	// Traces has the log keep each input's [events.Trace].
 	Traces bool
+
+	Prices spending.Prices
+	Caps   spending.Caps
 }
 
 // Machine decides for one session during one epoch.

@@ -35,8 +35,8 @@ type textRun struct {
 // when to Take text that waits alone.
 func (m *Machine) Held() int { return m.held.bytes }
 
-// Output records something that the agent reported. It trusts nothing about the
-// value's size. noRoom is why the store cannot take it, if it cannot.
+// Output records something that the agent reported, apart from usage. It trusts nothing about
+// the value's size. noRoom is why the store cannot take it, if it cannot.
 func (m *Machine) Output(now time.Time, body events.Body, noRoom error) {
 	m.begin(now)
 	if m.State.Deleted != nil || m.State.Lost {
@@ -59,8 +59,6 @@ func (m *Machine) Output(now time.Time, body events.Body, noRoom error) {
 		if m.admit(jsonSize(b.Tool), noRoom) {
 			m.updateTool(b.Tool)
 		}
-	case events.UsageAdded:
-		m.emit(events.UsageAdded{Usage: saneUsage(b.Usage)})
 	case events.TitleSuggested:
 		title := events.Cut(b.Title, 256)
 		if title != "" && title != m.State.Settings.Title && !m.State.Settings.TitleFixed {

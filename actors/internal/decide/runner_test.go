@@ -81,6 +81,10 @@ func (w *world) remind() {
 }
 
 func (w *world) emit(body events.Body) {
+	if report, ok := body.(events.UsageAdded); ok {
+		w.frame(func() { w.m.Usage(w.now, report, UsageFacts{}) })
+		return
+	}
 	w.frame(func() { w.m.Output(w.now, body, w.noRoom()) })
 }
 

@@ -31,6 +31,8 @@ type TurnFacts struct {
 	// Its blob is stored already. Reply is that turn's, unless it is too long to hold.
 	Preview *events.Turn
 	Reply   string
+	// Day is the date now, in the zone of the caps.
+	Day string
 }
 
 // TurnSize is about how many bytes the present turn takes in condensed form.
@@ -88,6 +90,7 @@ func (m *Machine) End(now time.Time, generation uint64, err error, f TurnFacts) 
 	m.withdrawGates("the turn ended")
 	m.supersedeVerdicts()
 	m.closeOffer()
+	m.noteUnpriced(err == nil, f.Day)
 	stopping := m.State.Stopping
 	switch {
 	case err != nil && m.stoppingFor(events.ErrShutdown):

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/spending"
 )
 
 const (
@@ -23,6 +24,8 @@ type WakeFacts struct {
 	Last *events.Turn
 	// Role is the one that its prompter has now.
 	Role events.Role
+	// Cap is one that they have reached, or nil.
+	Cap *spending.Reached
 }
 
 // Wake starts a turn for work that the agent has begun by itself, or else drops
@@ -46,6 +49,10 @@ func (m *Machine) Wake(now time.Time, f WakeFacts) {
 	}
 	if refusal := m.rules.Access.CheckPrompt(m.State.Spec, by); refusal != nil {
 		m.refuseWake(refusal.Message)
+		return
+	}
+	if f.Cap != nil {
+		m.refuseWake(m.refuseAtCap(*f.Cap).Message)
 		return
 	}
 	c := events.Command{

@@ -17,9 +17,6 @@ const (
 	maxAttempts = 5
 	// maxWait is the longest Retry-After that a turn waits for.
 	maxWait = 2 * time.Minute
-	// cacheWriteMarkup is what Anthropic charges for a token written to its
-	// cache, as a multiple of the input price.
-	cacheWriteMarkup = 1.25
 )
 
 // final is a failure that must not be retried.
@@ -155,13 +152,7 @@ func (t *turn) account(u llm.Usage) {
 	if usage.Tokens() == 0 {
 		return
 	}
-	price := t.Models[t.model]
-	usage.Cost = ((float64(u.Input)+float64(u.CacheWrite)*cacheWriteMarkup)*price.InputPrice +
-		float64(u.CacheRead)*cmp.Or(price.CachedPrice, price.InputPrice) + float64(u.Output)*price.OutputPrice) / 1e6
-	if usage.Cost > 0 {
-		usage.Currency = "USD"
-	}
 	t.used = usage.Tokens()
 	usage.ContextUsed, usage.ContextSize = t.used, t.window
-	t.emit(events.UsageAdded{Usage: usage})
+	t.emit(events.UsageAdded{Usage: usage, Model: t.model, CacheWrites: u.CacheWrite})
 }

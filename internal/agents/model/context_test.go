@@ -119,12 +119,13 @@ func TestRejectedInputLeavesTheContext(t *testing.T) {
 	})
 }
 
-func TestUsageCostAndModels(t *testing.T) {
+func TestUsageAndModels(t *testing.T) {
 	inEveryFormat(t, func(r *rig) {
-		r.Models = map[string]Model{"large": {ContextSize: 9000, InputPrice: 1000, OutputPrice: 5000}}
+		r.Models = map[string]Model{"large": {ContextSize: 9000}}
 		r.options = map[string]string{"model": "large"}
 		r.want("usage", r.prompt("hi").Complete().Usage,
-			events.Usage{InputTokens: 100, OutputTokens: 10, Cost: 0.15, Currency: "USD", ContextUsed: 110, ContextSize: 9000})
+			events.Usage{InputTokens: 100, OutputTokens: 10, ContextUsed: 110, ContextSize: 9000})
+		r.want("the model to price", agenttest.AwaitBody[events.UsageAdded](r.Host).Model, "large")
 		r.want("the option", agenttest.AwaitBody[events.AgentDescribed](r.Host).Options[0], "{model Model large [{large large } {small small }]}")
 
 		r.options = map[string]string{"model": "huge"}

@@ -52,10 +52,9 @@ type Config struct {
 	Program agents.Program
 }
 
-// Model is what is known of a model. Prices are dollars for a million tokens.
+// Model is what is known of a model.
 type Model struct {
-	ContextSize                          int64
-	InputPrice, OutputPrice, CachedPrice float64
+	ContextSize int64
 }
 
 type driver struct {

@@ -52,6 +52,8 @@ var access = map[string]struct {
 	"streamFeed":  {least: events.Viewer},
 	"search":      {least: events.Viewer, query: "?q=rich"},
 	"getSpending": {least: events.Viewer},
+	"listCaps":    {least: events.Viewer},
+	"liftCap":     {least: events.Admin, body: `{"spender": "creator", "period": "daily"}`, status: 404},
 
 	"listCommands": {least: events.Viewer},
 	"runCommand":   {least: events.Viewer, body: `{"text": "/help"}`},

@@ -71,6 +71,7 @@ var parameters = map[string]parameter{
 	"search.limit":      {"integer", "The page's length: 20 by default, and at most 100."},
 	"streamFeed.cursor": {"string", "The id of the last event that was read, if there is no Last-Event-ID header."},
 	"getSpending.by":    {"string", "What to total by: user (the default), agent, route or day."},
+	"getSpending.daily": {"boolean", "Splits each total by day."},
 	"getSpending.tz":    {"string", "The time zone that days are in, like Europe/Berlin or +02:00. The default is UTC."},
 
 	// The audit's filters.

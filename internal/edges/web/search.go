@@ -22,6 +22,9 @@ func (c *call) search() error {
 
 func (c *call) spending() (err error) {
 	q := client.SpendingQuery{By: c.query("by")}
+	if q.Daily, err = c.flag("daily", false); err != nil {
+		return err
+	}
 	q.Zone, err = protocol.ParseZone(c.query("tz"))
 	if since := c.query("since"); since != "" && err == nil {
 		q.Since, err = audit.ParseTime(since, time.Now().In(q.Zone), false)

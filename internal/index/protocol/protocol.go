@@ -163,6 +163,8 @@ type Spend struct {
 	Since time.Time `json:"since,omitzero"`
 	// Zone is the one that days are in, for [ParseZone].
 	Zone string `json:"zone,omitempty"`
+	// Daily splits each total by day.
+	Daily bool `json:"daily,omitempty"`
 }
 
 const offsetLayout = "-07:00"
@@ -197,6 +199,7 @@ type Total struct {
 	CachedTokens int64   `json:"cached_tokens"`
 	Cost         float64 `json:"cost"`
 	Currency     string  `json:"currency,omitempty"`
+	Day          string  `json:"day,omitempty"`
 }
 
 // Audit asks for the Logs in which an audit's row can pass a filter. An answer with

@@ -12,6 +12,7 @@ func builtins() []command {
 		{Info{"status", "", "Show what the session is doing", viewer}, inSession, (*call).status},
 		{Info{"read", "", "Show how the last turn ended, and mark it as read", viewer}, inSession, (*call).read},
 		{Info{"usage", "", "Show the tokens and cost of the last turn and of the session", viewer}, inSession, (*call).usage},
+		{Info{"caps", "[lift who daily|monthly [amount]]", "Show the caps on spending, or lift one", viewer}, anywhere, (*call).caps},
 		{Info{"context", "", "Show how full the model's context is", viewer}, inSession, (*call).context},
 		{Info{"tools", "", "List the agent's tools and MCP servers", viewer}, inSession, (*call).tools},
 

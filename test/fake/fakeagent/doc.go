@@ -42,6 +42,8 @@
 //	[recall]          replies "recall:" and a line for each earlier prompt that it knows, from its
 //	                  session or from a transcript, cut to 200 bytes
 //	[usage N]         uses N tokens at 0.001 USD each, and replies "used N"
+//	[spend N] LINE    uses N tokens, and then does as LINE says
+//	[steps COUNT N]   COUNT times asks to execute "step" and then uses N tokens, and replies "done"
 //	[options]         replies "model=small effort=low mode=default" or the like
 //	[mode MODE]       changes to MODE, waits to be changed back, and replies as [options] does
 //	[mcp]             replies with its MCP servers as JSON, secrets included
@@ -82,6 +84,7 @@
 //	cancel-on-reject  ends the turn as cancelled after a rejection
 //	always-only       offers no way to allow a call once
 //	turn-usage        counts tokens by turn, not by session
+//	no-cost           reports tokens and no cost
 //	no-login          needs a login at session/new
 //	late-login        needs a login at session/prompt
 //	mcp-refused       refuses MCP servers, and quotes them in the error

@@ -42,6 +42,7 @@ var scripts = map[string]func(*turn) error{
 
 	"recall":  (*turn).recall,
 	"usage":   (*turn).usage,
+	"steps":   (*turn).steps,
 	"options": (*turn).sayOptions,
 	"mode":    (*turn).leaveMode,
 	"mcp":     func(t *turn) error { return t.say(toJSON(t.servers)) },
@@ -57,6 +58,7 @@ var scripts = map[string]func(*turn) error{
 
 // These run other scripts, so the table cannot name them.
 func init() {
+	scripts["spend"] = (*turn).spend
 	scripts["later"] = (*turn).later
 	scripts["job"] = (*turn).job
 }
@@ -118,18 +120,6 @@ func (t *turn) exit() error {
 
 func (t *turn) recall() error {
 	return t.say(strings.Join(append([]string{"recall:"}, t.prompts[:len(t.prompts)-1]...), "\n"))
-}
-
-func (t *turn) usage() error {
-	n := t.number(0)
-	t.keep(record{Tokens: n})
-	t.update("usage_update", object{"used": n, "size": 200_000, "cost": object{"amount": float64(t.tokens) / 1000, "currency": "USD"}})
-	count := t.tokens
-	if t.has("turn-usage") {
-		count = n
-	}
-	t.result["usage"] = object{"totalTokens": count, "inputTokens": count - count/10, "outputTokens": count / 10}
-	return t.say(fmt.Sprint("used ", n))
 }
 
 func (t *turn) sayOptions() error {

@@ -38,6 +38,7 @@ type turn struct {
 	text   string   // the last text block
 	args   []string // the words in the tag, after the script's name
 	rest   string   // what follows the tag
+	used   int      // tokens
 	result object
 	after  func() // runs once the response is sent
 }
