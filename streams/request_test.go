@@ -47,7 +47,7 @@ func TestAClosedStoreIsNotCalledFull(t *testing.T) {
 		"store is closed":        events.ErrUnavailable,
 		"maximum bytes exceeded": events.ErrStoreFull,
 	} {
-		r := rig.New(t)
+		r := rig.NewPlain(t, 1)
 		harness.Must(t, jetStream(t, r).DeleteStream(t.Context(), "BELAY_BLOBS"))
 		nc := r.Connect()
 		_, err := nc.Subscribe("belay.blob.>", func(m *nats.Msg) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/server/embedded"
 	"github.com/belay/belay/streams"
 	"github.com/belay/belay/test/rig"
 	"github.com/belay/belay/test/rig/harness"
@@ -43,10 +41,7 @@ func TestASessionsShardIsFrozen(t *testing.T) {
 
 func TestOneOfRacingNumbersOfShardsWins(t *testing.T) {
 	t.Parallel()
-	server, err := embedded.Start(t.TempDir(), 0, slog.New(slog.DiscardHandler))
-	harness.Must(t, err)
-	defer server.Close()
-	nc, err := server.Connect("test")
+	nc, err := rig.PlainServer(t)("test")
 	harness.Must(t, err)
 	defer nc.Close()
 	newStore := func() *streams.Store {
@@ -143,7 +138,7 @@ func moveTo(t *testing.T, from *rig.Rig, shards int) *rig.Rig {
 
 func TestTheLedgerCoversEveryShard(t *testing.T) {
 	t.Parallel()
-	r := rig.NewSharded(t, 2)
+	r := rig.NewPlain(t, 2)
 	appendTo(t, r.Store, streams.Record{}, "s", events.Notice{})
 	r.Store.KeepLedger()
 	harness.Must(t, r.Store.CheckSound(t.Context()))

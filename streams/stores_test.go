@@ -17,7 +17,7 @@ import (
 
 func TestInboxTrimsOnlyByItsOwnCursor(t *testing.T) {
 	t.Parallel()
-	r, ctx, at := rig.New(t), t.Context(), streams.Address{Pool: "p", Session: "s"}
+	r, ctx, at := rig.NewPlain(t, 1), t.Context(), streams.Address{Pool: "p", Session: "s"}
 	send := func(ids ...string) {
 		for _, id := range ids {
 			harness.Must(t, r.Store.Send(ctx, at, events.Command{InputID: id}))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/belay/belay/actors"
@@ -29,8 +30,9 @@ type Rig struct {
 	// Workspace is the default one; Journal is the fake agent's.
 	Workspace, Journal string
 
-	t   testing.TB
-	dir string
+	t       testing.TB
+	dir     string
+	connect func(name string) (*nats.Conn, error)
 }
 
 // New starts a store with no owner.
@@ -42,20 +44,56 @@ func New(t testing.TB) *Rig {
 // NewSharded is [New] with so many shards.
 func NewSharded(t testing.TB, shards int) *Rig {
 	t.Helper()
-	workspace, err := filepath.EvalSymlinks(t.TempDir())
-	harness.Must(t, err)
-	r := &Rig{t: t, dir: t.TempDir(), Workspace: workspace}
-	r.Journal = filepath.Join(r.dir, "journal")
+	r := withFolders(t)
+	var err error
 	r.Server, err = embedded.Start(r.dir, 0, slog.New(slog.DiscardHandler))
 	harness.Must(t, err)
 	t.Cleanup(r.Server.Close)
-
-	r.Store = r.newStore()
-	harness.Must(t, r.Store.ProvisionShards(harness.Context(t), 1, shards))
-	r.Client, err = client.New(r.Connect(), client.Options{Patience: harness.Patience})
-	harness.Must(t, err)
-	t.Cleanup(r.Client.Close)
+	r.connect = r.Server.Connect
+	r.provision(shards)
 	return r
+}
+
+// NewPlain is [NewSharded] on a plain NATS server, for a test that deletes a
+// stream. The embedded one would see the loss, and stop. Server is nil.
+func NewPlain(t testing.TB, shards int) *Rig {
+	t.Helper()
+	r := withFolders(t)
+	r.connect = PlainServer(t)
+	r.provision(shards)
+	return r
+}
+
+// PlainServer starts a NATS server with no streams, and returns the way to connect to it.
+func PlainServer(t testing.TB) func(name string) (*nats.Conn, error) {
+	t.Helper()
+	ns, err := server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
+	harness.Must(t, err)
+	ns.Start()
+	t.Cleanup(ns.WaitForShutdown)
+	t.Cleanup(ns.Shutdown)
+	if !ns.ReadyForConnections(harness.Patience) {
+		t.Fatal("the NATS server did not start")
+	}
+	return func(name string) (*nats.Conn, error) {
+		return nats.Connect("", nats.InProcessServer(ns), nats.Name(name), nats.Timeout(harness.Patience))
+	}
+}
+
+func withFolders(t testing.TB) *Rig {
+	workspace, err := filepath.EvalSymlinks(t.TempDir())
+	harness.Must(t, err)
+	dir := t.TempDir()
+	return &Rig{t: t, dir: dir, Workspace: workspace, Journal: filepath.Join(dir, "journal")}
+}
+
+func (r *Rig) provision(shards int) {
+	r.Store = r.newStore()
+	harness.Must(r.t, r.Store.ProvisionShards(harness.Context(r.t), 1, shards))
+	var err error
+	r.Client, err = client.New(r.Connect(), client.Options{Patience: harness.Patience})
+	harness.Must(r.t, err)
+	r.t.Cleanup(r.Client.Close)
 }
 
 // Up is a store with one owner.
@@ -69,7 +107,7 @@ func Up(t testing.TB) *Rig {
 // Connect opens another connection.
 func (r *Rig) Connect() *nats.Conn {
 	r.t.Helper()
-	nc, err := r.Server.Connect("test")
+	nc, err := r.connect("test")
 	harness.Must(r.t, err)
 	r.t.Cleanup(nc.Close)
 	return nc
