@@ -42,8 +42,36 @@ func (c *Client) SignOn(ctx context.Context, id Identity, lifetime time.Duration
 	if err != nil {
 		return Token{}, "", err
 	}
-	browser := Token{User: user.Name, Kind: TokenBrowser, Name: "single sign-on", Expires: time.Now().Add(lifetime).UTC()}
-	return c.createToken(ctx, browser, user, user.Principal("web"))
+	expires := time.Now().Add(lifetime).UTC()
+	browser := Token{User: user.Name, Kind: TokenBrowser, Name: "single sign-on", Expires: expires}
+	return c.createSignedOn(ctx, browser, user, id.Account, user.Principal("web"))
+}
+
+// workingTokens is the live ones, less those whose sign-on accounts are no longer their users'.
+func (c *Client) workingTokens(ctx context.Context) ([]storedToken, error) {
+	d, err := c.operator("managing tokens")
+	if err != nil {
+		return nil, err
+	}
+	tokens, err := c.liveTokens(ctx)
+	if err != nil {
+		return nil, err
+	}
+	users := d.directory.Cached()
+	var kept []storedToken
+	for _, t := range tokens {
+		if t.SignOn != "" {
+			user, err := users.User(ctx, t.User)
+			if err != nil && !errors.Is(err, events.ErrNotFound) {
+				return nil, err
+			}
+			if !t.isFor(user) {
+				continue
+			}
+		}
+		kept = append(kept, t)
+	}
+	return kept, nil
 }
 
 func (c *Client) shutOut(ctx context.Context, d *direct, account string) error {
@@ -91,7 +119,7 @@ func (c *Client) LogIn(ctx context.Context, browserID, name string) (_ Token, se
 		}
 	}
 	user, err := c.User(ctx, browser.User)
-	if errors.Is(err, events.ErrNotFound) || err == nil && user.ID != browser.UserID {
+	if errors.Is(err, events.ErrNotFound) || err == nil && !browser.isFor(user) {
 		err = signedOut
 	}
 	if err != nil {
@@ -99,5 +127,5 @@ func (c *Client) LogIn(ctx context.Context, browserID, name string) (_ Token, se
 	}
 	by := user.Principal("web")
 	by.Account = browserID
-	return c.createToken(ctx, t, user, by)
+	return c.createSignedOn(ctx, t, user, browser.SignOn, by)
 }

@@ -54,6 +54,22 @@ func TestSignOnGoesByTheAccountAlone(t *testing.T) {
 	w.ok(c.SetAccount(w.ctx, "local", "oidc", "one"))
 	is(try(signOn("one", events.Driver, "fresh")).must(w), "local", events.Driver)
 
+	// Unlinking ends what came by the account, and nothing else.
+	browser, cookie, err := c.SignOn(w.ctx, client.Identity{Account: "one", Role: events.Driver}, time.Hour)
+	w.ok(err)
+	_, login, err := c.LogIn(w.ctx, browser.ID, "laptop")
+	w.ok(err)
+	own, _, err := c.CreateToken(w.ctx, client.Token{User: "local"})
+	w.ok(err)
+	w.ok(c.SetAccount(w.ctx, "local", "oidc", "another"))
+	for _, secret := range []string{cookie, login} {
+		_, _, err = c.Authenticate(w.ctx, secret)
+		try(0, err).fails(w, events.ErrUnauthenticated)
+	}
+	left := try(try(c.AsUser(w.ctx, "local")).must(w).OwnTokens(w.ctx)).must(w)
+	w.check(len(left) == 1 && left[0].ID == own.ID, "only the token that an admin made", left)
+	try(signOn("one", events.Driver, "fresh")).fails(w, events.ErrForbidden)
+
 	w.ok(c.SetAccount(w.ctx, events.Operator, "oidc", "three"))
 	try(signOn("three", events.Driver)).fails(w, events.ErrForbidden)
 	is(try(signOn("three", events.Admin)).must(w), events.Operator, events.Admin)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/identity/directory"
 	"github.com/belay/belay/streams"
 )
 
@@ -51,6 +52,8 @@ type Token struct {
 type storedToken struct {
 	Token
 	UserID string `json:"user_id,omitempty"`
+	// SignOn is the sign-on account that the token came by, if any. It works only while its user has that.
+	SignOn string `json:"sign_on,omitempty"`
 	// Hash is plain SHA-256: a secret has 128 random bits, so it needs no stretching.
 	Hash string `json:"hash"`
 	Dead bool   `json:"dead,omitempty"`
@@ -58,6 +61,10 @@ type storedToken struct {
 
 func (t storedToken) live() bool {
 	return t.Hash != "" && !t.Dead && !t.expired()
+}
+
+func (t storedToken) isFor(user events.User) bool {
+	return t.UserID == user.ID && (t.SignOn == "" || t.SignOn == user.Accounts[directory.SignOnPlatform])
 }
 
 func (t Token) expired() bool { return !t.Expires.IsZero() && !time.Now().Before(t.Expires) }
@@ -85,6 +92,13 @@ func (c *Client) CreateToken(ctx context.Context, t Token) (_ Token, secret stri
 }
 
 func (c *Client) createToken(ctx context.Context, t Token, user events.User, by events.Principal) (Token, string, error) {
+	return c.createSignedOn(ctx, t, user, "", by)
+}
+
+// createSignedOn makes a token that lasts only while the user has a sign-on account, if one is given.
+func (c *Client) createSignedOn(
+	ctx context.Context, t Token, user events.User, account string, by events.Principal,
+) (Token, string, error) {
 	bucket, err := c.tokens()
 	if err != nil {
 		return Token{}, "", err
@@ -102,7 +116,7 @@ func (c *Client) createToken(ctx context.Context, t Token, user events.User, by 
 	t.Kind = cmp.Or(t.Kind, TokenAPI)
 	t.Created = time.Now().UTC()
 	secret := "belay_" + t.ID + "_" + strings.ToLower(rand.Text())
-	stored := storedToken{Token: t, UserID: user.ID, Hash: events.Digest([]byte(secret))}
+	stored := storedToken{Token: t, UserID: user.ID, SignOn: account, Hash: events.Digest([]byte(secret))}
 	if t.Kind == TokenRunner {
 		stored.Hash = runnerHash(secret)
 	}
@@ -133,7 +147,7 @@ func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
 	if r, ok := c.transport.(*remote); ok {
 		return r.tokens(ctx, c.by, "")
 	}
-	stored, err := c.liveTokens(ctx)
+	stored, err := c.workingTokens(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -232,7 +246,7 @@ func (c *Client) lookUpBy(ctx context.Context, secret, hash string) (Token, even
 		return Token{}, events.User{}, err
 	}
 	user, err := c.User(ctx, t.User)
-	if errors.Is(err, events.ErrNotFound) || err == nil && user.ID != t.UserID {
+	if errors.Is(err, events.ErrNotFound) || err == nil && !t.isFor(user) {
 		err = events.ErrUnauthenticated
 	}
 	if err != nil {

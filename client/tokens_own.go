@@ -16,7 +16,7 @@ func (c *Client) OwnTokens(ctx context.Context) ([]Token, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := c.asAdmin().liveTokens(ctx)
+	all, err := c.asAdmin().workingTokens(ctx)
 	if err != nil {
 		return nil, err
 	}

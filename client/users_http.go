@@ -61,5 +61,6 @@ func (r *remote) revokeToken(ctx context.Context, by events.Principal, id string
 	if id == "" {
 		return errNoToken(id)
 	}
-	return r.call(ctx, by, wire.Request{Method: http.MethodDelete, Path: "/v1/tokens/" + url.PathEscape(id)}, new(struct{}))
+	path := "/v1/tokens/" + url.PathEscape(id)
+	return r.call(ctx, by, wire.Request{Method: http.MethodDelete, Path: path}, new(struct{}))
 }

@@ -42,7 +42,7 @@ func (c *Client) RemoveUser(ctx context.Context, name string) error {
 }
 
 func (c *Client) revokeTokensOf(ctx context.Context, user string) error {
-	all, err := c.Tokens(ctx)
+	all, err := c.liveTokens(ctx)
 	if err != nil {
 		return err
 	}

@@ -36,9 +36,9 @@ func loginCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "login [URL]",
 		Short: "Log in to a Belay server, so that later commands and editors use it",
-		Long: "Log in to a Belay server, so that later commands and editors use it with no flag. You approve the login " +
-			"in a browser, on this machine or any other. If $BELAY_TOKEN is set, that token is kept instead. " +
-			"With no URL, it logs in to the same server again.",
+		Long: "Log in to a Belay server, so that later commands and editors use it with no flag.\n\n" +
+			"You approve the login in a browser, on this machine or any other. If $BELAY_TOKEN is set,\n" +
+			"that token is kept instead. With no URL, it logs in to the same server again.",
 		Example: "  belay login https://belay.example.com",
 		GroupID: groupSetup,
 		Args:    cobra.MaximumNArgs(1),
@@ -146,7 +146,7 @@ func (t *loginTool) askBrowser(ctx context.Context, address string) (wire.LoginR
 	case errors.Is(err, events.ErrInvalid):
 		return result, exitError{exitUsage, err}
 	case errors.Is(err, events.ErrUnauthenticated):
-		return result, fmt.Errorf("the Belay at %s is too old to log in by the browser; put a token in $BELAY_TOKEN", address)
+		return result, fmt.Errorf("%s is too old to log in by the browser; put a token in $BELAY_TOKEN", address)
 	case err != nil:
 		return result, err
 	}
@@ -235,7 +235,7 @@ func (t *loginTool) logOut(ctx context.Context) error {
 	if t.url != "" && saved.URL != serverURL(t.url) {
 		return fmt.Errorf("you are not logged in to %s", t.url)
 	}
-	if err := os.Remove(loginPath(t.dataDir)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := os.Remove(config.LoginPath(t.dataDir)); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	did := "Logged out of " + saved.URL + "."

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/config/setting"
 )
 
@@ -24,10 +24,8 @@ type savedLogin struct {
 	Made bool `json:"made,omitempty"`
 }
 
-func loginPath(dataDir string) string { return filepath.Join(dataDir, "login.json") }
-
 func hasLogin(dataDir string) bool {
-	_, err := os.Stat(loginPath(dataDir))
+	_, err := os.Stat(config.LoginPath(dataDir))
 	return err == nil
 }
 
@@ -37,12 +35,13 @@ func readLogin(dataDir string) (savedLogin, error) {
 	if !hasLogin(dataDir) {
 		return saved, nil
 	}
-	text, err := setting.ReadText(loginPath(dataDir))
+	path := config.LoginPath(dataDir)
+	text, err := setting.ReadText(path)
 	if err == nil && (json.Unmarshal([]byte(text), &saved) != nil || saved.URL == "" || saved.Token == "") {
 		err = errors.New("it is not as `belay login` writes it")
 	}
 	if err != nil {
-		return savedLogin{}, usageError("%s: %w; run `belay login URL` again, or `belay logout`", loginPath(dataDir), err)
+		return savedLogin{}, usageError("%s: %w; run `belay login URL` again, or `belay logout`", path, err)
 	}
 	return saved, nil
 }
@@ -60,7 +59,7 @@ func (l savedLogin) write(dataDir string) error {
 	_, err = temp.Write(append(data, '\n'))
 	err = errors.Join(err, temp.Sync(), temp.Close())
 	if err == nil {
-		err = os.Rename(temp.Name(), loginPath(dataDir))
+		err = os.Rename(temp.Name(), config.LoginPath(dataDir))
 	}
 	if err != nil {
 		_ = os.Remove(temp.Name()) // the first error says more

@@ -76,6 +76,9 @@ func (a *app) testRules(ctx context.Context, draft *config.Config, o replay.Opti
 		o.Progress = meter.share
 		return replay.Run(ctx, c, o)
 	}
+	if err := a.chooseServer(); err != nil {
+		return nil, err
+	}
 	if a.url != "" {
 		// The names and folders are another machine's, so there is nothing to hold a scope to.
 		c, err := a.connect(ctx, "cli")

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -22,5 +23,13 @@ func TestSignOnFaults(t *testing.T) {
 		if _, err := Load(save(t, "[web.oidc]\n"+text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestALoginIsProtectedWhicheverFolderBelayRunsOn(t *testing.T) {
+	usual := t.TempDir()
+	t.Setenv("BELAY_DATA", usual)
+	if protected := defaults().Policy(t.TempDir()).Protected; !slices.Contains(protected, LoginPath(usual)) {
+		t.Errorf("only %q are protected", protected)
 	}
 }

@@ -14,6 +14,9 @@ import (
 // DataDir is [setting.DataDir].
 func DataDir(flag string) (string, error) { return setting.DataDir(flag) }
 
+// LoginPath is where `belay login` keeps its server and token.
+func LoginPath(dataDir string) string { return filepath.Join(dataDir, "login.json") }
+
 // DefaultPath is where `belay up` looks for a configuration when none is named.
 // It is empty if the user has no configuration folder.
 func DefaultPath() string {
@@ -42,6 +45,9 @@ func (c *Config) Policy(dataDir string) policy.Policy {
 	here, _ := os.Getwd() // Only a relative dataDir needs it.
 	own := append([]string{dataDir, c.Path, DefaultPath(), c.NATS.Credentials, c.NATS.TLSKey}, c.secretFiles...)
 	own = append(own, c.Index.Dir)
+	if usual, err := DataDir(""); err == nil {
+		own = append(own, LoginPath(usual)) // its token could answer the agent's own gates
+	}
 	for _, path := range workspace.Resolve(here, slices.DeleteFunc(own, func(path string) bool { return path == "" })) {
 		p.Protected = append(p.Protected, path.Given, cmp.Or(path.Resolved, path.Given))
 	}

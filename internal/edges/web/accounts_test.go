@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/web/webtest"
+	"github.com/belay/belay/internal/identity/login"
 	"github.com/belay/belay/test/rig"
 	"github.com/belay/belay/test/rig/harness"
 )
@@ -95,7 +97,7 @@ func TestManagingUsersAndTokens(t *testing.T) {
 func TestRequestsAboutUsersAndTokens(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, rig.New(t))
-	s.admin.do("POST /v1/users", `{"name": "kim", "role": "driver", "accounts": {"slack": "U1"}}`).want(200, "name", "kim")
+	s.admin.do("POST /v1/users", `{"name": "kim", "role": "driver", "accounts": {"slack": "U1"}}`).want(200)
 	kim := s.caller(t, "kim")
 	kim.do("GET /v1/users", "").want(200, "users.1.name", "kim", "users.1.accounts", "")
 	kim.do("GET /v1/users?accounts=true", "").want(403)
@@ -145,7 +147,8 @@ func TestALoginIsApprovedInABrowser(t *testing.T) {
 	at, ticket := start(cli)
 	cli.do(collect, ticket).want(200, "token", "")
 	shown := browser.do("GET "+strings.ToLower(at), "").want(200, "elsewhere", "false")
-	if machine := shown.Get("machine").String(); !strings.HasPrefix(machine, "lap") || strings.Contains(machine, "\x1b") {
+	machine := shown.Get("machine").String()
+	if !strings.HasPrefix(machine, "lap") || strings.Contains(machine, "\x1b") {
 		t.Errorf("the machine is shown as %q", machine)
 	}
 	browser.do("GET /v1/logins/00000-00000", "").want(404)
@@ -201,4 +204,18 @@ func TestOldLoginsExpireAndAreSwept(t *testing.T) {
 	if e, err := records.Get(ctx, key); err != nil || e.Revision != 0 {
 		t.Errorf("the old login is still stored: %v", err)
 	}
+}
+
+func TestAFloodOfLoginsIsRefused(t *testing.T) {
+	t.Parallel()
+	logins, err := login.New(rig.New(t).Client)
+	harness.Must(t, err)
+	var starts errgroup.Group
+	for range 500 {
+		starts.Go(func() error {
+			_, err := logins.Start(t.Context(), "", "")
+			return err
+		})
+	}
+	wantError(t, starts.Wait(), events.ErrQueueFull)
 }

@@ -105,7 +105,7 @@ var subjectEscapes = strings.NewReplacer("%", "%25", " ", "%20")
 func identify(cfg config.OIDC, subject string, c claims) (client.Identity, error) {
 	elsewhere, _ := c["_claim_names"].(map[string]any)
 	if elsewhere[cfg.GroupsClaim] != nil && c[cfg.GroupsClaim] == nil {
-		return client.Identity{}, refused("the provider left this account's groups out, as some do when there are very many")
+		return client.Identity{}, refused("the provider left this account's groups out, perhaps for their number")
 	}
 	account := cfg.Issuer + "#" + subjectEscapes.Replace(subject) // an issuer has no #
 	if err := events.CheckKey("issuer with the subject", account); err != nil {

@@ -83,7 +83,8 @@ func FuzzClaims(f *testing.F) {
 		}
 		id, _ := identify(configured, subject, said)
 		for _, name := range id.Names {
-			if events.CheckKey("name", name) != nil || strings.ContainsAny(name, ": *\n/") || !strings.ContainsAny(name, "-@") {
+			usable := events.CheckKey("name", name) == nil && !strings.ContainsAny(name, ": *\n/")
+			if !usable || !strings.ContainsAny(name, "-@") {
 				t.Errorf("the name %q", name)
 			}
 		}

@@ -102,7 +102,9 @@ func (p *Provider) unreachable(err error) error {
 }
 
 // brief cuts text that may hold a whole page of the provider's.
-func brief(text string) string { return events.Cut(strings.Join(strings.Fields(text), " "), 300) }
+func brief(texts ...string) string {
+	return events.Cut(strings.Join(strings.Fields(strings.Join(texts, " ")), " "), 300)
+}
 
 func (p *Provider) oauth(d *discovered, base string) *oauth2.Config {
 	endpoint := d.Endpoint()
@@ -166,7 +168,7 @@ func (p *Provider) Finish(ctx context.Context, base string, a Attempt, answer ur
 	case answer.Has("iss") && answer.Get("iss") != p.cfg.Issuer:
 		return nobody, refused("the answer is from another issuer than %s", p.cfg.Issuer)
 	case answer.Has("error"):
-		return nobody, refused("the provider said no: %s", brief(answer.Get("error")+" "+answer.Get("error_description")))
+		return nobody, refused("the provider said no: %s", brief(answer.Get("error"), answer.Get("error_description")))
 	}
 	d, err := p.discover()
 	if err != nil {
@@ -175,7 +177,7 @@ func (p *Provider) Finish(ctx context.Context, base string, a Attempt, answer ur
 	ctx = oidc.ClientContext(ctx, p.http)
 	tokens, err := p.oauth(d, base).Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(a.derive("verifier")))
 	if no, ok := errors.AsType[*oauth2.RetrieveError](err); ok && no.ErrorCode != "" {
-		return nobody, refused("the provider refused the code: %s", brief(no.ErrorCode+" "+no.ErrorDescription))
+		return nobody, refused("the provider refused the code: %s", brief(no.ErrorCode, no.ErrorDescription))
 	}
 	if err != nil {
 		return nobody, p.unreachable(err)
@@ -183,11 +185,11 @@ func (p *Provider) Finish(ctx context.Context, base string, a Attempt, answer ur
 	raw, _ := tokens.Extra("id_token").(string)
 	id, err := d.Verifier(&oidc.Config{ClientID: p.cfg.ClientID}).Verify(ctx, raw)
 	if err != nil {
-		return nobody, refused("the provider's ID token was refused: %s", brief(strings.TrimPrefix(err.Error(), "oidc: ")))
+		return nobody, refused("the ID token was refused: %s", brief(strings.TrimPrefix(err.Error(), "oidc: ")))
 	}
 	var said claims
 	if err := id.Claims(&said); err != nil {
-		return nobody, refused("the provider's ID token was refused: %s", brief(err.Error()))
+		return nobody, refused("the ID token was refused: %s", brief(err.Error()))
 	}
 	switch party := said.text("azp"); {
 	case subtle.ConstantTimeCompare([]byte(id.Nonce), []byte(a.derive("nonce"))) != 1:
@@ -244,7 +246,8 @@ func (p *Provider) Check(ctx context.Context, base string) error {
 	case !answered || no.ErrorCode == "":
 		return p.unreachable(err)
 	case no.ErrorCode == "invalid_client", no.ErrorCode == "unauthorized_client":
-		return fmt.Errorf("the provider refuses client_id or client_secret: %s", brief(no.ErrorCode+" "+no.ErrorDescription))
+		said := brief(no.ErrorCode, no.ErrorDescription)
+		return fmt.Errorf("the provider refuses client_id or client_secret: %s", said)
 	}
 	return nil
 }

@@ -61,9 +61,13 @@ async function interact(request, response) {
   const { params } = await provider.interactionDetails(request, response);
   const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope(params.scope);
-  await provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId: await grant.save() } });
+  const consent = { grantId: await grant.save() };
+  await provider.interactionFinished(request, response, { login: { accountId }, consent });
 }
 
 const serve = provider.callback();
-server.on("request", (request, response) => (request.url.startsWith("/interaction/") ? interact : serve)(request, response));
+server.on("request", (request, response) => {
+  const handle = request.url.startsWith("/interaction/") ? interact : serve;
+  handle(request, response);
+});
 console.log(`ready at ${issuer}`);

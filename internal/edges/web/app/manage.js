@@ -56,7 +56,8 @@ export function form(label, action, ...fields) {
 }
 
 /**
- * loader returns a function that reads and shows, or else says why it could not. A slow answer never replaces a later one.
+ * loader returns a function that reads and shows, or else says why it could not.
+ * A slow answer never replaces a later one.
  * @template T
  * @param {HTMLElement} problem
  * @param {() => Promise<T>} read

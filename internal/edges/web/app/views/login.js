@@ -50,7 +50,7 @@ function askForVerdict(panel, code, login) {
     fill(panel, h("div", { role: "status" },
       h("h2", {}, verdict === "allow" ? "Approved" : "Denied"),
       verdict === "allow"
-        ? h("p", {}, "Go back to your terminal. You can end this login under ", h("a", { href: "#/tokens" }, "Tokens"), ".")
+        ? h("p", {}, "Go back to your terminal. ", h("a", { href: "#/tokens" }, "Tokens"), " can end this login.")
         : h("p", {}, "That command line has been given nothing."),
     ));
   }
@@ -67,6 +67,7 @@ function askForVerdict(panel, code, login) {
     login.elsewhere && h("p", { class: "caution" }, icon("alert"),
       "That is not this browser's address. Expect that only if your terminal is on another machine or network."),
     h("p", {}, `It could do all that you can, with the ${me.role} role, until ${clock(login.until)} at the latest.`),
+    h("p", {}, "Deny it unless that code is in your own terminal now."),
     h("div", { class: "pair" },
       steadyButton({ class: "primary approve" }, () => answer("allow"), "Approve"),
       steadyButton({ class: "deny" }, () => answer("deny"), "Deny"),

@@ -39,6 +39,7 @@ function row(token, reload) {
   const kind = current ? "This browser" : kinds[token.kind] ?? token.kind;
   const title = [kind, token.runner, token.name].filter(Boolean).join(": ");
   const ends = token.expires ? `expires ${clock(token.expires)}` : "never expires";
+  const times = ` · made ${clock(token.created)} · ${ends}`;
 
   async function revoke() {
     if (!confirm(`Revoke this token of ${token.user}'s? Whatever uses it stops at once.\n\n${title}`)) return;
@@ -48,7 +49,7 @@ function row(token, reload) {
   return h("li", { class: "ends", "data-kind": token.kind },
     h("div", {},
       h("b", {}, title),
-      h("p", { class: "aside" }, `${token.user} · `, h("code", {}, token.id), ` · made ${clock(token.created)} · ${ends}`)),
+      h("p", { class: "aside" }, `${token.user} · `, h("code", {}, token.id), times)),
     steadyButton({ class: "danger", "aria-label": `Revoke ${token.id}` }, revoke, "Revoke"),
   );
 }
@@ -65,7 +66,9 @@ function secretView(made) {
   };
   return [
     h("p", {}, `${uses[made.kind]} Copy it now: it is not shown again.`),
-    h("div", { class: "ends" }, h("code", { class: "secret" }, secret), navigator.clipboard && button({}, copy, "Copy")),
+    h("div", { class: "ends" },
+      h("code", { class: "secret" }, secret),
+      navigator.clipboard && button({}, copy, "Copy")),
   ];
 }
 

@@ -17,7 +17,8 @@ const pathOf = (user) => `/users/${encodeURIComponent(user.name)}`;
 /** @param {User} user @param {(body: object) => Promise<void>} change */
 function accounts(user, change) {
   const linked = Object.entries(user.accounts ?? {}).map(([platform, id]) => {
-    const unlink = () => confirm(`Take the ${platform} account from ${user.name}?`) && change({ accounts: { [platform]: "" } });
+    const question = `Take the ${platform} account from ${user.name}?`;
+    const unlink = () => confirm(question) && change({ accounts: { [platform]: "" } });
     return h("li", {},
       h("span", {}, `${platform} `, h("code", {}, id)),
       steadyButton({ class: "quiet unlink", "aria-label": `Unlink ${platform}` }, unlink, "Unlink"));
@@ -36,7 +37,11 @@ function accounts(user, change) {
   ];
 }
 
-/** @param {User} user @param {Set<string>} open the names whose rows are unfolded @param {() => Promise<void>} reload */
+/**
+ * @param {User} user
+ * @param {Set<string>} open the names whose rows are unfolded
+ * @param {() => Promise<void>} reload
+ */
 function row(user, open, reload) {
   /** @param {object} body */
   async function change(body) {
@@ -53,7 +58,7 @@ function row(user, open, reload) {
   }
 
   async function remove() {
-    const cost = "Their tokens end, and their sessions stay for admins. Adding the name again does not bring them back.";
+    const cost = "Their tokens end and their sessions stay. Adding the name again gives none of them back.";
     if (!confirm(`Remove ${user.name}? ${cost}`)) return;
     await api("DELETE", pathOf(user));
     await reload();
