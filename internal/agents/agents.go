@@ -12,6 +12,7 @@ import (
 	"errors"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/agents/sandbox"
 )
 
 // Driver starts agents of one configured kind. It is safe for concurrent use.
@@ -189,4 +190,20 @@ type Program struct {
 	Wrapper []string
 	// Env is added to the cleaned environment.
 	Env map[string]string
+	// Sandbox, if set, confines the program and its wrapper.
+	Sandbox *sandbox.Policy `json:",omitempty"`
+}
+
+// Sandboxed is a [Driver] whose agents may have a sandbox.
+type Sandboxed interface {
+	// Sandbox is nil if they have none.
+	Sandbox() *sandbox.Policy
+}
+
+// SandboxOf returns the sandbox of a driver's agents, or nil.
+func SandboxOf(driver Driver) *sandbox.Policy {
+	if d, ok := driver.(Sandboxed); ok {
+		return d.Sandbox()
+	}
+	return nil
 }

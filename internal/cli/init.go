@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/agents/sandbox"
 	"github.com/belay/belay/internal/cli/term"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/runner/workspace"
@@ -40,6 +42,13 @@ workspaces = [{{toml .Workspace}}]
 # "worktree" gives each session its own git worktree and branch.
 isolation = {{toml .Isolation}}
 
+# In the sandbox an agent can write only to its workspace and its own state, and
+# cannot read Belay's files. It needs Linux and bubblewrap: see docs/sandbox.md.
+{{range .Sandboxed}}[agents.{{.}}]
+sandbox = true
+{{else}}# [agents.{{.Agent}}]
+# sandbox = true
+{{end}}
 # Every command and edit waits for a person, unless a rule, grant or mode allows it.
 # [[approvals.rules]]
 # name = "status"
@@ -68,6 +77,8 @@ func tomlValue(text string) (string, error) {
 
 type initAnswers struct {
 	Agent, Workspace, Isolation, Chat, Homeserver, Variable string
+	// Sandboxed names the agents to confine.
+	Sandboxed []string
 	// AsDefault puts the file where `belay up` finds it.
 	AsDefault bool
 }
@@ -112,7 +123,7 @@ func (a *app) interview(offerDefault bool) (answers initAnswers, err error) {
 	if err != nil {
 		return answers, err
 	}
-	roster, err := server.NewRoster(defaults)
+	roster, err := server.NewRoster(defaults, "")
 	if err != nil {
 		return answers, err
 	}
@@ -160,14 +171,19 @@ func (a *app) interview(offerDefault bool) (answers initAnswers, err error) {
 		})
 	}
 	answers.Variable = strings.ToUpper(answers.Chat) + "_TOKEN"
+	// A script's answers were written before the next two questions, and expect no to both.
+	preset := "no"
+	if in, ok := a.in.(*os.File); ok && term.NewOutput(in).Terminal {
+		preset = "yes"
+	}
 	if offerDefault {
-		// A script's answers were written before this question, and expect the file here.
-		preset := "no"
-		if in, ok := a.in.(*os.File); ok && term.NewOutput(in).Terminal {
-			preset = "yes"
-		}
 		question := fmt.Sprintf("Save it as %s, where `belay up` finds it with no flag?", config.DefaultPath())
 		answers.AsDefault = choose(question, preset, "yes", "no") == "yes"
+	}
+	if problem := sandbox.Available(context.Background()); problem != nil {
+		fmt.Fprintf(a.err, "\nAgents will run with your own rights, and with no sandbox: %v.\n", problem)
+	} else if choose("Run agents in a sandbox, where they can write only to the workspace?", preset, "yes", "no") == "yes" {
+		answers.Sandboxed = slices.Sorted(maps.Keys(roster.Drivers))
 	}
 	return answers, err
 }

@@ -22,6 +22,11 @@ type Agent struct {
 	PassEnv []string `toml:"pass_env"`
 	// Disabled keeps the agent from running, even one that needs no table.
 	Disabled bool `toml:"disabled"`
+	// Sandbox confines the agent, and the three lists are exceptions to what it then sees.
+	Sandbox      bool     `toml:"sandbox"`
+	SandboxRead  []string `toml:"sandbox_read" is:"path" below:"{workspace}"`
+	SandboxWrite []string `toml:"sandbox_write" is:"path" below:"{workspace}"`
+	SandboxHide  []string `toml:"sandbox_hide" is:"path" below:"{workspace}"`
 	// Preset says that the table changes the preset of its name, and is no agent of its own.
 	Preset bool `toml:"-"`
 	// Mode is the agent's own mode to start in, not an [events.Mode].
@@ -81,6 +86,9 @@ func (a Agent) check(at key) *fault {
 		if !variablePattern.MatchString(pattern) {
 			return bad(at.with("pass_env", i), `is %s; give a name, like "SSH_AUTH_SOCK", or a prefix, like "AWS_*"`, show(pattern))
 		}
+	}
+	if f := a.checkSandbox(at); f != nil {
+		return f
 	}
 	switch a.Driver {
 	case "model":

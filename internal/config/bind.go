@@ -148,7 +148,8 @@ func (b *binder) text(to reflect.Value, value any, at key, tag reflect.StructTag
 	}
 	// Left relative, a program would be looked for in the workspace, which agents write to.
 	program := tag.Get("is") == "argv" && at[len(at)-1] == 0 && strings.ContainsAny(text, `/\`) && !strings.HasPrefix(text, "{")
-	if text != "" && (program || tag.Get("is") == "path") {
+	later := tag.Get("below") != "" && strings.HasPrefix(text, tag.Get("below"))
+	if text != "" && !later && (program || tag.Get("is") == "path") {
 		if strings.HasPrefix(text, "env:") || strings.HasPrefix(text, "file:") {
 			return bad(at, "is %s, but env: and file: are only for secrets; give the path itself", show(value))
 		}

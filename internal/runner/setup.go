@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/proc"
+	"github.com/belay/belay/internal/agents/sandbox"
 	"github.com/belay/belay/internal/runner/workspace"
 )
 
@@ -45,7 +46,7 @@ func (r *Runner) prepareWorktree(ctx context.Context, order Start) {
 	// The command is left out, since the session's readers may not read the configuration.
 	call := events.Tool{ID: setupCall, Name: "owner.setup", Title: "owner.setup", Kind: "other", Status: events.ToolRunning}
 	r.emitOwn(events.ToolUpdated{Tool: call})
-	output, err := runSetup(ctx, order.Files.Setup, *w)
+	output, err := runSetup(ctx, order.Files.Setup, *w, agents.SandboxOf(r.cfg.Driver))
 	if ctx.Err() != nil {
 		return // the next turn runs it again
 	}
@@ -61,11 +62,11 @@ func (r *Runner) prepareWorktree(ctx context.Context, order Start) {
 	}
 }
 
-// runSetup runs a command with an agent's environment, and returns the end of its
-// output. Nothing that it starts outlives it.
-func runSetup(ctx context.Context, command []string, w events.Worktree) (output string, _ error) {
+// runSetup runs a command with an agent's environment and in its sandbox, if it has one,
+// and returns the end of its output. Nothing that it starts outlives it.
+func runSetup(ctx context.Context, command []string, w events.Worktree, box *sandbox.Policy) (output string, _ error) {
 	env := map[string]string{"BELAY_REPO": w.Repo}
-	p, err := proc.StartCombined(agents.Program{Command: command, Env: env}, w.Path)
+	p, err := proc.StartCombined(agents.Program{Command: command, Env: env, Sandbox: box}, w.Path)
 	if err != nil {
 		return "", err
 	}

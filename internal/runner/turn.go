@@ -146,6 +146,9 @@ func (r *Runner) run(ctx context.Context, t *turn) (err error) {
 	}
 	asked.Plan = order.Plan
 	asked.Steers = steers{r}
+	if err := r.checkSandbox(ctx, order); err != nil {
+		return err
+	}
 	r.prepareWorktree(ctx, order)
 	t.recording = r.beginRecording(ctx, order)
 	if order.Kind == events.KindUnprompted {

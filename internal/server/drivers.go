@@ -47,12 +47,15 @@ type Roster struct {
 
 	// inRunners has the driverSettings of the agents that run in processes of their own.
 	inRunners map[string]json.RawMessage
+	dataDir   string
 }
 
 // NewRoster gathers the configured agents, the presets found on PATH and the
 // shell. The default is the first of those, unless the configuration names one.
-func NewRoster(cfg *config.Config) (Roster, error) {
+// Sandboxes hide dataDir, which is empty for a program that has none.
+func NewRoster(cfg *config.Config, dataDir string) (Roster, error) {
 	r := Roster{
+		dataDir:   dataDir,
 		Drivers:   map[string]agents.Driver{},
 		Env:       map[string]map[string]string{},
 		Presets:   map[string]acp.Preset{},
@@ -101,6 +104,9 @@ func (r Roster) add(name string, agent config.Agent, cfg *config.Config) (err er
 		if program.Env[key], err = secret.Resolve(); err != nil {
 			return err
 		}
+	}
+	if agent.Sandbox {
+		program.Sandbox = r.sandbox(name, agent, program.Env, cfg)
 	}
 	settings, err := driverMakers[agent.Driver](name, agent, program, cfg)
 	if err != nil {

@@ -39,7 +39,7 @@ func runOwner(signals Signals, cfg *config.Config, log *slog.Logger) (*successor
 	guard, signals := newGuard(signals, waitsForRepair, log)
 	reloads := newReloader(signals, cfg, log)
 	before := takeHandover()
-	roster, err := NewRoster(cfg)
+	roster, err := NewRoster(cfg, "")
 	if err != nil {
 		return nil, err
 	}
@@ -214,6 +214,7 @@ func (s ownerSetup) spawner() *process.Spawner {
 func (s ownerSetup) fileSettings() runner.FileSettings {
 	o := s.cfg.Owner
 	files := runner.FileSettings{Git: workspace.Options{Filters: o.GitFilters, Copy: o.CopyFiles}, Setup: o.Setup}
+	files.Git.Sandbox = s.roster.gitSandbox()
 	dir := o.TreesDir
 	if dir == "" {
 		data, err := config.DataDir(s.dataDir)

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
-// The wrapper is the one that docs/approvals.md shows.
+// The wrapper is the one that docs/sandbox.md shows.
 func TestWrapperKeepsAnAgentFromApprovingItself(t *testing.T) {
 	t.Parallel()
 	bwrap, err := exec.LookPath("bwrap")

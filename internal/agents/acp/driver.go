@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/sandbox"
 	"github.com/belay/belay/internal/jsonrpc"
 )
 
@@ -56,6 +57,8 @@ func New(config Config) agents.Driver {
 type driver struct{ config Config }
 
 func (driver) Resident() bool { return true }
+
+func (d driver) Sandbox() *sandbox.Policy { return d.config.Program.Sandbox }
 
 func (d driver) Start(ctx context.Context, launch agents.Launch) (agents.Agent, error) {
 	a, err := d.start(ctx, launch)

@@ -162,10 +162,8 @@ func (a *agent) save(file events.Attachment, data []byte) (path string, err erro
 	if a.life.Err() != nil {
 		return "", errClosed
 	}
-	if a.folder == "" {
-		if a.folder, err = os.MkdirTemp("", "belay-agy-"); err != nil {
-			return "", err
-		}
+	if err := a.makeFolder(); err != nil {
+		return "", err
 	}
 	extension := filepath.Ext(file.Name)
 	if len(extension) > 12 || strings.Trim(strings.ToLower(extension), ".abcdefghijklmnopqrstuvwxyz0123456789") != "" {
@@ -173,6 +171,13 @@ func (a *agent) save(file events.Attachment, data []byte) (path string, err erro
 	}
 	path = filepath.Join(a.folder, events.Digest(data)[:16]+extension)
 	return path, os.WriteFile(path, data, 0o600)
+}
+
+func (a *agent) makeFolder() (err error) {
+	if a.folder == "" {
+		a.folder, err = os.MkdirTemp("", "belay-agy-")
+	}
+	return err
 }
 
 // settle ends a turn, by force if it did not end by itself.

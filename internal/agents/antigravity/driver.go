@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/sandbox"
 	"github.com/belay/belay/internal/retry"
 )
 
@@ -57,6 +58,8 @@ func New(c Config) (agents.Driver, error) {
 
 func (d *driver) Resident() bool { return d.Address == "" }
 
+func (d *driver) Sandbox() *sandbox.Policy { return d.Program.Sandbox }
+
 var uuid = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 func (d *driver) Start(ctx context.Context, launch agents.Launch) (agents.Agent, error) {
@@ -81,6 +84,12 @@ func (a *agent) connect(ctx context.Context, workspace, handle string) (err erro
 	if a.Address != "" {
 		a.rpc = newClient(a.Address, a.Token)
 		return a.rpc.call(ctx, "Heartbeat", object{}, nil)
+	}
+	if a.Program.Sandbox != nil {
+		// A sandbox can be given only a folder that exists at its start.
+		if err := a.makeFolder(); err != nil {
+			return err
+		}
 	}
 	if handle != "" {
 		// An agy that will not start with the conversation may start without it.

@@ -19,8 +19,9 @@ import (
 
 // launch starts agy with a token of our own, and returns once it answers. Only
 // ports that the process itself listens on are ever sent that token.
-func (d *driver) launch(ctx context.Context, workspace string, args ...string) (*proc.Process, *client, error) {
-	program, token := d.Program, rand.Text()
+func (a *agent) launch(ctx context.Context, workspace string, args ...string) (*proc.Process, *client, error) {
+	program, token := a.Program, rand.Text()
+	program.Sandbox = program.Sandbox.Reading(a.folder)
 	if len(program.Command) == 0 {
 		program.Command = []string{findAgy()}
 	}
@@ -33,7 +34,7 @@ func (d *driver) launch(ctx context.Context, workspace string, args ...string) (
 	last := make(chan string, 1)
 	go func() { last <- tail(p.Stdout) }()
 
-	c, err := d.discover(ctx, p, token)
+	c, err := a.discover(ctx, p, token)
 	if err != nil {
 		err = errors.Join(err, p.Kill())
 		if said := strings.TrimSpace(plain.Text(strings.ReplaceAll(<-last, token, "[token]"))); said != "" {

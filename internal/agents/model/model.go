@@ -24,6 +24,7 @@ import (
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/model/llm"
 	"github.com/belay/belay/internal/agents/model/tools"
+	"github.com/belay/belay/internal/agents/sandbox"
 	"github.com/belay/belay/internal/retry"
 )
 
@@ -48,7 +49,7 @@ type Config struct {
 	MCP   []events.MCPServer
 	// MCPTools has, for some of those servers, the only tools to offer.
 	MCPTools map[string][]string
-	// Program runs the shell tool. Its wrapper also runs MCP servers.
+	// Program runs the shell tool. Its wrapper also runs MCP servers, and its sandbox the file tools too.
 	Program agents.Program
 }
 
@@ -70,6 +71,8 @@ func New(c Config) agents.Driver {
 }
 
 func (*driver) Resident() bool { return false }
+
+func (d *driver) Sandbox() *sandbox.Policy { return d.Program.Sandbox }
 
 func (d *driver) Start(_ context.Context, launch agents.Launch) (agents.Agent, error) {
 	return &agent{driver: d, launch: launch}, nil

@@ -13,12 +13,15 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/sandbox"
 )
 
 // command is a program with everything about it decided.
 type command struct {
 	Path, Dir string
 	Args, Env []string
+	// masks are those of its sandbox, if it has one.
+	masks []string
 }
 
 func (c command) exec(stdio []*os.File) *exec.Cmd {
@@ -53,7 +56,12 @@ func resolve(program agents.Program, workspace string, args []string) (command, 
 	if cmd.Path, err = lookPath(cmd.Args[0], env["PATH"]); err != nil {
 		return command{}, fmt.Errorf("cannot run %s: %w", cmd.Args[0], err)
 	}
-	return cmd, nil
+	if program.Sandbox == nil {
+		return cmd, nil
+	}
+	plain := sandbox.Command{Path: cmd.Path, Dir: cmd.Dir, Args: cmd.Args, Env: cmd.Env}
+	confined, err := program.Sandbox.Wrap(plain, cmd.Args[:len(cmd.Args)-len(args)]...)
+	return command{Path: confined.Path, Dir: confined.Dir, Args: confined.Args, Env: confined.Env, masks: confined.Masks}, err
 }
 
 func checkWorkspace(workspace string) (string, error) {

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/sandbox"
 )
 
 const (
@@ -82,8 +83,10 @@ func start(program agents.Program, workspace string, args []string, combined boo
 	if combined {
 		stdio[2] = w[1]
 	}
+	watch := sandbox.NewWatch(cmd.masks)
 	t, err := launch(cmd, stdio)
 	if err != nil {
+		watch.Close()
 		closeAll(w[0], r[1], r[2])
 		return nil, fmt.Errorf("cannot run %s: %w", cmd.Args[0], err)
 	}
@@ -97,12 +100,31 @@ func start(program agents.Program, workspace string, args []string, combined boo
 		p.Stderr = &output{err: io.EOF}
 		closeAll(r[2])
 	}
+	exposed := make(chan error, 1)
+	go p.guard(watch, exposed)
 	go func() {
 		p.err = t.wait()
+		if len(exposed) > 0 {
+			p.err = <-exposed
+		}
 		close(p.done)
 	}()
 	go p.supervise(w[0], stdout, stderr)
 	return p, nil
+}
+
+// guard ends a sandbox, with no grace, once a hidden file has come into its view.
+func (p *Process) guard(watch *sandbox.Watch, exposed chan<- error) {
+	defer watch.Close()
+	cause := watch.Wait(p.done)
+	if cause == nil {
+		return
+	}
+	exposed <- cause
+	if bwrap, err := os.FindProcess(p.Pid()); err == nil {
+		_ = bwrap.Kill() // It may have ended. All that is in the sandbox dies with it.
+		_ = bwrap.Release()
+	}
 }
 
 // supervise ends the tree when the agent exits or is killed, and then frees
@@ -130,7 +152,7 @@ func (p *Process) supervise(stdin *os.File, outputs ...*output) {
 	}
 }
 
-// Pid is the id of the agent's own process, or of its wrapper.
+// Pid is the id of the agent's own process, or of its wrapper or sandbox.
 func (p *Process) Pid() int { return p.tree.pid() }
 
 // Done is closed when the agent's own process has exited, whatever became of

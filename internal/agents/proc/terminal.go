@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"context"
 	"os"
 
 	"github.com/belay/belay/events"
@@ -11,6 +12,9 @@ import (
 // starts, on their terminal.
 func Terminal(program agents.Program, workspace string) (events.TerminalProgram, error) {
 	cmd, err := resolve(program, workspace, nil)
+	if err == nil && program.Sandbox != nil {
+		err = program.Sandbox.Check(context.Background(), cmd.Dir)
+	}
 	if err != nil {
 		return events.TerminalProgram{}, err
 	}

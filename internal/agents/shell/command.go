@@ -44,6 +44,7 @@ func startCommand(program agents.Program, workspace, text string) (*command, err
 		text = c.script
 	case len(text) > maxArgument:
 		c.script, err = writeScript("belay-*.sh", text)
+		program.Sandbox = program.Sandbox.Reading(c.script)
 		text = ". '" + strings.ReplaceAll(c.script, "'", `'\''`) + "'"
 	case text[0] == '-' || text[0] == '+':
 		text = " " + text // Or the shell would take it for an option of its own.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/sandbox"
 )
 
 const cannotContinue = "The shell cannot know how much of the lost command was done, so it ran nothing. " +
@@ -34,6 +35,8 @@ func New(program agents.Program) agents.Driver {
 type driver struct{ program agents.Program }
 
 func (driver) Resident() bool { return false }
+
+func (d driver) Sandbox() *sandbox.Policy { return d.program.Sandbox }
 
 func (d driver) Start(_ context.Context, launch agents.Launch) (agents.Agent, error) {
 	a := &agent{program: d.program, launch: launch}

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/runner/workspace"
 )
 
 // checkAgent starts an agent in an empty folder, and allows it nothing.
@@ -20,6 +22,7 @@ func checkAgent(ctx context.Context, name string, driver agents.Driver, prompt b
 		return finding(check, "", err, "make the temporary folder writable")
 	}
 	defer os.RemoveAll(dir)
+	dir = cmp.Or(workspace.Resolve(dir, []string{dir})[0].Resolved, dir) // as a session's is
 
 	good := "starts"
 	agent, err := driver.Start(ctx, agents.Launch{Session: "doctor", Workspace: dir, Host: refuser{}})
@@ -33,8 +36,8 @@ func checkAgent(ctx context.Context, name string, driver agents.Driver, prompt b
 	switch {
 	case errors.Is(err, events.ErrDenied):
 		err = nil
-	case errors.Is(err, events.ErrAgentLogin):
-		mend = "" // the driver's message says how to log in
+	case errors.Is(err, events.ErrAgentLogin), errors.Is(err, events.ErrUnsupported):
+		mend = "" // the message says how to log in, or what the sandbox lacks
 	}
 	return finding(check, good, err, mend)
 }

@@ -47,7 +47,7 @@ type Options struct {
 // Run yields each finding as it is made.
 func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
-		cfg, roster, err := load(o.Config)
+		cfg, roster, err := load(o.Config, o.DataDir)
 		good := cmp.Or(o.Config, "none, so the defaults apply")
 		if !yield(finding("configuration", good, err, "docs/configuration.md lists every key")) || err != nil {
 			return
@@ -74,6 +74,7 @@ func Run(ctx context.Context, o Options) iter.Seq[Finding] {
 			checks = append(checks, func() Finding { return Finding{Check: "agent", Detail: advice} })
 		}
 		for _, name := range slices.Sorted(maps.Keys(roster.Drivers)) {
+			checks = append(checks, sandboxChecks(ctx, name, roster.Drivers[name], cfg)...)
 			checks = append(checks, func() Finding {
 				return excuseNamesake(checkAgent(ctx, name, roster.Drivers[name], o.Prompt), name, cfg, roster)
 			})
@@ -109,7 +110,7 @@ func checkRoutes(cfg *config.Config) Finding {
 }
 
 // load also runs the checks that owners and edges make of their own sections.
-func load(path string) (cfg *config.Config, roster server.Roster, err error) {
+func load(path, dataDir string) (cfg *config.Config, roster server.Roster, err error) {
 	if cfg, err = config.Load(path); err != nil {
 		return nil, roster, err
 	}
@@ -122,6 +123,6 @@ func load(path string) (cfg *config.Config, roster server.Roster, err error) {
 	if err := cfg.CheckScopes(); err != nil {
 		return nil, roster, err
 	}
-	roster, err = server.NewRoster(cfg)
+	roster, err = server.NewRoster(cfg, dataDir)
 	return cfg, roster, err
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/agents/sandbox"
 )
 
 // git runs in a repository that an agent can write to. So it gets none of
@@ -22,6 +24,8 @@ type git struct {
 	input    string
 	// filtersOff names the repository's filters that do not run.
 	filtersOff []string
+	// sandbox is nil for commands that only read.
+	sandbox *sandbox.Policy
 }
 
 // Options are the operator's settings for git. The zero value is ready to use.
@@ -30,13 +34,16 @@ type Options struct {
 	Filters []string `json:"filters,omitempty"`
 	// Copy has patterns, as in .gitignore, for the ignored files that a new worktree gets.
 	Copy []string `json:"copy,omitempty"`
+	// Sandbox, if set, confines git. It follows the symlinks in a repository's own folder,
+	// and obeys a submodule's settings, so a sandboxed agent could otherwise get out by it.
+	Sandbox *sandbox.Policy `json:"sandbox,omitempty"`
 }
 
 // ErrNoRepository says that a folder is in none.
 var ErrNoRepository = errors.New("it is not in a git repository")
 
 func (o Options) openGit(ctx context.Context, dir string) (git, error) {
-	g := git{dir: dir, settings: [][2]string{
+	g := git{dir: dir, sandbox: o.Sandbox, settings: [][2]string{
 		{"core.hooksPath", os.DevNull}, {"core.fsmonitor", ""}, {"submodule.recurse", "false"},
 		{"gc.auto", "0"}, {"maintenance.auto", "false"},
 	}}
@@ -84,6 +91,13 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 		if value, ok := os.LookupEnv(name); ok {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
+	}
+	if g.sandbox != nil && cmd.Err == nil {
+		confined, err := g.sandbox.Wrap(sandbox.Command{Path: cmd.Path, Dir: g.dir, Args: cmd.Args, Env: cmd.Env})
+		if err != nil {
+			return "", err
+		}
+		cmd = confined.Cmd(ctx)
 	}
 	var stderr bytes.Buffer
 	cmd.Stdin = strings.NewReader(g.input)

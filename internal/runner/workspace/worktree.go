@@ -289,6 +289,7 @@ func (o Options) snapshot(ctx context.Context, dir string) (head, tree string, e
 		return "", "", err
 	}
 	defer os.RemoveAll(scratch)
+	g.sandbox = g.sandbox.Writing(scratch)
 	g.env = []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index")}
 	for _, args := range [][]string{{"read-tree", head}, {"add", "--all"}, {"write-tree"}} {
 		if tree, err = g.run(ctx, args...); err != nil {

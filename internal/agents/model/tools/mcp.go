@@ -110,6 +110,7 @@ func (b *Box) connect(ctx context.Context, server Server) (found []tool, err err
 func (b *Box) transport(server events.MCPServer) (mcp.Transport, error) {
 	if server.Transport == "stdio" {
 		program := agents.Program{Command: server.Command, Wrapper: b.program.Wrapper, Env: server.Env}
+		program.Sandbox = b.program.Sandbox
 		p, err := b.spawn(func() (*proc.Process, error) { return proc.Start(program, b.workspace) })
 		if err != nil {
 			return nil, err
