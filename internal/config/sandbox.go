@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,18 +38,17 @@ func (a Agent) checkSandbox(at key) *fault {
 // Sandbox returns the policy that every sandbox starts from, which hides Belay's own files.
 // dataDir is empty for a program that has none.
 func (c *Config) Sandbox(dataDir string) *sandbox.Policy {
-	// The default one holds an owner's trees, or else another Belay's store.
-	usual, _ := DataDir("") // with no home, there is none
-	folders := []string{usual, c.Owner.TreesDir, c.Index.Dir}
-	files := append([]string{c.Path, systemFolder, c.NATS.Credentials, c.NATS.TLSKey, c.Web.TLSKey}, c.secretFiles...)
-	if dataDir != "" {
-		folders[0], _ = DataDir(dataDir) // it fails only with no current folder
-		files = append(files, usual)
+	folders := []string{c.Owner.TreesDir, c.Index.Dir}
+	// The others hold an owner's trees, or what `belay login` keeps, or another Belay's store.
+	usual := filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), "~/.local/share"), "belay")
+	for _, name := range []string{dataDir, "", usual} {
+		dir, _ := DataDir(name) // with no home, there is no such folder
+		folders = append(folders, dir)
 	}
 	if path := DefaultPath(); path != "" {
-		// It holds the stored login, and the key for checkpoints.
 		folders = append(folders, filepath.Dir(path))
 	}
+	files := append([]string{c.Path, systemFolder, c.NATS.Credentials, c.NATS.TLSKey, c.Web.TLSKey}, c.secretFiles...)
 	unset := func(path string) bool { return path == "" }
 	return &sandbox.Policy{SecretFolders: slices.DeleteFunc(folders, unset), Secrets: slices.DeleteFunc(files, unset)}
 }

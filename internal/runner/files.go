@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/sandbox"
 	"github.com/belay/belay/internal/approval/policy"
 	"github.com/belay/belay/internal/runner/workspace"
 )
@@ -83,7 +85,7 @@ func (h *host) saveFile(ctx context.Context, root string, paths []policy.Path) (
 	if why != "" {
 		return events.Attachment{}, errors.New(why)
 	}
-	data, err := readBelow(root, paths[0].Resolved)
+	data, err := readBelow(root, paths[0].Resolved, agents.SandboxOf(h.runner.cfg.Driver))
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err // the notice names the file
 	}
@@ -96,8 +98,9 @@ func (h *host) saveFile(ctx context.Context, root string, paths []policy.Path) (
 	return events.Attachment{Name: name, MediaType: mediaType, Blob: blob}, err
 }
 
-// readBelow cannot be led out of root by a link that was made after the check.
-func readBelow(root, path string) ([]byte, error) {
+// readBelow cannot be led out of root by a link that was made after the check, nor
+// to what the agent's sandbox hides, if it has one.
+func readBelow(root, path string, box *sandbox.Policy) ([]byte, error) {
 	folder, err := os.OpenRoot(root)
 	if err != nil {
 		return nil, err
@@ -123,5 +126,8 @@ func readBelow(root, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	if box != nil && !box.Shows(root, file) {
+		return nil, errors.New("it is hidden from the agent")
+	}
 	return io.ReadAll(io.LimitReader(file, info.Size()))
 }

@@ -74,11 +74,12 @@ sandbox_hide = ["~/notes", "{workspace}/.env"]
 	b.Start()
 	session := []string{"-s", "s"}
 	attempts(t, b, session, "+true")
-	harness.Sh(t, b.Dir, "echo token >.config/belay/login.json")
+	harness.Sh(t, b.Dir, "echo x | tee .local/share/belay/login.json .config/belay/checkpoint.key")
 	attempts(t, b, session,
 		"+echo a >a && "+commitAll, "+echo a >/tmp/a", "+echo a >~/out/a", `+echo a >"$XDG_CACHE_HOME/a"`,
 		"+cat ~/.ssh/config", `+test "$KEY$LD_BIND_NOW" = x1`,
-		"-cat var/data/connection.json", "-cat etc/belay.toml", "-cat ~/.config/belay/login.json", "-cat ~/secret",
+		"-cat var/data/connection.json", "-cat etc/belay.toml", "-cat ~/secret",
+		"-cat ~/.local/share/belay/login.json", "-cat ~/.config/belay/checkpoint.key",
 		"-cat ~/.ssh/key", "-cat ~/notes/plan", "-cat .env",
 		"-touch ~/a", "-touch var/data/a", "-echo >>etc/belay.toml", "-rm etc/belay.toml", "-mv etc old", "-mv var old",
 		"-rm etc/belay", "-touch bin/git", "-touch .git/hooks/pre-commit", "-git config alias.x y", "-mv .git old",
@@ -204,8 +205,8 @@ sandbox = true
 		{Name: "edit", Args: args{"path": "new.txt", "old": "", "new": "made"}},
 		{Name: "shell", Args: args{"command": "cat private.txt"}},
 		{Name: "mcp__kit__greet", Args: args{"name": "Kim"}},
-	}}, mockmodel.Say("Done.")))
-	b.Run("run", "--agent", "desk", "-s", "m", "--yes", "[mock:all]").Want(0, "Done.")
+	}}, mockmodel.Say("Done. ![it](private.txt)")))
+	b.Run("run", "--agent", "desk", "-s", "m", "--yes", "[mock:all]").Want(0, "private.txt was not attached: it is hidden")
 	heard := model.Heard()
 	if strings.Contains(heard, "needle-hidden") || !strings.Contains(heard, "needle-plain") || !strings.Contains(heard, "Kim from") {
 		t.Errorf("the model heard:\n%s", heard)

@@ -22,6 +22,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/belay/belay/events"
@@ -160,6 +161,17 @@ func (p *Policy) Check(ctx context.Context, workspace string) error {
 		return cmp.Or(ctx.Err(), refusal(err))
 	}
 	return nil
+}
+
+// Shows reports whether a program in a workspace's sandbox could read a file that is open.
+// It goes by where the file really is, whatever path led to it.
+func (p *Policy) Shows(workspace string, file *os.File) bool {
+	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd())))
+	if err != nil {
+		return false
+	}
+	v, err := p.view(Command{Dir: workspace}, nil, nil)
+	return err == nil && locate(path).plain() && v.at(path).shared()
 }
 
 // Available returns why this machine can have no sandbox, or nil.
