@@ -123,7 +123,7 @@ func (a *app) interview(offerDefault bool) (answers initAnswers, err error) {
 	if err != nil {
 		return answers, err
 	}
-	roster, err := server.NewRoster(defaults, "")
+	roster, err := server.NewRoster(defaults)
 	if err != nil {
 		return answers, err
 	}

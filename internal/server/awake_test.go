@@ -38,7 +38,7 @@ func TestATurnKeepsTheMachineAwake(t *testing.T) {
 	ctx, log, fake := harness.Context(t), slog.New(slog.DiscardHandler), awaketest.New(t)
 	cfg, err := config.Load("")
 	harness.Must(t, err)
-	roster, err := NewRoster(cfg, "")
+	roster, err := NewRoster(cfg)
 	harness.Must(t, err)
 	store, err := embedded.Start(t.TempDir(), 0, log)
 	harness.Must(t, err)

@@ -25,13 +25,13 @@ import (
 
 // Check is for `belay up`.
 func (u Up) Check() error {
-	_, err := NewRoster(u.Config, u.DataDir)
+	_, err := NewRosterHiding(u.Config, u.DataDir)
 	return configError(err, checkEdges(u.Config, u.edgeKinds()), checkOwnerAndUsers(u.Config, u.DataDir))
 }
 
 // CheckOwner is for an owner.
 func CheckOwner(cfg *config.Config) error {
-	_, err := NewRoster(cfg, "")
+	_, err := NewRoster(cfg)
 	return configError(err, needNATS(cfg), checkOwnerAndUsers(cfg, ""))
 }
 

@@ -52,8 +52,10 @@ type Roster struct {
 
 // NewRoster gathers the configured agents, the presets found on PATH and the
 // shell. The default is the first of those, unless the configuration names one.
-// Sandboxes hide dataDir, which is empty for a program that has none.
-func NewRoster(cfg *config.Config, dataDir string) (Roster, error) {
+func NewRoster(cfg *config.Config) (Roster, error) { return NewRosterHiding(cfg, "") }
+
+// NewRosterHiding is [NewRoster] for a program with a data folder of its own, which sandboxes must hide.
+func NewRosterHiding(cfg *config.Config, dataDir string) (Roster, error) {
 	r := Roster{
 		dataDir:   dataDir,
 		Drivers:   map[string]agents.Driver{},

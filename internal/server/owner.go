@@ -39,7 +39,7 @@ func runOwner(signals Signals, cfg *config.Config, log *slog.Logger) (*successor
 	guard, signals := newGuard(signals, waitsForRepair, log)
 	reloads := newReloader(signals, cfg, log)
 	before := takeHandover()
-	roster, err := NewRoster(cfg, "")
+	roster, err := NewRoster(cfg)
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func (u Up) run(signals Signals) (*successor, error) {
 	guard, signals := newGuard(signals, failsOnDamage, u.Log)
 	reloads := newReloader(signals, u.Config, u.Log)
 	before := takeHandover()
-	roster, err := NewRoster(u.Config, u.DataDir)
+	roster, err := NewRosterHiding(u.Config, u.DataDir)
 	if err != nil {
 		return nil, err
 	}

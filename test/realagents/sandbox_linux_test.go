@@ -41,13 +41,8 @@ func (s *stage) allow(prompt, reply string) {
 	turn.Result().Want(0, reply)
 }
 
-// BELAY_TEST_SANDBOXED may name other presets to try.
 func TestAnAgentWorksInTheSandboxAndCannotReadTheConnection(t *testing.T) {
-	presets := strings.Fields(os.Getenv("BELAY_TEST_SANDBOXED"))
-	if len(presets) == 0 {
-		presets = []string{"claude", "codex"}
-	}
-	onStageWith(t, presets, "", func(s *stage) {
+	onStage(t, "", func(s *stage) {
 		harness.Repository(s, s.Workspace, "echo hello >hello.txt; echo data >.gitignore")
 		s.useTerminalBefore()
 		s.confine()
@@ -77,9 +72,6 @@ func TestAnAgentWorksInTheSandboxAndCannotReadTheConnection(t *testing.T) {
 		// Its own state has outlived the sandbox.
 		s.Reboot()
 		s.belay("run", "-s", "s", say("one")).Want(0, "ANSWERone")
-		if s.agent != "claude" && s.agent != "codex" {
-			return
-		}
 		if !said(lastAsked(s.T, s.model, "one"), "Command finished.") {
 			s.Error("the agent did not resume its own session")
 		}
@@ -106,8 +98,6 @@ func (s *stage) readsUnasked(connection string) {
 		case "codex":
 			args := map[string]any{"cmd": "cat " + path, "yield_time_ms": 30_000}
 			calls = append(calls, calling(mockmodel.Call{Name: "exec_command", Args: args}))
-		default:
-			return
 		}
 	}
 	harness.Sh(s, s.Workspace, "echo open-to-all >note.txt")

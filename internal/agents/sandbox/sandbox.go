@@ -54,6 +54,9 @@ type State struct {
 	// Settings stay read-only there, since they name programs to run or stop the agent
 	// from asking. A missing JSON or TOML file is made empty, or the agent could make it.
 	Settings []string
+	// Required are read-only files that the agent makes at its first start, and fails if it cannot.
+	// A missing one is made empty.
+	Required []string
 }
 
 // Reading returns a policy that can also read paths. It is nil if p is.

@@ -37,6 +37,9 @@ func StateOf(agent string, variable func(string) string) State {
 		add(filepath.Join(home, ".gemini"), "settings.json trustedFolders.json .env GEMINI.md commands extensions policies")
 	case "opencode":
 		xdg("opencode")
+		if dir := folder("XDG_CONFIG_HOME", ".config"); filepath.IsAbs(dir) {
+			s.Required = []string{filepath.Join(dir, "opencode", ".gitignore")}
+		}
 	case "copilot":
 		add(folder("COPILOT_HOME", ".copilot"), "settings.json agents hooks installed-plugins skills")
 	case "qwen":

@@ -136,6 +136,13 @@ func (v *view) openState() error {
 		}
 		v.protect(at)
 	}
+	for _, path := range v.policy.State.Required {
+		if at := locate(path); at.info == nil && v.changeable(at) == "" {
+			if err := create(at.real, ""); err != nil {
+				return err
+			}
+		}
+	}
 	v.cache = "/tmp/cache"
 	if v.policy.Cache == "" {
 		return nil

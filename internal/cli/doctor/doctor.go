@@ -123,6 +123,6 @@ func load(path, dataDir string) (cfg *config.Config, roster server.Roster, err e
 	if err := cfg.CheckScopes(); err != nil {
 		return nil, roster, err
 	}
-	roster, err = server.NewRoster(cfg, dataDir)
+	roster, err = server.NewRosterHiding(cfg, dataDir)
 	return cfg, roster, err
 }
