@@ -72,6 +72,9 @@ func (t *target) fire(ctx context.Context, schedule *webhook.Schedule, flags tur
 	}
 	t.notes.Line(term.Faint, fmt.Sprintf("Fired %s, in session %s. Its reply goes to %s.",
 		schedule.Name, receipt.Session, schedule.Replies()))
+	if schedule.Config.DeliverOnly {
+		t.notes.Line(term.Faint, "No agent takes part. To read what was sent: "+t.spell("replay"))
+	}
 	flags.id = receipt.InputID
 	w, err := t.watchTurn(ctx, flags)
 	if err != nil {

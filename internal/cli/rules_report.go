@@ -38,9 +38,11 @@ func printRulesReport(out term.Output, r *replay.Report) {
 		out.Line(term.Plain, "No session that you may see has had a request"+period+".")
 		return
 	}
-	out.Line(term.Plain, fmt.Sprintf("Replayed %s of %s%s. People were asked about %s; with the draft, about %s.",
+	out.Line(term.Plain, fmt.Sprintf("Replayed %s of %s%s, against the draft's %s.",
 		describe.Count(r.Requests, "request"), describe.Count(r.Sessions, "session"), period,
-		describe.Number(int64(r.Asked)), describe.Number(int64(r.WouldAsk))))
+		describe.Count(r.Rules, "rule")))
+	out.Line(term.Plain, fmt.Sprintf("People were asked %s, and would have been asked %s.",
+		describe.Count(r.Asked, "time"), describe.Count(r.WouldAsk, "time")))
 	if len(r.Changes) == 0 {
 		out.Line(term.Plain, "The draft would change nothing.")
 	}

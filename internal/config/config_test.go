@@ -117,6 +117,7 @@ func TestErrors(t *testing.T) {
 		"[[approvals.rules]]\n[[approvals.rules]]\nx=1":  "3: approvals.rules[2].x is an unknown",
 		"[[approvals.rules]]\nkind='read'\naction='ok'":  `3: approvals.rules[1].action is "ok"; use`,
 		"[[approvals.rules]]\naction='allow'":            "1: approvals.rules[1]: the rule has no condition",
+		"```toml\n[approvals]\n```":                      "1: this line is a Markdown fence",
 		"[approvals.rules]":                              "double brackets",
 		"[[owner]]":                                      "owner is a list; make it a table",
 		"[owner]\nworkspaces = [\n'a',\n7]":              "4: owner.workspaces[2] is 7; give text",

@@ -63,6 +63,8 @@ func explainSyntax(text string, err error) (line int, _ error) {
 		message = `this line has curly quotes; TOML needs straight ones (")`
 	case strings.ContainsAny(source, "\u00a0\u200b\u202f\u3000\ufeff"):
 		message = "this line has a no-break or invisible space; type it again with plain spaces"
+	case strings.HasPrefix(strings.TrimSpace(source), "```"):
+		message = "this line is a Markdown fence, which is no part of the example that it came with; remove it"
 	case strings.Contains(source, "\r"):
 		message = "this line has a lone carriage return; save the file with LF or CRLF line endings"
 	case strings.Contains(source, `\`):

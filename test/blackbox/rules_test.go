@@ -53,7 +53,8 @@ func TestAFiredScheduleHasItsRulesAndModeAndAPersonThereHasNot(t *testing.T) {
 	b.Run("replay", tidy).Want(0, "allowed by mode accept_edits (set by schedule:tidy)")
 	b.Run("run", "-s", tidy, "[tool Edit edit a.txt] x").Want(0, "denied by the policy for unattended")
 
-	b.Run("routes", "fire", "notice").Want(0, "the log only")
+	notice := b.Run("routes", "fire", "notice", "--json").Want(0, "the log only", "To read what was sent").Receipt()
+	b.Run("replay", notice.Session).Want(0, "it is 20")
 	b.Run("routes", "fire", "nighty").Want(2, `no schedule "nighty"`)
 	b.Run("routes", "fire", "nightly", "--as", "ann").Want(1, "needs the admin role")
 	b.Run("audit", "--kind", "admin").Want(0, "schedule.fired nightly")

@@ -51,6 +51,7 @@ const Ask events.Verdict = "ask"
 // Report is the result of a replay.
 type Report struct {
 	Since    time.Time `json:"since"`
+	Rules    int       `json:"rules"`
 	Sessions int       `json:"sessions"`
 	Requests int       `json:"requests"`
 	// Asked counts the requests that were put to a person, and WouldAsk those that would be.
@@ -114,7 +115,7 @@ func Run(ctx context.Context, c *client.Client, o Options) (*Report, error) {
 		return nil, err
 	}
 	logs := &reader{client: c, options: o, total: 2*len(recent) + len(older)}
-	report := &Report{Since: o.Since, Changes: allChanges()}
+	report := &Report{Since: o.Since, Rules: len(o.Draft.Rules), Changes: allChanges()}
 	tally := newTally(o.Draft)
 	inPeriod := func(p *past) bool { return !p.request.Now.Before(o.Since) }
 	var session string
