@@ -98,6 +98,17 @@ func TestAMisspeltScopeIsNamed(t *testing.T) {
 	b.Run("run", "--as", "kim", "[ask] make").Want(0, `allowed by rule "allow command make for kim"`)
 	b.Run("user", "remove", "kim").Want(0)
 	b.Run("reload").Want(0)
+
+	b.Run("user", "add", "kim", "--role", "driver").Want(0)
+	later := b.Spawn("run", "--as", "kim", "[ask] make")
+	later.WaitFor("└ ")
+	identity := regexp.MustCompile(`is for an earlier kim, and not for (kim#\w+)`).FindStringSubmatch(later.Stderr.String())
+	if identity == nil {
+		t.Fatalf("the card does not say why it asks:\n%s", later.Stderr.String())
+	}
+	b.Configure(allowRule("make", fmt.Sprintf("users = [%q]", identity[1])))
+	b.Run("reload").Want(0)
+	b.Run("run", "--as", "kim", "[ask] make").Want(0, "allowed by rule")
 }
 
 func TestRulesTestReplaysTheLogAndSuggestsRulesThatCanBePasted(t *testing.T) {

@@ -57,7 +57,9 @@ type Request struct {
 	ModeBy string
 	// Prompters are the users who prompted or steered this turn.
 	Prompters []string
-	Creator   string
+	// UserIDs has the [events.User.ID] of each prompter who has one, where the turn says it.
+	UserIDs map[string]string
+	Creator string
 	// Yes is set if Prompters[0] sent the prompt with --yes.
 	Yes bool
 	// Grants holds this session's own grants, and directory grants from any.

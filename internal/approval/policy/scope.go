@@ -25,6 +25,7 @@ func IsRoute(user string) bool {
 // Each field is a key that owners from before scopes refuse as unknown, so none of
 // them takes a scoped rule for everyone's. Keep it so: never put a scope in an older key.
 type Scope struct {
+	// Users are identities, so whoever is added under a removed user's name gets none of their allow rules.
 	Users     []string `toml:"users,omitempty" json:",omitempty"`
 	Routes    []string `toml:"routes,omitempty" json:",omitempty"`
 	Schedules []string `toml:"schedules,omitempty" json:",omitempty"`
@@ -97,15 +98,15 @@ func (s Scope) words() (text string) {
 // in the turn may have directed it, so all of them must be in the scope.
 func (s Scope) covers(r Request) bool {
 	senders := s.senders()
-	return s.fitsPlace(r, Below) && (len(senders) == 0 || allAmong(r.Prompters, senders))
+	return s.fitsPlace(r, Below) && (len(senders) == 0 || allAmong(r.Identities(), senders))
 }
 
 // catches is the test for a rule that denies or asks. One prompter in the scope
-// is enough, so nobody escapes a rule by joining another's turn.
+// is enough, so nobody escapes a rule by joining another's turn. So is their name alone.
 func (s Scope) catches(r Request) bool {
 	senders := s.senders()
 	unknown := len(r.Prompters) == 0
-	return s.fitsPlace(r, belowFold) && (len(senders) == 0 || unknown || anyAmong(r.Prompters, senders))
+	return s.fitsPlace(r, belowFold) && (len(senders) == 0 || unknown || anyNamed(r.Prompters, senders))
 }
 
 func (s Scope) fitsPlace(r Request, below func(dir, path string) bool) bool {
@@ -121,8 +122,14 @@ func allAmong(users, names []string) bool {
 	return len(users) > 0 && !slices.ContainsFunc(users, outsider)
 }
 
-func anyAmong(users, names []string) bool {
-	return slices.ContainsFunc(users, func(user string) bool { return slices.Contains(names, user) })
+func anyNamed(users, identities []string) bool {
+	for _, user := range users {
+		named := func(identity string) bool { return identity == user || strings.HasPrefix(identity, user+"#") }
+		if slices.ContainsFunc(identities, named) {
+			return true
+		}
+	}
+	return false
 }
 
 // worktreePart is what package workspace puts between a repository and the files of a session's worktree.
@@ -133,22 +140,27 @@ func Origin(workspace string) string {
 	return cmp.Or(worktreePart.ReplaceAllString(workspace, ""), workspace)
 }
 
-// Lapsed explains a question that nothing allowed, if a rule would have but for
-// someone outside its scope who has written to the agent too. Otherwise it returns "".
+// Lapsed explains a question that nothing allowed, if a rule would have but for someone outside
+// its scope: one who has written to the agent too, or only has its user's name. Otherwise it returns "".
 func (p Policy) Lapsed(r Request) string {
-	if len(r.Prompters) < 2 {
+	if len(r.Prompters) < 2 && len(r.UserIDs) == 0 {
 		return ""
 	}
-	for _, user := range slices.Compact(slices.Sorted(slices.Values(r.Prompters))) {
+	identities := r.Identities()
+	for _, user := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Prompters, identities)))) {
 		alone := r
 		alone.Prompters = []string{user}
+		alone.UserIDs = nil
 		for _, rule := range p.Covering(alone) {
-			if !rule.covers(r) {
-				senders := rule.senders()
-				outsider := func(name string) bool { return !slices.Contains(senders, name) }
-				other := r.Prompters[slices.IndexFunc(r.Prompters, outsider)]
-				return fmt.Sprintf("%s is not for %s, whose words are in this turn too", rule.label(), other)
+			if rule.covers(r) {
+				continue
 			}
+			senders := rule.senders()
+			i := slices.IndexFunc(identities, func(identity string) bool { return !slices.Contains(senders, identity) })
+			if slices.Contains(senders, r.Prompters[i]) {
+				return fmt.Sprintf("%s is for an earlier %s, and not for %s", rule.label(), r.Prompters[i], identities[i])
+			}
+			return fmt.Sprintf("%s is not for %s, whose words are in this turn too", rule.label(), identities[i])
 		}
 	}
 	return ""

@@ -14,6 +14,7 @@ import (
 func TestScopes(t *testing.T) {
 	by := func(users ...string) func(*Request) { return func(r *Request) { r.Prompters = users } }
 	in := func(dir string) func(*Request) { return func(r *Request) { r.Workspace = dir } }
+	later := func(r *Request) { r.UserIDs = map[string]string{"kim": "2"} }
 	jobs := Scope{Users: []string{"lee"}, Routes: []string{"desk"}, Schedules: []string{"nightly"}}
 	app := Scope{Workspaces: []string{"/w/app"}}
 	sub := Scope{Workspaces: []string{"/w/app/sub"}}
@@ -25,6 +26,8 @@ func TestScopes(t *testing.T) {
 		"no scope":                 {Scope{}, by("kim", "lee"), true, true},
 		"a user":                   {jobs, by("lee"), true, true},
 		"another user":             {jobs, by("kim"), false, false},
+		"a later user of the name": {Scope{Users: []string{"kim"}}, later, false, true},
+		"that later user":          {Scope{Users: []string{"kim#2"}}, later, true, true},
 		"a route":                  {jobs, by("route:desk"), true, true},
 		"a schedule":               {jobs, by("schedule:nightly"), true, true},
 		"a user of a job's name":   {jobs, by("nightly"), false, false},

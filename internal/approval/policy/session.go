@@ -46,13 +46,38 @@ func NewRequest(s *events.State, tool events.Tool, f Facts, now time.Time) Reque
 	}
 	r.Prompters = Prompters(*s.Turn)
 	r.Yes = underYes(*s.Turn) && !demoted(s.Turn.Admission.By.User)
+	r.UserIDs = map[string]string{}
+	note := func(p events.Principal) {
+		if p.UserID != "" {
+			r.UserIDs[p.User] = p.UserID
+		}
+	}
+	note(s.Turn.Admission.By)
+	for _, part := range s.Turn.Parts {
+		if part.Steer != nil {
+			note(part.Steer.By)
+		}
+		if part.Resolution != nil && part.Resolution.By != nil {
+			note(*part.Resolution.By)
+		}
+	}
 	// An agent may act on a steering message before it says that it has taken it.
 	for _, a := range s.Queue {
 		if a.ID == s.Offered {
 			r.Prompters = append(r.Prompters, a.By.User)
+			note(a.By)
 		}
 	}
 	return r
+}
+
+// Identities are the prompters as [events.Principal.Identity] names them, which is how a scope does.
+func (r Request) Identities() []string {
+	all := make([]string, len(r.Prompters))
+	for i, user := range r.Prompters {
+		all[i] = events.Principal{User: user, UserID: r.UserIDs[user]}.Identity()
+	}
+	return all
 }
 
 // IsRemote reports whether a session's folder is on another machine than its owner's.

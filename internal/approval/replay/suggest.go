@@ -138,7 +138,7 @@ func (t *trial) add(p *past) {
 		}
 		known.count++
 		known.redundant = known.redundant && c.firstFile == known.firstFile
-		for _, user := range p.request.Prompters {
+		for _, user := range p.request.Identities() {
 			known.scope.AddSender(user)
 		}
 	}
