@@ -66,6 +66,7 @@ func (r *report) read(session string, t *turnLog, err error) {
 		r.partial.Inc()
 	}
 	if !r.unreadable.Swap(err != nil) && err != nil {
-		r.log.Warn("a trace lacks tool calls and gates, since its log could not be read", "session", session, "error", err)
+		r.log.Warn("a trace lacks tool calls and gates, since its log could not be read",
+			"session", session, "error", err)
 	}
 }

@@ -60,7 +60,9 @@ func Start(s *Settings, logs Logs, log *slog.Logger, metrics prometheus.Register
 	t.closing, t.beginClose = context.WithCancel(context.Background())
 	t.abandoned, t.abandon = context.WithCancel(context.Background())
 	// This is how the SDK tells of a sampler that it does not know.
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("OpenTelemetry has a fault", "error", err) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		log.Warn("a setting of OpenTelemetry's is wrong", "error", err)
+	}))
 
 	client := &collector{
 		settings:  s,
