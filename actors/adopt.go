@@ -15,6 +15,9 @@ func (s *session) takeOver() error {
 	if err != nil {
 		return err
 	}
+	if err := s.lookUpRemote(); err != nil {
+		return err
+	}
 	left := decide.FrameCursor{Runner: s.stored.Runner.ID, Frame: s.stored.Runner.Frame}
 	made, place := runner.ParseID(left.Runner)
 	if !made.After(o.cfg.Restored) {
@@ -31,13 +34,13 @@ func (s *session) takeOver() error {
 		return s.replaceRunner("The owner that ran this turn has gone, and its agent with it.", false, false)
 	case place == runner.InProcess:
 		return s.replaceRunner("The owner that ran this turn stopped while the agent was at work.", true, false)
-	case o.cfg.Processes.Dead(left.Runner):
+	case s.dead(left.Runner):
 		return s.replaceRunner("The process that ran this turn has ended: it was stopped, or no owner came within owner.adopt_within.", true, false)
 	}
 	if err := s.commit(); err != nil {
 		return err
 	}
-	s.agent.runner = s.attach(o.overNATS, left.Runner, left.Frame)
+	s.agent.runner = s.attach(s.dialer(), left.Runner, left.Frame)
 	s.agent.runner.adopted = true
 	s.agent.idleSince = s.now()
 	s.keepSlot()
@@ -74,7 +77,7 @@ func (s *session) wholeGates() ([]events.Gate, error) {
 func (s *session) loseRunner(why string) error {
 	s.agent.runner.close()
 	s.agent.runner = nil
-	watched := !s.adopting
+	watched := !s.adopting && s.remote == nil
 	s.adopting = false
 	return s.replaceRunner(why, true, watched)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/actors/internal/decide"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/runner"
@@ -52,7 +53,7 @@ func (s *session) slots() *quota {
 	o := s.owner
 	name := s.state().Spec.Agent
 	switch driver := o.cfg.Drivers[name]; {
-	case driver == nil:
+	case driver == nil, s.remote != nil:
 		return nil
 	case driver.Resident():
 		return o.agents
@@ -90,7 +91,7 @@ func (s *session) releaseSlot() {
 // idleUntil is when an unused runner is dismissed.
 func (s *session) idleUntil() time.Time {
 	a := &s.agent
-	if s.slots() == s.owner.agents && !a.closed {
+	if (s.slots() == s.owner.agents || s.remote != nil) && !a.closed {
 		return a.idleSince.Add(s.owner.cfg.AgentIdle)
 	}
 	return a.idleSince.Add(min(linger, s.owner.cfg.AgentIdle))
@@ -123,10 +124,14 @@ func (s *session) advance(now time.Time) error {
 		}
 		s.releaseSlot()
 	}
-	if next && s.hasRoomAndSlot(now) {
+	if !next || !s.hasRoomAndSlot(now) {
+		return nil
+	}
+	ready, err := s.readyRemote(now)
+	if ready {
 		s.startTurn(now)
 	}
-	return nil
+	return err
 }
 
 // whyDismiss is the reason to give up the runner between turns, or empty to keep it.
@@ -135,7 +140,7 @@ func (s *session) whyDismiss(now time.Time, next bool) string {
 	phase := s.owner.phase()
 	working := s.worksOn()
 	switch {
-	case phase == suspending, phase == draining && s.canHandOverTasks():
+	case phase == suspending, phase == draining && s.canHandOverTasks(), working && s.remote != nil:
 		return ""
 	case phase != serving:
 		return "Belay was shut down"
@@ -144,6 +149,7 @@ func (s *session) whyDismiss(now time.Time, next bool) string {
 		return fmt.Sprintf("another session needed this one's place, and max_sessions is %d", s.owner.cfg.MaxSessions)
 	case !next && !now.Before(s.idleUntil()):
 		return "the agent had been idle for too long"
+	case s.remote != nil:
 	case next && r.Attached() && r.fingerprint != s.owner.cfg.Processes.Fingerprint(s.state().Spec.Agent):
 		return "the agent's program or settings had changed"
 	}
@@ -204,7 +210,7 @@ func (s *session) startTurn(now time.Time) {
 	case a.runner.inProcess == nil && time.Since(a.runner.Heard()) > runner.BusyHeartbeat:
 		// A turn that is given to a dead runner is lost, so make sure first.
 		a.runner.Ping()
-	case a.runner.adopted && s.owner.cfg.Processes.Dead(a.runner.ID()):
+	case a.runner.adopted && s.dead(a.runner.ID()):
 		a.runner.exited.Store(true)
 		s.mailbox.poke()
 	default:
@@ -229,7 +235,7 @@ func (s *session) startIfAuthorised(now time.Time) {
 
 // enterFolder reports whether another session's turn is running in the same folder.
 func (s *session) enterFolder() (shared bool) {
-	folder := events.Digest([]byte(s.state().Settings.Workspace))[:12]
+	folder := events.Digest([]byte(decide.OnRunner(s.state().Spec, s.state().Settings.Workspace)))[:12]
 	s.agent.folder = folder
 	return s.owner.folders.enter(folder) || s.owner.peers.workingIn(folder)
 }
@@ -254,5 +260,5 @@ func (s *session) leaveFolder() {
 // resumable reports whether the session's agent needs no memory but the log.
 func (s *session) resumable() bool {
 	_, ok := s.owner.cfg.Drivers[s.state().Spec.Agent].(agents.Resumer)
-	return ok
+	return ok && s.remote == nil
 }

@@ -1,22 +1,21 @@
 package actors
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/agents/attached"
 )
 
-// removeAttachments removes the copies that a deleted session's agents were given,
-// from every folder that it has worked in. Only the log knows them all.
-func (s *session) removeAttachments() {
-	warn := func(err error) {
-		s.owner.cfg.Log.Warn("a deleted session's attached files may be left in its workspace",
-			"session", s.at.Session, "error", err)
-	}
+// pastWorkspaces lists every folder that a deleted session has worked in, and so may
+// have copies of its attachments in. Only the log knows them all.
+func (s *session) pastWorkspaces() []string {
 	state := &events.State{ID: s.at.Session, Brief: true}
 	workspaces := map[string]bool{}
 	for record, err := range s.owner.store.Log(s.ctx, s.at.Session, 0) {
 		if err != nil {
-			warn(err)
+			s.owner.cfg.Log.Warn("a deleted session's attached files may be left in its workspace",
+				"session", s.at.Session, "error", err)
 			break
 		}
 		for _, e := range record.Events {
@@ -25,9 +24,5 @@ func (s *session) removeAttachments() {
 		}
 	}
 	delete(workspaces, "")
-	for workspace := range workspaces {
-		if err := attached.Remove(workspace, s.at.Session); err != nil {
-			warn(err)
-		}
-	}
+	return slices.Sorted(maps.Keys(workspaces))
 }

@@ -33,7 +33,7 @@ func (s *session) onCall(r *runnerRef, call runner.Call) {
 		}
 		s.afterCommit = append(s.afterCommit, func() { answer(prompts, nil) })
 	case runner.Withheld:
-		answer(s.owner.cfg.Policy.Withholds(s.state(), call.Paths, call.Workspace), nil)
+		answer(s.rules.Policy.Withholds(s.state(), call.Paths, call.Workspace), nil)
 	case runner.OfferSteer:
 		s.offerSteer(answer)
 	case runner.OverBudget:
@@ -50,6 +50,7 @@ func (s *session) callInBackground(do func() (any, error), answer func(any, erro
 		return
 	}
 	s.background.Go(func() {
+		defer s.mailbox.poke() // a remote runner has not been read meanwhile
 		defer s.calls.Add(-1)
 		value, err := do()
 		if s.ctx.Err() == nil { // otherwise the error is this owner's, and the next will answer

@@ -80,7 +80,8 @@ func (s *session) claim() error {
 		return err
 	}
 
-	s.machine = decide.New(state, o.id, &o.rules)
+	s.machine = decide.New(state, o.id, &s.rules)
+	s.remote = remoteOf(state.Spec)
 	s.stored = view.At
 	s.cursor = view.At.Inbox
 	s.maintenance.outbox.from = state.Seq

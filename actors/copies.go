@@ -38,13 +38,7 @@ func (s *session) deleteCopies(c events.Command, f *decide.Facts) error {
 		return err
 	}
 	for _, group := range all {
-		workspace := group.workspace
-		if _, err := os.Stat(workspace); err != nil {
-			workspace = os.TempDir()
-		}
-		err := s.owner.visitAgent(s.ctx, func(ctx context.Context) error {
-			return group.store.DeleteSessions(ctx, workspace, group.ids)
-		})
+		err := s.deleteGroup(group)
 		if s.ctx.Err() != nil {
 			return s.ctx.Err()
 		}
@@ -60,6 +54,19 @@ func (s *session) deleteCopies(c events.Command, f *decide.Facts) error {
 	return nil
 }
 
+func (s *session) deleteGroup(group *copies) error {
+	if s.remote != nil {
+		return s.forgetRemote(group)
+	}
+	workspace := group.workspace
+	if _, err := os.Stat(workspace); err != nil {
+		workspace = os.TempDir()
+	}
+	return s.owner.visitAgent(s.ctx, func(ctx context.Context) error {
+		return group.store.DeleteSessions(ctx, workspace, group.ids)
+	})
+}
+
 // findCopies reads the whole log: each rewind, move and change of agent has left a copy behind.
 func (s *session) findCopies() (all []*copies, _ error) {
 	past := &events.State{ID: s.at.Session}
@@ -72,7 +79,7 @@ func (s *session) findCopies() (all []*copies, _ error) {
 		}
 		for _, e := range record.Events {
 			switch body := e.Body.(type) {
-			case events.SessionCreated, events.SessionConfigured:
+			case events.SessionCreated, events.SessionPlaced, events.SessionConfigured:
 				past.Apply(e)
 			case events.AgentAttached:
 				all = s.addCopy(all, past.Spec.Agent, past.Settings.Workspace, body.Handle)
@@ -84,7 +91,7 @@ func (s *session) findCopies() (all []*copies, _ error) {
 
 func (s *session) addCopy(all []*copies, agent, workspace, handle string) []*copies {
 	store, err := s.owner.sessionStore(agent)
-	if err != nil || handle == "" {
+	if err != nil && s.remote == nil || handle == "" {
 		return all
 	}
 	i := slices.IndexFunc(all, func(c *copies) bool { return c.agent == agent && c.workspace == workspace })
@@ -92,7 +99,11 @@ func (s *session) addCopy(all []*copies, agent, workspace, handle string) []*cop
 		i = len(all)
 		all = append(all, &copies{agent: agent, workspace: workspace, store: store})
 	}
-	if id := store.SessionID(handle); !slices.Contains(all[i].ids, id) {
+	id := handle // a remote runner's driver reads it there
+	if s.remote == nil {
+		id = store.SessionID(handle)
+	}
+	if !slices.Contains(all[i].ids, id) {
 		all[i].ids = append(all[i].ids, id)
 	}
 	return all

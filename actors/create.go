@@ -18,6 +18,7 @@ func (s *session) create() error {
 	case !found || entry.Pool != s.at.Pool:
 		return errors.New("it has commands, but no entry for this pool in the catalogue")
 	}
+	s.remote = remoteOf(entry.Spec)
 	created, err := s.describe(entry.Spec)
 	refusal, refused := errors.AsType[*events.Error](err)
 	switch {
@@ -35,7 +36,9 @@ func (s *session) describe(spec events.Spec) (events.SessionCreated, error) {
 	cfg := &s.owner.cfg
 	c := events.SessionCreated{Spec: spec}
 	c.Settings = events.Settings{Revision: 1, Mode: events.ModeDefault, Budget: cfg.Budget}
-	c.Spec.Agent = cmp.Or(spec.Agent, cfg.DefaultAgent)
+	if s.remote == nil {
+		c.Spec.Agent = cmp.Or(spec.Agent, cfg.DefaultAgent)
+	}
 	role, err := s.owner.directory.Role(s.ctx, spec.Creator)
 	if err != nil {
 		return c, err
@@ -56,12 +59,18 @@ func (s *session) describe(spec events.Spec) (events.SessionCreated, error) {
 		if parent.State.Deleted != nil {
 			return c, events.ErrDeleted.With("the session to fork has been deleted")
 		}
+		if on := parent.State.Spec; on.Runner != spec.Runner || on.RunnerUser != spec.RunnerUser {
+			return c, events.ErrUnsupported.With("the session is on the runner %s, so only a newer Belay can fork it", on.Runner)
+		}
 		c.Spec.Unattended = false
 		c.Settings.Options = parent.State.Settings.Options
 		c.Settings.Title = parent.State.Settings.Title
 		c.Settings.Instructions = parent.State.Instructions()
 		c.Settings.InstructionsBy = parent.State.Settings.InstructionsBy
 		from = &parent
+	}
+	if s.remote != nil {
+		return s.describeRemote(c, from, role)
 	}
 	c.Spec.Workspace, err = cfg.Roots.Check(spec.Workspace, role)
 	if err != nil {

@@ -29,6 +29,7 @@ func (s *session) resumeDeletion(tombstone streams.Position) error {
 		}
 		if _, deleted := record.Tombstone(); deleted {
 			left = decide.Erase{Bindings: state.Bindings, Worktree: state.Worktree}
+			s.remote = remoteOf(state.Spec)
 		}
 		for _, e := range record.Events {
 			state.Apply(e)
@@ -50,7 +51,6 @@ func (s *session) erase(state *events.State, left decide.Erase, tombstone stream
 	if _, err := s.owner.mark(s.ctx, outboxState{bindings: left.Bindings}, state); err != nil {
 		return err
 	}
-	s.removeAttachments()
 	if err := s.clearFiles(left.Worktree); err != nil {
 		return err
 	}

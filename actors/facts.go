@@ -20,8 +20,11 @@ func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
 			return f, err
 		}
 	}
-	if c.Change != nil && c.Change.Agent != "" {
+	if c.Change != nil && c.Change.Agent != "" && s.remote == nil {
 		_, f.AgentErr = s.owner.driver(c.Change.Agent)
+	}
+	if err := s.addRemoteFacts(c, &f); err != nil {
+		return f, err
 	}
 	switch {
 	case c.Kind == events.KindAnswer:
@@ -45,7 +48,7 @@ func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
 		var whole events.Prompt
 		whole, err = recovery.Whole(s.ctx, s.owner.store, s.at.Session, *c.Prompt)
 		f.Prompt = &whole
-	case c.Change != nil && c.Change.Workspace != "":
+	case c.Change != nil && c.Change.Workspace != "" && s.remote == nil:
 		f.Workspace, f.WorkspaceErr = s.owner.cfg.Roots.Check(c.Change.Workspace, f.Role)
 	}
 	if unreadable(err) {
@@ -136,7 +139,7 @@ func (s *session) addGrantFacts(f *decide.AskFacts) error {
 		return nil
 	}
 	standing, err := s.owner.directory.Standing(s.ctx, s.state(), s.now())
-	f.Grants = standing.Grants
+	f.Grants = s.grantsHere(standing.Grants)
 	f.Demoted = standing.Demoted
 	return err
 }
@@ -154,5 +157,8 @@ func (s *session) reauthoriseQueue() error {
 		roles[a.ID] = role
 	}
 	s.machine.Reauthorise(s.now(), roles)
+	if err := s.reauthoriseRemote(); err != nil {
+		return err
+	}
 	return s.refuseCapped(s.machine.Waited())
 }

@@ -19,6 +19,9 @@ func (s *session) readRunner() error {
 		if r == nil || !s.isCurrent(r) {
 			return nil
 		}
+		if s.remote != nil && s.calls.Load() > 0 {
+			return nil // so a remote runner can have the owner hold only one blob at a time
+		}
 		frame, err := r.Next()
 		if err != nil {
 			return s.onRunnerError(r, err)
@@ -28,6 +31,9 @@ func (s *session) readRunner() error {
 				return s.loseRunner(why)
 			}
 			return nil
+		}
+		if s.remote != nil {
+			distrustFrame(frame)
 		}
 		s.owner.trace(beforeFrame)
 		if err := s.onFrame(r, frame); err != nil {
@@ -45,8 +51,10 @@ func (s *session) isCurrent(r *runnerRef) bool { return s.machine.Frames().Runne
 
 func (s *session) onRunnerError(r *runnerRef, err error) error {
 	switch {
-	case errors.Is(err, runner.ErrSuperseded):
+	case errors.Is(err, runner.ErrSuperseded) && (s.remote == nil || s.fenced()):
 		return streams.ErrFenced
+	case s.remote != nil:
+		return s.loseRemote(err, errors.Is(err, runner.ErrExited))
 	case errors.Is(err, runner.ErrExited):
 		return s.loseRunner("The process that ran this turn was stopped, or waited too long for an owner.")
 	}
@@ -152,7 +160,7 @@ func (s *session) onEnd(r *runnerRef, frame *runner.Frame) error {
 	s.agent.resumeParts = nil
 	r.hadTurn = true
 	s.agent.closed = frame.End.AgentClosed
-	if s.machine.Pending() < events.MaxInline {
+	if s.machine.Pending() < events.MaxInline && s.remote == nil { // a remote one is not idle until it has it
 		r.lazyAck = frame.Number
 	}
 	return nil
@@ -197,7 +205,8 @@ func (s *session) sendStart() {
 		Instructions: state.Instructions(),
 		Plan:         state.Settings.Mode == events.ModePlan,
 	}
-	start.Files = s.owner.cfg.Files
+	start.By = state.Turn.Admission.By
+	start.Files = s.fileSettings()
 	start.Worktree = state.Worktree
 	if state.Worktree != nil && state.Worktree.Unnamed {
 		start.Title = state.Settings.Title

@@ -3,11 +3,15 @@ package actors
 import "github.com/belay/belay/internal/runner"
 
 // runJob has a runner of its own do a job, and blocks the actor until it is done.
-// The owners of a pool see the same workspaces, so that runner is in this process.
+// The owners of a pool see the same workspaces, so that runner is in this process,
+// unless the session's files are on a remote runner's machine.
 // An error ends the actor. The job's own failure is in its result.
 func (s *session) runJob(job runner.Job) (runner.Done, error) {
 	o := s.owner
-	job.Files = o.cfg.Files
+	job.Files = s.fileSettings()
+	if s.remote != nil {
+		return s.runRemoteJob(job)
+	}
 	id := runner.NewID(runner.InProcess)
 	worker, err := runner.New(runner.Config{ID: id, Session: s.at.Session, Network: &o.channel})
 	if err != nil {

@@ -30,6 +30,9 @@ func (s *session) addRecordFacts(c events.Command, f *decide.Facts) error {
 		return nil
 	}
 	store, err := s.owner.sessionStore(state.Spec.Agent)
+	if s.remote != nil {
+		err = events.ErrUnsupported.With("the agent's own sessions are on the runner %s; open them there", s.remote.name)
+	}
 	if err == nil && state.Handle != "" {
 		f.Record.ID = store.SessionID(state.Handle)
 	}

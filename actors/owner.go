@@ -47,6 +47,9 @@ type Owner struct {
 	// Runners are reached over NATS, or over channel if they are in this process.
 	overNATS, inProcess *runner.Dialer
 	channel             runner.Channel
+	// Remote runners are reached through the web edges that relay them.
+	overRelays *runner.Dialer
+	relays     *relays
 
 	// What sessions share. Each has its own lock.
 	peers                               *peers
@@ -128,6 +131,10 @@ func (o *Owner) listen() (err error) {
 		return err
 	}
 	if o.overNATS, err = runner.NewDialer(o.store.RunnerNetwork(), o.id); err != nil {
+		return err
+	}
+	o.relays = &relays{store: o.store, owner: o.id}
+	if o.overRelays, err = runner.NewRemoteDialer(o.relays, o.id); err != nil {
 		return err
 	}
 	if o.stopBeats, err = o.store.OnBeat(o.cfg.Pool, o.peers.hear); err != nil {

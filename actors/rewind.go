@@ -14,6 +14,7 @@ func (s *session) actOnFiles(c events.Command, f *decide.Facts) error {
 		// It was accepted before a crash, and files have changed on the strength of that.
 		f.Role = intent.By.Role
 		f.Cap = nil
+		f.RunnerRefusal = nil
 		return s.finishRewind(&f.Files)
 	}
 	rewinds := c.Kind == events.KindRedo || c.Files && (c.Kind == events.KindUndo || c.Kind == events.KindRetry)

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"errors"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,7 @@ type runnerRef struct {
 	announced string
 	// dismissal is why it was told to quit, until it has been found to be at work.
 	dismissal string
+	dismissed time.Time
 
 	acked uint64
 	// lazyAck is a frame whose acknowledgement can wait for the next order.
@@ -61,6 +63,9 @@ func (s *session) term() runner.Term {
 // that proves the epoch which the runner will obey.
 func (s *session) attach(dialer *runner.Dialer, id string, afterFrame uint64) *runnerRef {
 	attach := runner.Attach{Term: s.term(), After: afterFrame, AdoptWithin: s.owner.cfg.AdoptWithin}
+	if s.remote != nil {
+		attach.AdoptWithin = math.MaxInt64 // it waits for as long as it has work
+	}
 	return &runnerRef{
 		Client:       dialer.Attach(id, attach, s.mailbox.poke),
 		exited:       new(atomic.Bool),
@@ -90,6 +95,10 @@ func (s *session) startInProcess(id string) error {
 // runner is attached before a turn's start names it, so whichever owner finds
 // that start in the log also finds the runner.
 func (s *session) startRunner() {
+	if s.remote != nil {
+		s.launchRemote()
+		return
+	}
 	o := s.owner
 	agent := s.state().Spec.Agent
 	if o.cfg.Processes.Fingerprint(agent) == "" {
@@ -179,15 +188,18 @@ func (s *session) gone(r *runnerRef) (why string) {
 	if r.inProcess != nil {
 		return ""
 	}
+	if s.remote != nil {
+		// Only one that has been dismissed is given up. It is told again when it asks for its owner.
+		if r == s.agent.quitting && (s.silence(r) >= offlineAfter || time.Since(r.dismissed) >= jobSilence) {
+			return s.remote.offline()
+		}
+		return ""
+	}
 	suspect := !r.answering()
 	if r.exited.Load() || suspect && o.cfg.Processes.Dead(r.ID()) {
 		return "The process that ran this turn has died."
 	}
-	if r.awaitedSince.IsZero() || !suspect {
-		return ""
-	}
-	silence := min(time.Since(r.Heard()), time.Since(r.awaitedSince), o.peers.listeningFor())
-	if silence < o.cfg.TakeoverGrace+failoverTime {
+	if !suspect || s.silence(r) < o.cfg.TakeoverGrace+failoverTime {
 		return ""
 	}
 	o.cfg.Processes.Kill(r.ID())
@@ -213,6 +225,7 @@ func (s *session) dismissRunner(why string) {
 	}
 	s.agent.runner = nil
 	s.agent.quitting = r
+	r.dismissed = time.Now()
 	r.await(true)
 	r.Send(runner.Order{Quit: true})
 }
@@ -275,6 +288,6 @@ func (s *session) onRunnerRing(id string) {
 		a.quitting.Ping()
 	case !a.starting:
 		// It has no turn: a runner that has one is let go only after a commit says so.
-		s.owner.overNATS.Dismiss(id, s.term())
+		s.dialer().Dismiss(id, s.term())
 	}
 }

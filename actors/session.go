@@ -60,8 +60,12 @@ type session struct {
 
 	// The rest belong to the mailbox's goroutine.
 	machine *decide.Machine
-	stored  streams.Position // after the last commit
-	cursor  streams.Cursor   // the last command given to the machine
+	// rules are the owner's, with a remote runner's own paths. remote is nil unless the session is on one.
+	rules  decide.Rules
+	remote *remote
+
+	stored streams.Position // after the last commit
+	cursor streams.Cursor   // the last command given to the machine
 	// storedFrames are the runner's frames that need no replay.
 	storedFrames decide.FrameCursor
 	stopRing     func()
@@ -81,7 +85,7 @@ type session struct {
 }
 
 func (o *Owner) newSession(h *handle) *session {
-	s := &session{handle: h, owner: o, stopRing: func() {}}
+	s := &session{handle: h, owner: o, stopRing: func() {}, rules: o.rules}
 	s.ctx, s.cancel = context.WithCancel(o.ctx)
 	return s
 }
@@ -132,6 +136,9 @@ func (s *session) catchUp() error {
 	}
 	now := s.now()
 	if err := s.tick(now); err != nil {
+		return err
+	}
+	if err := s.watchRemote(now); err != nil {
 		return err
 	}
 	if err := s.advance(now); err != nil {
@@ -190,15 +197,20 @@ func (s *session) checkFence() error {
 	if !s.state().Running() || time.Since(s.fenceProven) < headCheck {
 		return nil
 	}
-	// If NATS is away there is nothing to learn, and the agent must be heard.
-	ctx, cancel := context.WithTimeout(s.ctx, time.Second)
-	defer cancel()
-	head, _ := s.owner.store.Head(ctx, s.at.Session)
-	if !head.Stray() && head.Log > s.stored.Log {
+	if s.fenced() {
 		return streams.ErrFenced
 	}
 	s.fenceProven = time.Now()
 	return nil
+}
+
+// fenced reports whether the log is known to have a later commit than this actor's.
+func (s *session) fenced() bool {
+	// If NATS is away there is nothing to learn, and the agent must be heard.
+	ctx, cancel := context.WithTimeout(s.ctx, time.Second)
+	defer cancel()
+	head, _ := s.owner.store.Head(ctx, s.at.Session)
+	return !head.Stray() && head.Log > s.stored.Log
 }
 
 // nextWake is when catchUp next has something to do unasked, or zero.
@@ -213,6 +225,8 @@ func (s *session) nextWake(now time.Time) time.Time {
 		a.runner.await(state.HasWork() || !a.runner.Attached())
 	}
 	switch {
+	case state.Running() && s.remote != nil:
+		return earliest(wake, now.Add(time.Second)) // to tell people soon if it goes offline
 	case state.Running():
 		return earliest(wake, now.Add(headCheck-time.Since(s.fenceProven)))
 	case a.quitting != nil, a.runner != nil && !a.runner.awaitedSince.IsZero():

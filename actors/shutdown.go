@@ -135,6 +135,7 @@ func (o *Owner) Kill() {
 	o.actors.Wait()
 	o.loops.Wait()
 	o.overNATS.Close()
+	o.overRelays.Close()
 }
 
 // pinned reports whether the running turn would end with this process.
@@ -177,6 +178,8 @@ func (s *session) windDown(now time.Time) error {
 	case o.phase() == suspending && !s.pinned():
 		s.detach(max(o.cfg.AdoptWithin, reloadWithin))
 		return errDone
+	case s.remote != nil && s.agent.runner != nil && (state.Running() || s.worksOn()):
+		return s.handOver() // the agent is not this owner's to stop, and waits for the next
 	case !state.Running() && o.phase() == draining && s.canHandOverTasks():
 		return s.handOver()
 	case !state.Running() && s.agent.hasRunner():

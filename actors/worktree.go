@@ -13,7 +13,12 @@ import (
 // furnish gives a new session a worktree if it is to have one, and a fork its
 // parent's trees. parent is nil unless it is a fork, and role is the creator's.
 func (s *session) furnish(c *events.SessionCreated, parent *recovery.View, role events.Role) error {
-	cfg := &s.owner.cfg
+	worktrees := s.owner.cfg.Worktrees
+	setup := len(s.owner.cfg.Files.Setup) > 0
+	if s.remote != nil {
+		worktrees = s.remote.record.Offer.Worktrees
+		setup = s.remote.record.Offer.Setup
+	}
 	note := func(code, format string, args ...any) {
 		c.Notices = append(c.Notices, events.Notice{Code: "worktree_" + code, Text: fmt.Sprintf(format, args...)})
 	}
@@ -23,7 +28,7 @@ func (s *session) furnish(c *events.SessionCreated, parent *recovery.View, role 
 		Session: s.at.Session,
 		Name:    cmp.Or(c.Spec.Name, c.Settings.Title),
 		Base:    c.Spec.Base,
-		Setup:   len(cfg.Files.Setup) > 0,
+		Setup:   setup,
 	}
 	if parent != nil {
 		job.Parent = parent.State.ID
@@ -43,7 +48,7 @@ func (s *session) furnish(c *events.SessionCreated, parent *recovery.View, role 
 		request.Bare = true
 		c.Spec.Isolation = events.IsolationWorktree
 	}
-	if c.Spec.Isolation == events.IsolationWorktree || c.Spec.Isolation == "" && (cfg.Worktrees || c.Spec.Base != "") {
+	if c.Spec.Isolation == events.IsolationWorktree || c.Spec.Isolation == "" && (worktrees || c.Spec.Base != "") {
 		job.Request = &request
 	}
 	if job.Request == nil && parent == nil {
@@ -87,10 +92,10 @@ func (s *session) changesAtFork(fork events.Fork, parent *recovery.View) (*event
 	return nil, nil
 }
 
-// clearFiles removes a deleted session's trees, and its worktree if it has one.
+// clearFiles removes a deleted session's trees and attachments, and its worktree if it has one.
 func (s *session) clearFiles(w *events.Worktree) error {
-	done, err := s.runJob(runner.Job{Kind: runner.Clear, Worktree: w})
-	if done.Kept != "" {
+	done, err := s.runJob(runner.Job{Kind: runner.Clear, Worktree: w, Folders: s.pastWorkspaces()})
+	if done.Kept != "" && w != nil {
 		s.owner.cfg.Log.Warn("a deleted session's worktree was kept", "session", s.at.Session, "path", w.Path, "reason", done.Kept)
 	}
 	if done.Error != nil {

@@ -53,6 +53,7 @@ func acpCommand(a *app) *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.StringVar(&cfg.Agent, "agent", "", "the `agent` of new sessions")
+	runnerFlag(cmd, &cfg.Runner)
 	f.StringVar(&cfg.Model, "model", "", "the `model` of new sessions")
 	f.StringVar((*string)(&cfg.Mode), "mode", "", "the `mode` of new sessions: plan, default, accept_edits or dont_ask")
 	f.StringVar((*string)(&cfg.Ask), "ask", "",

@@ -24,7 +24,9 @@ func chatCommand(a *app) *cobra.Command {
 				if !t.out.Terminal {
 					return usageError("chat needs a terminal; in a script, use `%s run`", t.program)
 				}
-				if spec.Workspace != "" {
+				if spec.Runner != "" {
+					spec.Workspace = t.onRunner(ctx, spec)
+				} else if spec.Workspace != "" {
 					spec.Workspace = absolute(spec.Workspace)
 				} else if a.url == "" {
 					spec.Workspace, _ = os.Getwd() // without one, the owner chooses
@@ -52,6 +54,7 @@ func chatCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&spec.Agent, "agent", "", "a new session's `agent`")
 	cmd.Flags().StringVar(&spec.Workspace, "workspace", "", "a new session's `folder` (default the current one)")
+	runnerFlag(cmd, &spec.Runner)
 	cmd.Flags().BoolVar(&noBell, "no-bell", false, "do not ring the terminal's bell when the session needs you")
 	return cmd
 }

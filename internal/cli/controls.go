@@ -17,7 +17,7 @@ import (
 // notGenerated are the registry's commands that `belay` has in another form, or has no use for.
 var notGenerated = []string{
 	"help", "version", "status", "list", "new", "attach", "import", "native", "diff", "blame", "search", "waiting",
-	"caps",
+	"caps", "runners",
 }
 
 // controlCommands makes `belay NAME SESSION [ARGUMENTS]` of every other command of the registry.
@@ -65,8 +65,10 @@ func controlCommand(a *app, info commands.Info) *cobra.Command {
 		switch {
 		case input != "":
 			cancel := events.Command{Kind: events.KindCancel, InputID: flags.id, Target: events.AdmissionID(t.session.ID(), input)}
-			return t.control(ctx, cancel, func(events.Receipt) string { return "Stopped." })
-		case info.Name == "move":
+			return t.control(ctx, cancel, func(events.Receipt) string {
+				return commands.Stopped(ctx, t.session, t.spell("discard"))
+			})
+		case info.Name == "move" && t.session.Summary().Runner == "":
 			text = absolute(text)
 		}
 		w, err := t.watchTurn(ctx, flags)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,8 @@ type runFlags struct {
 	attach           []string
 	steer, confirm   bool
 	worktree         bool
+	// folder is the workspace to ask a runner for.
+	folder string
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -47,6 +50,7 @@ func runCommand(a *app) *cobra.Command {
 	flags.BoolVar(&f.worktree, "worktree", false, "give a new session a git worktree, or with =false none (default the owner's isolation)")
 	flags.StringVar(&f.spec.Base, "base", "", "the `branch` that a new session's worktree starts from (default the one checked out)")
 	flags.StringVar(&f.spec.Pool, "pool", "", "a new session's `pool` of owners")
+	runnerFlag(cmd, &f.spec.Runner)
 	flags.StringVar(&f.onLost, "on-lost", "", "a new session's `policy` for a lost turn: discard or continue (default wait for a person)")
 	flags.StringVar(&f.model, "model", "", "switch the session to this `model` first")
 	flags.BoolVar(&f.confirm, "confirm", false, "accept a model that the operator has marked as guarded")
@@ -77,7 +81,7 @@ func (f *runFlags) check(cmd *cobra.Command, args []string) error {
 		f.spec.Isolation = events.IsolationNone
 	}
 	// An unset shell variable must not quietly mean a new session or a new turn.
-	for _, name := range []string{"session", "id"} {
+	for _, name := range []string{"session", "id", "runner"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}
@@ -88,6 +92,9 @@ func (f *runFlags) check(cmd *cobra.Command, args []string) error {
 func (f *runFlags) run(ctx context.Context, t *target, args []string) error {
 	ctx = client.WithTraceparent(ctx, os.Getenv("TRACEPARENT"))
 	f.id = cmp.Or(f.id, client.NewID())
+	if f.spec.Runner != "" {
+		f.folder = t.onRunner(ctx, f.spec)
+	}
 	servers, err := f.readMCP(t)
 	if err != nil {
 		return err
@@ -135,7 +142,9 @@ func (f *runFlags) run(ctx context.Context, t *target, args []string) error {
 // defaults leaves a remote Belay's folders to its owner: this machine's mean nothing there.
 func (f *runFlags) defaults(t *target) events.Spec {
 	spec := f.spec
-	if t.app.url == "" {
+	if spec.Runner != "" {
+		spec.Workspace = f.folder
+	} else if t.app.url == "" {
 		spec.Workspace = absolute(spec.Workspace)
 	}
 	return spec
@@ -177,6 +186,7 @@ func (f *runFlags) warnIgnored(t *target) {
 	for _, flag := range []struct{ name, given, has string }{
 		{"agent", f.spec.Agent, has.Agent}, {"workspace", workspace, has.Workspace}, {"pool", f.spec.Pool, has.Pool},
 		{"on-lost", f.onLost, cmp.Or(string(has.OnLost), "none")},
+		{"runner", path.Base(cmp.Or(f.spec.Runner, has.Runner, "none")), cmp.Or(has.Runner, "none")},
 		{"base", f.spec.Base, cmp.Or(has.Base, "the default")},
 	} {
 		if flag.given != "" && flag.has != "" && flag.given != flag.has {

@@ -99,6 +99,9 @@ func statusOf(s events.Summary) string {
 	if s.Queued > 0 && s.Activity != events.ActivityQueued {
 		status += fmt.Sprintf(" +%d", s.Queued)
 	}
+	if s.Offline {
+		status += ", runner offline"
+	}
 	if s.Background > 0 {
 		status += fmt.Sprintf(", %d in background", s.Background)
 	}

@@ -37,6 +37,8 @@ var commandTable = []func(*app) *cobra.Command{
 	routesCommand,
 	rulesCommand,
 	runCommand,
+	runnerCommand,
+	runnersCommand,
 	searchCommand,
 	sessionsCommand,
 	showCommand,

@@ -128,6 +128,8 @@ func (w *turnWatcher) explainWait(state *events.State) {
 	var reason string
 	switch {
 	case ahead < 0:
+	case state.Offline:
+		reason = "Queued: " + describe.Offline(state) + "."
 	case len(state.Gates) > 0:
 		reason = fmt.Sprintf("Queued behind turn %d, which waits for an answer. To see it: %s", state.Generation, w.spell("show"))
 	case state.Waiting != "":

@@ -58,6 +58,7 @@ type ChatChannel struct {
 	// Workspace is a folder on the owner, so it is left as written.
 	Workspace string `toml:"workspace"`
 	Pool      string `toml:"pool"`
+	Runner    string `toml:"runner"`
 	Tools     string `toml:"tools" oneof:"compact,quiet"`
 }
 

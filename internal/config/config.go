@@ -28,6 +28,7 @@ type Config struct {
 	NATS      NATS             `toml:"nats"`
 	Owner     Owner            `toml:"owner"`
 	Agents    map[string]Agent `toml:"agents"`
+	Runner    Runner           `toml:"runner"`
 	Users     Users            `toml:"users"`
 	Approvals Approvals        `toml:"approvals"`
 	Commands  Commands         `toml:"commands"`

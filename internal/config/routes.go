@@ -46,6 +46,7 @@ type Action struct {
 	// Workspace is a folder on the owner, so it is left as written.
 	Workspace   string        `toml:"workspace"`
 	Pool        string        `toml:"pool"`
+	Runner      string        `toml:"runner"`
 	OnLost      events.OnLost `toml:"on_lost" oneof:"discard,continue"`
 	Gates       string        `toml:"gates" oneof:"deny,ask"`
 	Mode        events.Mode   `toml:"mode" oneof:"plan,default,accept_edits,dont_ask"`

@@ -20,7 +20,7 @@ func (r *Runner) call(ctx context.Context, request Call, value any) error {
 	r.lastCall++
 	request.ID = r.lastCall
 	c := &call{frame: encodeMessage(Frame{Call: &request}), result: make(chan Result, 1)}
-	if len(c.frame) > maxFrame {
+	if len(c.frame) > r.frameLimit() {
 		r.mu.Unlock()
 		return events.ErrTooLarge.With("the agent sent a file of %d bytes, which is more than a runner can pass on", len(request.Data))
 	}

@@ -52,6 +52,8 @@ type Client struct {
 	timer *time.Timer
 	// wakeOnAnswer is set while the owner waits for any sign of life.
 	wakeOnAnswer bool
+	// held is the client's part of its dialer's.
+	held int
 }
 
 // Attach connects to a runner. wake is called, and must not block, whenever
@@ -188,6 +190,9 @@ func (c *Client) Next() (*Frame, error) {
 	if message == nil {
 		return nil, err
 	}
+	if c.dialer.remote() && len(message) > maxRemoteValues && countValues(message) > maxRemoteValues {
+		return nil, fmt.Errorf("%w: a frame has over %d values", ErrProtocol, maxRemoteValues)
+	}
 	frame := &Frame{Size: len(message)}
 	if err := json.Unmarshal(message, frame); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrProtocol, err)
@@ -198,12 +203,19 @@ func (c *Client) Next() (*Frame, error) {
 func (c *Client) nextMessage() ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	limit := maxFrame
+	if c.dialer.remote() {
+		limit = MaxRemoteFrame
+		if mayRead, err := c.limitRemote(); !mayRead {
+			return nil, err
+		}
+	}
 	if message := c.conn.next(); message != nil {
 		return message, nil
 	}
 	switch {
-	case len(c.conn.in) > maxFrame:
-		return nil, fmt.Errorf("%w: a frame is over %d bytes", ErrProtocol, maxFrame)
+	case len(c.conn.in) > limit:
+		return nil, fmt.Errorf("%w: a frame is over %d bytes", ErrProtocol, limit)
 	case c.closed == closedSuperseded:
 		return nil, ErrSuperseded
 	case c.closed == closedExited:
@@ -242,6 +254,9 @@ func (c *Client) Close() {
 	c.timer.Stop()
 	c.timer = nil
 	c.dialer.forget(c.conn)
+	if c.dialer.remote() {
+		c.hold(0)
+	}
 	if c.closed == "" {
 		c.conn.close(closedBroken)
 	}

@@ -32,6 +32,7 @@ type conn struct {
 	heartbeat  time.Duration
 
 	unsent   [][]byte
+	queued   int // the bytes in unsent
 	sent     uint64
 	peerRead uint64
 
@@ -46,7 +47,10 @@ type conn struct {
 func encodeMessage(message any) []byte { return append(plain.JSON(message), '\n') }
 
 // write queues a message for the next flush. It does not change or copy it.
-func (c *conn) write(message []byte) { c.unsent = append(c.unsent, message) }
+func (c *conn) write(message []byte) {
+	c.unsent = append(c.unsent, message)
+	c.queued += len(message)
+}
 
 // flush sends as much as the window allows.
 func (c *conn) flush() {
@@ -73,6 +77,7 @@ func (c *conn) nextData() []byte {
 			c.unsent = c.unsent[1:]
 		}
 	}
+	c.queued -= len(data)
 	return data
 }
 

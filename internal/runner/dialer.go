@@ -12,6 +12,8 @@ type Dialer struct {
 	mu       sync.Mutex
 	lastConn uint64
 	clients  map[uint64]*Client
+	// held has the bytes in memory for each remote runner's place. It is nil unless the runners are remote.
+	held map[string]int
 }
 
 // NewDialer listens at an address that no other process ever has.

@@ -4,7 +4,8 @@
 //
 // The two halves share only data. The owner sends an [Order], and the runner
 // sends a [Frame]. A [Runner] is one end of that protocol and a [Client] the
-// other; a [Network] carries it over NATS, or within one process.
+// other; a [Network] carries it over NATS, through a web edge to another machine
+// (package remote), or within one process.
 //
 // # Guarantees
 //

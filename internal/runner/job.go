@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/agents/attached"
 	"github.com/belay/belay/internal/changeset"
 	"github.com/belay/belay/internal/runner/trees"
 	"github.com/belay/belay/internal/runner/workspace"
@@ -30,6 +33,13 @@ type Job struct {
 	Commit  *workspace.Commit  `json:"commit,omitempty"`
 	Request *workspace.Request `json:"request,omitempty"`
 	Parent  string             `json:"parent,omitempty"`
+
+	OwnFolder bool     `json:"own_folder,omitempty"`
+	Folders   []string `json:"folders,omitempty"`
+	Agent     string   `json:"agent,omitempty"`
+	Handles   []string `json:"handles,omitempty"`
+	// Driver is Agent's. Only a [Guard] sets it.
+	Driver agents.Driver `json:"-"`
 }
 
 // JobKind says what a job is.
@@ -50,8 +60,14 @@ const (
 	// Furnish gives a new session the trees of its Parent, if any, and a worktree if there
 	// is a Request, with the files after Changes if there are any. It sets Added.
 	Furnish JobKind = "furnish"
-	// Clear removes a deleted session's trees, and its Worktree if there is one. It sets Kept.
+	// Clear removes a deleted session's trees, its attachments in Folders, and its Worktree if
+	// there is one. It sets Kept.
 	Clear JobKind = "clear"
+	// Locate sets Workspace to the one that a [Guard] has made of the job's. With OwnFolder, it
+	// makes the session a folder there, and sets Added.Workspace.
+	Locate JobKind = "locate"
+	// Forget has Agent, started in Workspace, delete its own sessions that Handles name.
+	Forget JobKind = "forget"
 )
 
 // Done is how a job ended.
@@ -63,7 +79,8 @@ type Done struct {
 	// Added has no Workspace if no worktree was made.
 	Added workspace.Added `json:"added,omitzero"`
 	// Kept says why the worktree was not removed.
-	Kept string `json:"kept,omitempty"`
+	Kept      string `json:"kept,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
 }
 
 func (r *Runner) startJob(job Job) {
@@ -94,9 +111,21 @@ func (r *Runner) startJob(job Job) {
 }
 
 func (r *Runner) runJob(ctx context.Context, job Job) (done Done, err error) {
+	if guard := r.cfg.Guard; guard != nil {
+		if err := guard.Job(&job); err != nil {
+			return done, err
+		}
+	}
 	session := r.cfg.Session
 	git := job.Files.Git
 	switch {
+	case job.Kind == Locate:
+		done.Workspace = job.Workspace
+		if job.OwnFolder {
+			done.Added.Workspace, err = workspace.AddFolder(job.Workspace, session)
+		}
+	case job.Kind == Forget:
+		err = job.forget(ctx)
 	case job.Kind == PlanRewind:
 		done.Rewind, err = job.plan(ctx, session)
 	case job.Kind == ApplyRewind && len(job.Steps) == 1:
@@ -112,14 +141,37 @@ func (r *Runner) runJob(ctx context.Context, job Job) (done Done, err error) {
 	case job.Kind == Furnish:
 		done.Added, err = job.furnish(ctx, session)
 	case job.Kind == Clear:
-		if job.Worktree != nil {
-			done.Kept, err = git.RemoveWorktree(ctx, *job.Worktree)
-		}
-		err = errors.Join(err, job.Files.Store.Remove(ctx, session))
+		done.Kept, err = job.clear(ctx, session)
 	default:
 		err = events.ErrUnsupported.With("this runner cannot do the job %q", events.Cut(string(job.Kind), 64))
 	}
 	return done, err
+}
+
+func (job Job) clear(ctx context.Context, session string) (kept string, err error) {
+	var left error
+	for _, dir := range job.Folders {
+		left = errors.Join(left, attached.Remove(dir, session))
+	}
+	if job.Worktree != nil {
+		kept, err = job.Files.Git.RemoveWorktree(ctx, *job.Worktree)
+	}
+	return kept, errors.Join(left, err, job.Files.Store.Remove(ctx, session))
+}
+
+func (job Job) forget(ctx context.Context) error {
+	if job.Driver == nil {
+		return events.ErrUnknownAgent.With("the runner no longer has the agent %q", events.Cut(job.Agent, 64))
+	}
+	store, keepsSessions := job.Driver.(agents.SessionStore)
+	if !keepsSessions {
+		return nil
+	}
+	var ids []string
+	for _, handle := range job.Handles {
+		ids = append(ids, store.SessionID(handle))
+	}
+	return store.DeleteSessions(ctx, job.Workspace, slices.Compact(slices.Sorted(slices.Values(ids))))
 }
 
 // folder opens a workspace that must be tracked.

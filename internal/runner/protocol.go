@@ -64,6 +64,8 @@ type Attach struct {
 type Start struct {
 	Generation uint64      `json:"generation"`
 	Kind       events.Kind `json:"kind"`
+	// By sent the prompt.
+	By events.Principal `json:"by,omitzero"`
 	// Prompt is as the log has it, so it may be abridged.
 	Prompt     events.Prompt     `json:"prompt"`
 	Options    map[string]string `json:"options,omitempty"`

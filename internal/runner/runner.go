@@ -28,6 +28,8 @@ type Config struct {
 	Seek func(ctx context.Context) (heldByOlder bool)
 	// TurnEnded, if set, is called after each turn. It must not block.
 	TurnEnded func()
+	// Guard is set if the runner's machine is not its owner's.
+	Guard Guard
 }
 
 // errQuit fails whatever a driver still waits for when its runner ends.

@@ -116,8 +116,8 @@ func (r *Runner) spoolFrame(frame Frame) error {
 	s := &r.spool
 	frame.Number = s.lastNumber() + 1
 	message := encodeMessage(frame)
-	if len(message) > maxFrame {
-		return events.ErrTooLarge.With("the agent sent a message of %d bytes; the limit is %d", len(message), maxFrame)
+	if limit := r.frameLimit(); len(message) > limit {
+		return events.ErrTooLarge.With("the agent sent a message of %d bytes; the limit is %d", len(message), limit)
 	}
 	s.textFrames++
 	if frame.Text == nil {

@@ -135,6 +135,12 @@ func (r *Runner) run(ctx context.Context, t *turn) (err error) {
 			err = fmt.Errorf("the agent's driver panicked: %v", value)
 		}
 	}()
+	if guard := r.cfg.Guard; guard != nil {
+		if err := guard.Start(&order); err != nil {
+			return err
+		}
+		t.Workspace = order.Workspace
+	}
 	if order.OverBudget {
 		if err := r.afford(ctx); err != nil {
 			return err

@@ -63,7 +63,7 @@ func chatOptions(cfg *config.Config, section config.ChatEdge) chat.Options {
 }
 
 func chatSettings(c config.ChatChannel) chat.Settings {
-	s := chat.Settings{Agent: c.Agent, Workspace: c.Workspace, Pool: c.Pool}
+	s := chat.Settings{Agent: c.Agent, Workspace: c.Workspace, Pool: c.Pool, Runner: c.Runner}
 	if c.Tools != "" {
 		s.Quiet = new(c.Tools == "quiet")
 	}

@@ -109,7 +109,7 @@ func (m *Machine) grant(c events.Command, gate events.Gate) (*events.Grant, *eve
 	case events.ScopeTool:
 		g.Tool = events.Cut(gate.Tool.Key(), 256)
 	case events.ScopeDir:
-		g.Dir = m.State.Settings.Workspace
+		g.Dir = OnRunner(m.State.Spec, m.State.Settings.Workspace)
 	}
 	return g, nil
 }

@@ -34,6 +34,8 @@ type Facts struct {
 	Files FileFacts
 	// Cap is one that the sender has reached, if the command [Machine.Spends].
 	Cap *spending.Reached
+	// RunnerRefusal is why the session's remote runner will not take the command; see [Machine.UsesRunner].
+	RunnerRefusal *events.Error
 }
 
 // handler decides a command. It emits nothing if it refuses.
@@ -121,6 +123,9 @@ func (m *Machine) dispatch(c events.Command, f Facts) *events.Error {
 	}
 	if refusal := m.checkPool(c); refusal != nil {
 		return refusal
+	}
+	if f.RunnerRefusal != nil {
+		return f.RunnerRefusal
 	}
 	if c.Kind == events.KindAnnounce && c.Sent.Before(m.rules.Restored) {
 		return events.ErrStale.With("it was pending in a backup that has been restored, and may have been delivered since")

@@ -166,6 +166,11 @@ func (m *Machine) checkMembers(c events.Command, _ Facts) *events.Error {
 func (m *Machine) allowedMCP(c events.Command) []events.MCPRef {
 	allowed := []events.MCPRef{}
 	for _, ref := range *c.Change.MCP {
+		if m.State.Spec.Runner != "" {
+			text := fmt.Sprintf("The MCP server %q was skipped: a runner uses only those that are set up on its machine.", ref.Name)
+			m.emit(events.Notice{Code: "mcp_forbidden", Text: text})
+			continue
+		}
 		remote := ref.Transport == "http" || ref.Transport == "sse"
 		if remote || c.By.Role == events.Admin || slices.Contains(m.State.Settings.MCP, ref) {
 			allowed = append(allowed, ref)

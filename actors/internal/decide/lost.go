@@ -18,12 +18,16 @@ func (m *Machine) Lose(now time.Time, why string, f TurnFacts) {
 }
 
 func (m *Machine) lose(why string, f TurnFacts) {
+	m.markLost(why)
+	m.resolveLost(f)
+}
+
+func (m *Machine) markLost(why string) {
 	m.dropRunner("the turn was lost")
 	m.closeOffer()
 	m.emit(events.Notice{Code: "turn_lost", Text: why})
 	m.emit(events.TurnLost{Generation: m.State.Turn.Generation, Leftovers: m.leftovers()})
 	m.withdrawGates("the turn was lost")
-	m.resolveLost(f)
 }
 
 // ResolveLost finishes what an earlier holder began for a lost turn, if it died part of the way.
@@ -64,6 +68,10 @@ func (m *Machine) lostTurn() *events.Error {
 
 // leaveLost is both discard and continue.
 func (m *Machine) leaveLost(c events.Command, f Facts) *events.Error {
+	if c.Kind == events.KindDiscard && m.State.Offline && m.running(c.Generation) {
+		m.giveUp(c.By, f.Turn)
+		return nil
+	}
 	if !m.State.Lost || m.State.Turn.Generation != c.Generation {
 		return events.ErrStale.With("turn %d is not a lost turn", c.Generation)
 	}

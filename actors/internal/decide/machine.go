@@ -152,6 +152,9 @@ func (m *Machine) Commit(batch Batch) events.Commit {
 // rises only while the session has something that an older owner would get wrong.
 func (m *Machine) minWriter() int {
 	s := m.State
+	if s.Spec.Runner != "" {
+		return 3 // it would run the agent on its own machine
+	}
 	// It would run the first agent, or run one beside its terminal program.
 	otherAgent := s.FirstAgent != "" || s.Native != nil
 	// It would run a prompt with no plan first, or without the instructions.

@@ -149,6 +149,10 @@ func (m *Machine) cancelTasks(c events.Command) bool {
 	if m.State.Turn != nil || c.Generation != m.State.Generation || len(m.State.Background) == 0 {
 		return false
 	}
-	m.dropRunner(c.By.String() + " stopped it")
+	why := c.By.String() + " stopped it"
+	if m.State.Offline {
+		why += " (which takes effect when the runner " + m.State.Spec.Runner + " is back)"
+	}
+	m.dropRunner(why)
 	return true
 }

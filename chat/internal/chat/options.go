@@ -51,6 +51,8 @@ type Options struct {
 // Settings are for the sessions that start in a chat. An empty field has its default.
 type Settings struct {
 	Agent, Workspace, Pool string
+	// Runner names a remote runner, if the sessions are to be on one.
+	Runner string
 	// Quiet hides tool activity and plans.
 	Quiet *bool
 }

@@ -95,6 +95,7 @@ func (r *reading) defaults() events.Spec {
 		Agent:     cmp.Or(here.Agent, r.options.Defaults.Agent),
 		Workspace: cmp.Or(here.Workspace, r.options.Defaults.Workspace),
 		Pool:      cmp.Or(here.Pool, r.options.Defaults.Pool),
+		Runner:    cmp.Or(here.Runner, r.options.Defaults.Runner),
 	}
 }
 

@@ -23,6 +23,19 @@ const (
 	maxRows  = 8
 )
 
+func (d *delivery) runnerChanged(b events.RunnerChanged) {
+	runner := "The runner " + d.Session.Summary().Runner
+	runner = words.Literal(strings.TrimSpace(runner)) // a delivery may know only the session's id
+	switch {
+	case b.Offline && d.Running:
+		d.line("⏳ " + runner + " is offline. The turn goes on when it is back; to give it up, send `/discard`.")
+	case b.Offline:
+		d.line("⏳ " + runner + " is offline. The session goes on when it is back.")
+	case d.Running:
+		d.line("ℹ️ " + runner + " is back.")
+	}
+}
+
 // fold adds an event to the feed of a thread. If it fails, the feed is as it was.
 func (d *delivery) fold(ctx context.Context, e events.Event) error {
 	switch b := e.Body.(type) {
@@ -42,6 +55,8 @@ func (d *delivery) fold(ctx context.Context, e events.Event) error {
 		if b.Reason != "" {
 			d.line("⏳ " + words.Literal(words.Sentence("Waiting: "+b.Reason)))
 		}
+	case events.RunnerChanged:
+		d.runnerChanged(b)
 	case events.InputSettled:
 		delete(d.Queue, b.Receipt.Admission)
 		prompt := slices.Contains([]events.Kind{events.KindSubmit, events.KindSteer, events.KindCompress}, b.Receipt.Kind)

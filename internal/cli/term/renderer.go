@@ -71,12 +71,26 @@ func (r *Renderer) event(e events.Event, state *events.State) {
 	if notice, ok := e.Body.(events.Notice); ok && !r.shows(state.Turn) && strings.HasPrefix(notice.Code, "mcp_") {
 		r.Note(Alert, "! "+notice.Text) // it is about the session's settings, whoever's turn is running
 	}
+	if changed, ok := e.Body.(events.RunnerChanged); ok && r.shows(state.Turn) {
+		r.runnerChanged(changed, state)
+	}
 	if r.shows(state.Turn) {
 		r.turnEvent(e.Body, state)
 		r.gateEvent(e.Body)
 	}
 	if r.Only == "" {
 		r.sessionEvent(e, state)
+	}
+}
+
+func (r *Renderer) runnerChanged(changed events.RunnerChanged, state *events.State) {
+	switch {
+	case changed.Offline && (r.Past || r.Spell == nil):
+		r.Note(Faint, "· the runner went offline")
+	case r.Past || r.Spell == nil:
+		r.Note(Faint, "· the runner was no longer offline")
+	case changed.Offline || state.HasWork():
+		r.Note(Alert, "! "+describe.RunnerChanged(changed, state, r.Spell("discard")))
 	}
 }
 

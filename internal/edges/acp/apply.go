@@ -75,6 +75,10 @@ func (w *window) showEvent(e events.Event) {
 		}
 	case events.InputWaiting:
 		w.remark("Waiting: " + b.Reason)
+	case events.RunnerChanged:
+		if text := describe.RunnerChanged(b, w.state, "/discard"); text != "" {
+			w.remark(text)
+		}
 	case events.AgentAttached:
 		if b.Primed {
 			w.notify("The agent began a new session of its own, and was given the conversation so far.")

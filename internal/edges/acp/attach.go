@@ -57,7 +57,8 @@ func (e *editor) newSession(c *call) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := e.belay.Open(c.ctx, events.Spec{Agent: e.cfg.Agent, Workspace: e.cfg.Paths.toOwner(a.cwd)})
+	spec := events.Spec{Agent: e.cfg.Agent, Workspace: e.cfg.Paths.toOwner(a.cwd), Runner: e.cfg.Runner}
+	s, err := e.belay.Open(c.ctx, spec)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,7 @@ type Config struct {
 	Connect func(context.Context) (*client.Client, *commands.Registry, error)
 
 	Agent, Model string
+	Runner       string
 	Mode         events.Mode
 	Paths        PathMap
 	Ask          Ask

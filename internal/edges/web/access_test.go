@@ -49,6 +49,9 @@ var access = map[string]struct {
 	"getReview":   {least: events.Viewer},
 	"getRights":   {least: events.Viewer},
 
+	"listRunners": {least: events.Viewer},
+	"linkRunner":  {status: 401}, // no user's token opens it
+
 	"streamFeed":  {least: events.Viewer},
 	"search":      {least: events.Viewer, query: "?q=rich"},
 	"getSpending": {least: events.Viewer},

@@ -66,6 +66,21 @@ var routes = []route{
 		handle:  (*call).listAgents,
 	},
 	{
+		pattern: "GET /v1/runners",
+		name:    "listRunners",
+		doc:     "The remote runners that the caller may prompt, or all of them for an admin, and whether each is online.",
+		role:    events.Viewer,
+		out:     runnerList{},
+		handle:  (*call).listRunners,
+	},
+	{
+		pattern: "GET /v1/runner-link",
+		name:    "linkRunner",
+		doc:     "For `belay runner`: a WebSocket, which takes a runner's token and no other. Its messages may change between versions.",
+		out:     octets,
+		handle:  (*call).linkRunner,
+	},
+	{
 		pattern: "POST /v1/sign-in",
 		name:    "signIn",
 		doc:     "Trades a token for a browser's cookie.",

@@ -122,6 +122,7 @@ func (a *action) spec(plan Plan) events.Spec {
 	return events.Spec{
 		Key:   a.source() + "/" + kind + "/" + events.Digest(toJSON(parts)),
 		Agent: s.Agent, Workspace: s.Workspace, Pool: s.Pool, OnLost: cmp.Or(s.OnLost, events.OnLostDiscard),
+		Runner:    s.Runner,
 		OwnFolder: s.Workspace == "", Unattended: s.Gates == "deny" || s.Gates == "" && s.Chat.Platform == "",
 	}
 }

@@ -16,9 +16,10 @@ func builtins() []command {
 		{Info{"context", "", "Show how full the model's context is", viewer}, inSession, (*call).context},
 		{Info{"tools", "", "List the agent's tools and MCP servers", viewer}, inSession, (*call).tools},
 
-		{Info{"new", "[agent] [folder] [--worktree | --no-worktree] [--base=branch]", "Start a new session", driver}, anywhere, (*call).create},
+		{Info{"new", "[agent] [folder] [--worktree | --no-worktree] [--base=branch] [--runner=name]", "Start a new session", driver}, anywhere, (*call).create},
 		{Info{"list", "[search]", "List your sessions", viewer}, anywhere, (*call).list},
 		{Info{"waiting", "", "List the requests and lost turns that wait for you", viewer}, anywhere, (*call).waiting},
+		{Info{"runners", "", "List the machines that you can start sessions on", viewer}, anywhere, (*call).runners},
 		{Info{"search", "words", "Find the turns of your sessions that hold the words", viewer}, anywhere, (*call).search},
 		{Info{"attach", "session", "Switch to a session, by name or id", viewer}, anywhere, (*call).attach},
 		{Info{"fork", "[name] [--turn=N]", "Copy the conversation into a new session, as it is now or with the files of a turn", driver}, inSession, (*call).fork},
@@ -33,7 +34,7 @@ func builtins() []command {
 		{Info{"redo", "", "Take the last undo back, with the files if it rewound them", driver}, inSession, (*call).redo},
 		{Info{"retry", "[--files]", "Undo the last turn and run its prompt again", driver}, inSession, (*call).retry},
 		{Info{"reset", "", "Empty the agent's context; the log keeps every turn", driver}, inSession, (*call).reset},
-		{Info{"discard", "", "Go on without a lost turn", driver}, inSession, (*call).discard},
+		{Info{"discard", "", "Go on without a lost turn, or one whose runner is offline", driver}, inSession, (*call).discard},
 		{Info{"continue", "", "Carry on after a lost turn or an expired request, or stop waiting for a usage limit", driver}, inSession, (*call).resume},
 
 		{Info{"diff", "[turn | last]", "Show what the session, or one turn, did to files", viewer}, inSession, (*call).diff},

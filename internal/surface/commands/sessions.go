@@ -26,6 +26,9 @@ func (c *call) create(ctx context.Context) (Result, error) {
 	if base, given := c.option("base"); given {
 		spec.Base = base
 	}
+	if runner, given := c.option("runner"); given {
+		spec = moveTo(spec, runner)
+	}
 	agent, folder, _ := strings.Cut(c.args, " ")
 	if strings.ContainsAny(agent, `/\`) || strings.IndexAny(agent, ".~") == 0 {
 		agent, folder = "", c.args
@@ -49,6 +52,11 @@ func (c *call) create(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	reply := fmt.Sprintf("Started the session %s, with %s in %s.", s.ID(), state.Spec.Agent, state.Settings.Workspace)
+	if runner := state.Spec.Runner; runner != "" && state.Settings.Workspace == "" {
+		reply = fmt.Sprintf("Started the session %s. Its prompts wait until the runner %s is online.", s.ID(), runner)
+	} else if runner != "" {
+		reply = strings.TrimSuffix(reply, ".") + " on the runner " + runner + "."
+	}
 	return Result{Attach: s, Reply: withNotices(reply, state)}, nil
 }
 
@@ -65,6 +73,7 @@ func (c *call) inherited(ctx context.Context) events.Spec {
 	spec := events.Spec{Pool: c.Defaults.Pool, Agent: c.Defaults.Agent, Workspace: c.Defaults.Workspace, OnLost: c.Defaults.OnLost}
 	spec.Isolation = c.Defaults.Isolation
 	spec.Base = c.Defaults.Base
+	spec.Runner = c.Defaults.Runner
 	if c.Session == nil {
 		return spec
 	}
@@ -72,6 +81,7 @@ func (c *call) inherited(ctx context.Context) events.Spec {
 	if state, err := c.state(ctx); err == nil {
 		now := state.Summary()
 		spec.Pool, spec.Agent, spec.Workspace = now.Pool, now.Agent, cmp.Or(now.Origin, now.Workspace)
+		spec.Runner = runnerOf(now.Spec, c.Client.Principal())
 	}
 	return spec
 }

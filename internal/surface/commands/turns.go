@@ -64,7 +64,10 @@ func (c *call) aimAtTurn(ctx context.Context, kind events.Kind) error {
 }
 
 func (c *call) stop(ctx context.Context) (Result, error) {
-	return Result{Reply: "Stopped."}, c.aimAtTurn(ctx, events.KindCancel)
+	if err := c.aimAtTurn(ctx, events.KindCancel); err != nil {
+		return Result{Reply: "Stopped."}, err
+	}
+	return Result{Reply: Stopped(ctx, c.Session, c.spell("discard"))}, nil
 }
 
 func (c *call) discard(ctx context.Context) (Result, error) {

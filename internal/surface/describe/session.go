@@ -18,6 +18,9 @@ func Name(s events.Summary) string { return cmp.Or(s.Name, s.ID) }
 func Session(s events.Summary, reader events.Principal, now time.Time) string {
 	name := FullName(s, reader)
 	line := fmt.Sprintf("%s: %s, %s, %s ago", name, s.Activity, Count(s.Turns, "turn"), Span(now.Sub(s.Updated)))
+	if s.Offline {
+		line += ", runner offline"
+	}
 	if s.Unread {
 		line += ", unread"
 	}
@@ -32,6 +35,13 @@ func Session(s events.Summary, reader events.Principal, now time.Time) string {
 
 // Activity is a phrase for what a session is doing.
 func Activity(s *events.State) string {
+	if s.Offline {
+		return activity(s) + ", and " + Offline(s)
+	}
+	return activity(s)
+}
+
+func activity(s *events.State) string {
 	switch a := s.Activity(); {
 	case a == events.ActivityDeleted:
 		return s.Deleted.Cause.Message
@@ -90,6 +100,7 @@ func Facts(s *events.State) (facts []Fact) {
 	add("Last turn", LastEnding(s.Summary()), true)
 	add("Background", cmp.Or(Tasks(s.Background), s.BackgroundStopped), true)
 	add("Archived", "yes; a new prompt brings it back", s.Settings.Archived)
+	add("Runner", s.Spec.Runner, true)
 	add("Agent", s.Spec.Agent, true)
 	add("Model", Option(s, "model"), true)
 	add("Mode", Mode(s.Settings.Mode), true)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/belay/belay/internal/retry"
 	"github.com/belay/belay/internal/transport/relay"
 )
 
@@ -37,6 +38,8 @@ type Socket struct {
 	mu     sync.Mutex
 	queue  [][]byte
 	queued int
+	// writing is set while a message that has left the queue is being sent.
+	writing bool
 }
 
 // New takes a connection over, until Close.
@@ -52,6 +55,17 @@ func New(conn *websocket.Conn) *Socket {
 func (s *Socket) Close() {
 	s.cancel(errors.New("the link was closed"))
 	_ = s.conn.CloseNow() // it may be closed already
+}
+
+// Flush gives the queue a second to be sent, and then says goodbye.
+func (s *Socket) Flush() {
+	defer time.AfterFunc(time.Second, s.Close).Stop()
+	_ = retry.Poll(s.ctx, func() (bool, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return len(s.queue) == 0 && !s.writing, nil
+	})
+	_ = s.conn.Close(websocket.StatusGoingAway, "") // the peer may have gone first
 }
 
 // Send queues a message, and keeps it.
@@ -91,7 +105,8 @@ func (s *Socket) write() {
 func (s *Socket) next() (message []byte, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.queue) == 0 {
+	s.writing = len(s.queue) > 0
+	if !s.writing {
 		return nil, false
 	}
 	message = s.queue[0]

@@ -25,6 +25,7 @@ export function placeholder({ head, gates, rights }) {
  */
 export function activity(head) {
   if (head.deleted) return `This session is gone: ${head.deleted}.`;
+  if (head.offline) return ""; // a card says so
   if (head.stopping) return "Stopping…";
   if (head.status === "running") return "Working…";
   if (head.waiting || !head.held) return head.waiting;
@@ -61,6 +62,6 @@ export function refusal({ head, rights }) {
  * whereabouts is the line under the title.
  * @param {Head} head
  */
-export function whereabouts({ archived, agent, workspace, branch, members }) {
-  return [archived && "Archived", agent, workspace, branch, members && "shared"].filter(Boolean).join(" · ");
+export function whereabouts({ archived, agent, runner, workspace, branch, members }) {
+  return [archived && "Archived", agent, runner && `on ${runner}`, workspace, branch, members && "shared"].filter(Boolean).join(" · ");
 }

@@ -18,6 +18,7 @@ function drawRow(row, s) {
   const state = s.status === "idle" ? outcome?.label : statuses[s.status];
   const details = [
     state,
+    s.offline && "Runner offline",
     s.background && "Background work",
     s.archived && "Archived",
     s.title && s.name,

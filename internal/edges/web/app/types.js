@@ -17,6 +17,8 @@
  * @property {string} [title]
  * @property {string} [agent]
  * @property {string} [workspace]
+ * @property {string} [runner]
+ * @property {boolean} [offline]
  * @property {"idle" | "queued" | "running" | "waiting" | "lost" | "deleted"} status
  * @property {Principal} creator
  * @property {{session: string}} [fork]

@@ -13,6 +13,7 @@ import { expireHints } from "../outbox.js";
 import { queue } from "../pending.js";
 import { pickers } from "../pickers.js";
 import { reading } from "../reading.js";
+import { offlineCard } from "../runners.js";
 import { follower } from "../scroll.js";
 import { details } from "../settings.js";
 import { actsOn, steadyButton } from "../steady.js";
@@ -55,6 +56,9 @@ function conversation(page, session, linked, left) {
   const lost = h("div");
   const showLost = keyed(lost, (/** @type {Head} */ head) => String(head.turns),
     (head) => lostCard(session, head.turns, head.leftovers, picture?.rights));
+  const offline = h("div");
+  const showOffline = keyed(offline, (/** @type {Head} */ head) => `${head.turns} ${head.status} ${head.stopping}`,
+    (head) => offlineCard(session, head));
   const reader = reading(page, left, view.showTop);
 
   const queued = queue(session);
@@ -91,6 +95,7 @@ function conversation(page, session, linked, left) {
     fill(tasks, ...background(head));
     stop.hidden = !may("driver") || (head.status !== "running" && head.status !== "waiting" && !head.tasks);
     showLost(head.status === "lost" ? [head] : []);
+    showOffline(head.offline ? [head] : []);
     queued.show(head.queue);
     options.show(head);
     dialog.show(head);
@@ -129,7 +134,7 @@ function conversation(page, session, linked, left) {
     view.showTop(turn);
   }
 
-  fill(column, turns.element, tasks, working, gates, lost, barred, reader.element, box.letters.element);
+  fill(column, turns.element, tasks, working, gates, lost, offline, barred, reader.element, box.letters.element);
   fill(page,
     // The status changes its width, and must not push the controls from under the pointer.
     pageHeader(h("div", { class: "titles" }, heading, place), status, sessionTabs(session), more),
