@@ -23,7 +23,9 @@ type Edge struct {
 	Lanes int
 	// OwnerTOML is whole sections to add to the owners' configuration, such as [users.NAME].
 	OwnerTOML string
-	Start     func(*Run) Sender
+	// Unreleased leaves it out of a run that starts on the released programs.
+	Unreleased bool
+	Start      func(*Run) Sender
 }
 
 // Sender takes one input from its sending to its ending.

@@ -73,6 +73,7 @@ type Run struct {
 
 // run carries out a plan, and returns the evidence.
 func run(t testing.TB, p plan) (*Run, evidence) {
+	p.edges = slices.DeleteFunc(slices.Clone(p.edges), func(e Edge) bool { return e.Unreleased && p.release != nil })
 	r := &Run{T: t, Cluster: testbed.StartOn(t, p.store, p.release), plan: p, injected: map[string]int{}}
 	r.said.inputs, r.said.runnersLost = map[string]*account{}, map[string]int{}
 	r.Cluster.Shards = p.shards

@@ -24,7 +24,7 @@ const isolatedVariable = "BELAY_TEST_ISOLATED"
 func Isolate(t *testing.T) bool {
 	t.Helper()
 	if os.Getenv(isolatedVariable) != "" {
-		if err := raiseLoopback(); err != nil {
+		if err := RaiseLoopback(); err != nil {
 			t.Fatalf("bringing up loopback: %v", err)
 		}
 		checkIsolated(t)
@@ -62,7 +62,8 @@ func Isolate(t *testing.T) bool {
 	return false
 }
 
-func raiseLoopback() error {
+// RaiseLoopback brings up loopback in the calling thread's network namespace.
+func RaiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err

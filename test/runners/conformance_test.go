@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	if process.IsRunner() {
 		os.Exit(server.RunRunner())
 	}
-	os.Exit(m.Run())
+	harness.Main(m)
 }
 
 // driverCase returns a subject, and its driver's settings for a runner's process.

@@ -76,8 +76,10 @@ func (l *Link) pass() bool {
 }
 
 // to returns an address that leads to target over the link.
-func (l *Link) to(target string) string {
-	return serve(l.t, func(near net.Conn) {
+func (l *Link) to(target string) string { return serve(l.t, l.forwardTo(target)) }
+
+func (l *Link) forwardTo(target string) func(near net.Conn) {
+	return func(near net.Conn) {
 		if !l.pass() {
 			return
 		}
@@ -89,7 +91,7 @@ func (l *Link) to(target string) string {
 		}
 		go l.carry(near, far)
 		l.carry(far, near)
-	})
+	}
 }
 
 func (l *Link) carry(to, from net.Conn) {
@@ -109,6 +111,10 @@ func (l *Link) carry(to, from net.Conn) {
 func serve(t testing.TB, handle func(net.Conn)) (addr string) {
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
 	harness.Must(t, err)
+	return serveOn(t, socket, handle)
+}
+
+func serveOn(t testing.TB, socket net.Listener, handle func(net.Conn)) (addr string) {
 	t.Cleanup(func() { socket.Close() })
 	go func() {
 		for {
