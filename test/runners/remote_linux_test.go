@@ -272,9 +272,15 @@ func TestTheRunnersFileSaysWhoAndWhatAndWhere(t *testing.T) {
 	if prompts := l.Prompts(); slices.Contains(prompts, "hi") {
 		t.Errorf("the agent was given %q", prompts)
 	}
+}
 
-	l.Configure("")
-	l.Run("runner", "--config", l.Config, "--check").Want(2, "add them under [owner]")
+func TestARunnerChecksItsFileWithoutAServer(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t, "")
+	b.Run("runner", "--config", b.Config, "--check").Want(2, "add them under [owner]")
+	b.Configure(fmt.Sprintf("[owner]\nworkspaces = [%q]\n", b.Workspace))
+	b.Run("runner", "--config", b.Config, "--check").Want(0, "It offers fake in "+b.Workspace)
+	b.Run("runner", "--config", b.Config, "--url", "http://127.0.0.1:1").Want(2, "$BELAY_TOKEN is empty")
 }
 
 func TestADirectoryGrantIsForTheMachineWhereItWasGiven(t *testing.T) {
