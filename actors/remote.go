@@ -125,7 +125,7 @@ func (s *session) reauthoriseRemote() error {
 	if err := s.lookUpRemote(); err != nil {
 		return err
 	}
-	s.machine.RefuseQueued(s.now(), s.remote.record.Refuses)
+	s.machine.RefuseForRunner(s.now(), s.remote.record.Refuses)
 	return nil
 }
 

@@ -70,7 +70,7 @@ func (r Remote) settings() (remote.Config, error) {
 	}
 	// Trees of its own, so that the server cannot name those of a `belay up` on this machine.
 	file.Owner.TreesDir = cmp.Or(file.Owner.TreesDir, filepath.Join(r.DataDir, "runner-trees"))
-	roster, err := NewRoster(file, r.DataDir)
+	roster, err := NewRosterHiding(file, r.DataDir)
 	if err != nil {
 		return remote.Config{}, err
 	}

@@ -26,8 +26,8 @@ func (m *Machine) UsesRunner(c events.Command) bool {
 	return true
 }
 
-// RefuseQueued ends each queued input for whose sender refusal has a reason.
-func (m *Machine) RefuseQueued(now time.Time, refusal func(sender events.Principal) *events.Error) {
+// RefuseForRunner ends each queued input for whose sender refusal has a reason.
+func (m *Machine) RefuseForRunner(now time.Time, refusal func(sender events.Principal) *events.Error) {
 	m.begin(now)
 	for _, a := range slices.Clone(m.State.Queue) {
 		if cause := refusal(a.By); cause != nil && a.ID != m.State.Offered {
