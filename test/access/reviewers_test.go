@@ -17,6 +17,8 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/surface/commands"
 	"github.com/belay/belay/test/rig/harness"
 )
 
@@ -314,6 +316,35 @@ func TestAReviewerAnswersInADirectMessage(t *testing.T) {
 	kim.wantCount(0, secret)
 	if slices.ContainsFunc(kim.Shown(kim.place), func(m chattest.Shown) bool { return len(m.Buttons) > 0 }) {
 		t.Errorf("a card is still open: %+v", kim.Shown(kim.place))
+	}
+}
+
+func TestAReviewerAnswersByASlashCommand(t *testing.T) {
+	w, dans := newReviewWorld(t)
+	registry, err := commands.New(config.Commands{})
+	w.must(err)
+	for _, step := range []struct {
+		id, text string
+		public   bool
+		want     string
+	}{
+		{"a", "/waiting", true, "Ask in a direct message"},
+		{"b", "/waiting dan/demo g2-1", true, "ask in a direct message"},
+		{"c", "/waiting", false, "dan/demo, g2-1 for dan"},
+		{"d", "/waiting dan/demo g2-1", false, "$ make deploy"},
+		{"e", "/waiting dan/demo allow", false, "write it as"},
+		{"f", "/waiting dan/demo g2-1 sure", false, "not an answer"},
+		{"g", "/waiting dan/demo g2-1 deny: use staging", false, "Answered g2-1."},
+		{"g", "/waiting dan/demo g2-1 deny: use staging", false, "Answered g2-1."},
+		{"h", "/waiting dan/demo g2-1 allow", false, "denied by kim"},
+	} {
+		res, _, err := registry.Handle(w.ctx, commands.Request{Client: w.kim, InputID: step.id, Text: step.text, Public: step.public})
+		if err != nil || !strings.Contains(res.Reply, step.want) {
+			t.Errorf("%s gave %+v, %v; want %q", step.text, res, err, step.want)
+		}
+	}
+	if r, err := dans.Wait(w.ctx, "deploy"); err != nil || r.Denied != 1 {
+		t.Errorf("the turn ended with %+v, %v", r, err)
 	}
 }
 

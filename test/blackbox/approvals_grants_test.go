@@ -82,12 +82,14 @@ func TestRolesAndSharingTakeEffectAtOnce(t *testing.T) {
 	b.Run("run", "-s", "out", "--as", "kim", "--workspace", b.Dir, "hi").Want(1, "only an admin may work outside")
 	turn := runToGate(b, "-s", "s", "--as", "kim", "[ask] secret plans")
 
+	private := b.Session("s").ID()
 	for _, command := range []string{"show", "replay", "watch", "approve", "stop", "fork"} {
-		if r := b.Run(command, "s", "--as", "ann").Want(1, "not shared with ann"); strings.Contains(r.Stdout+r.Stderr, "secret") {
+		b.Run(command, "kim/s", "--as", "ann").Want(1, "there is no session")
+		if r := b.Run(command, private, "--as", "ann").Want(1, "not shared with ann"); strings.Contains(r.Stdout+r.Stderr, "secret") {
 			t.Fatalf("%s showed a private session", command)
 		}
 	}
-	b.Run("run", "-s", "s", "--as", "ann", "hi").Want(1, "not shared with ann")
+	b.Run("run", "-s", private, "--as", "ann", "hi").Want(1, "not shared with ann")
 	b.Run("sessions", "--as", "ann").Want(0, "There are no sessions")
 	b.Run("share", "s", "nobody").Want(1, `no user "nobody"`)
 	b.Run("share", "s", "vi", "--as", "kim").Want(0, "Shared with: vi")

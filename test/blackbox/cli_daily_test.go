@@ -139,7 +139,7 @@ func TestCLIOffersOnlyWhatItsReaderMayDo(t *testing.T) {
 	shown := laptop.Run("show", "demo", "--url", b.Info().URL).Want(0, who).Stdout
 	pasteCommand(t, b, b.Run("show", "demo", "--as", "kim").Want(0).Stdout, "approve").Want(0)
 	for _, screen := range []string{running.whole(), watching.Stdout.String(), shown} {
-		if strings.Contains(screen, "approve demo") || strings.Contains(screen, "allow`") {
+		if strings.Contains(screen, "approve admin/demo") || strings.Contains(screen, "allow`") {
 			t.Errorf("a driver is offered an approval:\n%s", screen)
 		}
 	}

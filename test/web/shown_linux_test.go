@@ -21,6 +21,7 @@ func TestWhatIsShownIsTrue(t *testing.T) {
 	o.try("verdicts stand beside their requests", verdictsStandBesideRequests)
 	o.try("a grant for a folder can be revoked", folderGrantIsRevoked)
 	o.try("the page follows its user", pageFollowsItsUser)
+	o.try("people are offered what they may do", offersFollowRights)
 	o.try("the timeline is never stale in silence", timelineKeepsUp)
 	o.try("links open at a turn and at an event", linksOpenAtTheirPlace)
 }

@@ -18,7 +18,7 @@ func builtins() []command {
 
 		{Info{"new", "[agent] [folder] [--worktree | --no-worktree] [--base=branch] [--runner=name]", "Start a new session", driver}, anywhere, (*call).create},
 		{Info{"list", "[search]", "List your sessions", viewer}, anywhere, (*call).list},
-		{Info{"waiting", "", "List the requests and lost turns that wait for you", viewer}, anywhere, (*call).waiting},
+		{Info{"waiting", "[session gate [answer]]", "List what waits for you in every session, or read or answer one request", viewer}, anywhere, (*call).waiting},
 		{Info{"search", "words", "Find the turns of your sessions that hold the words", viewer}, anywhere, (*call).search},
 		{Info{"attach", "session", "Switch to a session, by name or id", viewer}, anywhere, (*call).attach},
 		{Info{"runners", "", "List the machines that you can start sessions on", viewer}, anywhere, (*call).runners},
