@@ -41,7 +41,7 @@ function items() {
  */
 function reviewEntry(session, input, card) {
   return h("article", { class: "wanted to-review" },
-    h("b", { dir: "auto" }, `${who(input.by)} needs a review`),
+    h("b", { dir: "auto" }, `${input.by.user} needs a review`),
     h("p", { class: "aside" }, [session.name, session.agent, session.workspace].filter(Boolean).join(" · ")),
     h("blockquote", { dir: "auto", tabindex: 0, "aria-label": "The prompt" }, input.text),
     card,
