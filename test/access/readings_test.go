@@ -88,7 +88,7 @@ func (s *scene) calls(transport string, via reach, c *client.Client) []reading {
 			return show(session.Upload(s.ctx, client.File{Data: []byte("a")}))
 		}},
 		{name: "Session", works: "work", read: func() string {
-			found, err := c.Session(s.ctx, "work")
+			found, err := c.Session(s.ctx, session.ID())
 			if err != nil {
 				return show(nil, err)
 			}
@@ -133,6 +133,8 @@ func (s *scene) calls(transport string, via reach, c *client.Client) []reading {
 
 // browse makes a request with kim's cookie, and copies the answer as it comes.
 func (s *scene) browse(method, path string, out io.Writer) (status int, _ error) {
+	// A session that kim has lost is refused by its id. By its name, it is not found.
+	path = strings.Replace(path, "/sessions/work", "/sessions/"+s.session.ID(), 1)
 	req, err := http.NewRequestWithContext(s.t.Context(), method, s.web.URL+path, nil)
 	if err != nil {
 		return 0, err
