@@ -36,7 +36,7 @@ export function offlineCard(session, head) {
   const giveUp = () => control(session, { kind: "discard", generation: head.turns });
   const outlook = head.stopping
     ? "The agent may still be at work there. It is stopped when the runner is back."
-    : "Nothing is lost, and the session goes on when it is back.";
+    : "The session goes on when it is back.";
   return h("section", { class: "card offline", "aria-label": "The runner is offline" },
     h("header", {}, icon("clock"), h("h2", {}, `The runner ${head.runner} is offline`)),
     h("p", {}, outlook),
