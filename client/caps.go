@@ -130,10 +130,11 @@ func (d *direct) liftCap(ctx context.Context, by events.Principal, lift Lift) (C
 		spender.UserID = user.ID
 	}
 	pools, err := tally.Pools(ctx, d.store)
-	if err == nil {
-		err = tally.Lift(ctx, pools, tally.Lifting{By: by, Spender: spender, Period: lift.Period, To: lift.To}, time.Now())
-	}
 	if err != nil {
+		return Caps{}, err
+	}
+	lifting := tally.Lifting{By: by, Spender: spender, Period: lift.Period, To: lift.To}
+	if err := tally.Lift(ctx, pools, lifting, time.Now()); err != nil {
 		return Caps{}, err
 	}
 	return capsOf(ctx, pools, spender)

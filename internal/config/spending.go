@@ -84,7 +84,8 @@ func (p CapPair) limits(fallback spending.Limits) spending.Limits {
 // Resolve gives the caps as owners hold people to them.
 func (c Caps) Resolve() spending.Caps {
 	caps := spending.Caps{Default: c.limits(nil), Named: map[string]spending.Limits{}, Zone: c.TimeZone}
-	for prefix, named := range map[string]map[string]CapPair{"": c.Users, "route:": c.Routes, "schedule:": c.Schedules} {
+	byPrefix := map[string]map[string]CapPair{"": c.Users, "route:": c.Routes, "schedule:": c.Schedules}
+	for prefix, named := range byPrefix {
 		for name, pair := range named {
 			caps.Named[prefix+name] = pair.limits(caps.Default)
 		}

@@ -59,8 +59,8 @@ func (d *database) totals(by events.Principal, q protocol.Spend, zone *time.Loca
 	}
 	sums := map[[3]string]protocol.Total{}
 	var row protocol.Total
-	for range d.each(query, values,
-		&row.Key, &row.Day, &row.Currency, &row.Turns, &row.InputTokens, &row.OutputTokens, &row.CachedTokens, &row.Cost) {
+	for range d.each(query, values, &row.Key, &row.Day, &row.Currency,
+		&row.Turns, &row.InputTokens, &row.OutputTokens, &row.CachedTokens, &row.Cost) {
 		if q.By == "day" {
 			row.Key = dateOf(row.Key, zone)
 		}

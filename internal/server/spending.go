@@ -31,7 +31,7 @@ func watchSpending(cfg *actors.Config, registry prometheus.Registerer) {
 		tokens:   counter("belay_tokens_total", "Tokens that agents have used.", "agent", "kind"),
 		cost:     counter("belay_cost_usd_total", "Their cost, as reported or priced.", "agent"),
 		unpriced: counter("belay_unpriced_turns_total", "Turns under a cap that had no cost to count.", "agent"),
-		refusals: counter("belay_cap_refusals_total", "Prompts refused and turns stopped by a cap.", "spender", "period"),
+		refusals: counter("belay_cap_refusals_total", "Work refused or stopped by a cap.", "spender", "period"),
 	}
 	for name := range cfg.Drivers {
 		w.agents[name] = true

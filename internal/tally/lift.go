@@ -42,7 +42,8 @@ func Lift(ctx context.Context, pools []*Tally, l Lifting, now time.Time) error {
 			continue
 		}
 		if limit := all[i].Limit; l.To != 0 && l.To < limit {
-			refusal = events.ErrInvalid.With("%s is below the %s cap of %s; give the new cap, and not what to add to it",
+			refusal = events.ErrInvalid.With(
+				"%s is below the %s cap of %s; give the new cap, and not what to add to it",
 				spending.Money(l.To), l.Period, spending.Money(limit))
 			continue
 		}
@@ -65,7 +66,8 @@ func (t *Tally) lift(ctx context.Context, l Lifting, before spending.Standing, n
 	if l.To != 0 {
 		extent = "to " + spending.Money(l.To)
 	}
-	detail := fmt.Sprintf("the %s cap of %s, %s, until %s", l.Period, spending.Money(before.Limit), extent, before.Until())
+	detail := fmt.Sprintf("the %s cap of %s, %s, until %s",
+		l.Period, spending.Money(before.Limit), extent, before.Until())
 	// Logging comes first, so that no lift holds which the log does not have.
 	act := events.AdminAct{Act: "cap.lifted", Subject: l.Spender.User, Detail: detail, By: l.By}
 	if err := t.store.RecordAct(ctx, act); err != nil {

@@ -94,7 +94,8 @@ func (m *Machine) noteUnpriced(completed bool, day string) {
 		return
 	}
 	charge.Unpriced = agent
-	text := fmt.Sprintf("This turn does not count towards the cap of %s, because the agent %s %s.", charge.User, agent, why)
+	text := fmt.Sprintf("This turn does not count towards the cap of %s, because the agent %s %s.",
+		charge.User, agent, why)
 	m.emit(events.Notice{Code: unpricedNotice, Text: text})
 	m.emit(events.UsageAdded{Charge: charge})
 }

@@ -72,7 +72,7 @@ func ParseLift(words []string) (lift client.Lift, err error) {
 	}
 	n := len(words)
 	if n < 2 || !isPeriod(words[n-1]) {
-		return client.Lift{}, events.ErrInvalid.With("say whose cap, daily or monthly, and any new amount: kim daily 25")
+		return client.Lift{}, events.ErrInvalid.With("name the spender, the period and any amount: kim daily 25")
 	}
 	lift.Spender = strings.Join(words[:n-1], " ")
 	lift.Period = strings.ToLower(words[n-1])

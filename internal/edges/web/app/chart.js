@@ -76,7 +76,8 @@ export function chart(title, days, series, format) {
     for (const one of bars) one.classList.toggle("current", one.dataset.day === day);
     fill(chosen, h("b", {}, dateOf(day)), ` ${format(totalOf(series, day))}`);
     fill(legend, ...series.map((one, index) =>
-      h("li", {}, swatch(index), h("bdi", {}, one.name), h("span", { class: "aside" }, format(one.values.get(day) ?? 0)))));
+      h("li", {}, swatch(index), h("bdi", {}, one.name),
+        h("span", { class: "aside" }, format(one.values.get(day) ?? 0)))));
   };
   // A bar may be narrower than a finger, so the whole plot takes the pointer.
   const point = (/** @type {PointerEvent} */ event) => {

@@ -100,7 +100,8 @@ function report(totals, { by, show }, days) {
     drawn.length > 0 && chart(title, days, series, format),
     drawn.length === 0 && h("p", {}, `No agent has reported ${measure === "cost" ? "a cost" : "tokens"} in that time.`),
     totalsTable(by, groups, all),
-    foreign.length > 0 && h("p", { class: "aside" }, `Costs in ${foreign.join(", ")} are left out; belay spend has them.`),
+    foreign.length > 0 &&
+      h("p", { class: "aside" }, `Costs in ${foreign.join(", ")} are left out; belay spend has them.`),
   ];
 }
 
@@ -140,7 +141,8 @@ function mount(page, _, left) {
     const totals = answer.totals.filter((total) => days.includes(total.day));
     fill(body, ...report(totals, chosen, days));
     const whose = may("admin") ? "Everyone's turns" : "Your turns";
-    fill(status, totals.length ? `${whose}, by the day that they started on in ${zone}.` : "No turn has run in that time.");
+    const shown = `${whose}, by the day that they started on in ${zone}.`;
+    fill(status, totals.length ? shown : "No turn has run in that time.");
     if (answer.indexing === undefined) return;
     fill(status, `The index is being built (${Math.floor(100 * answer.indexing)}%), so some turns may be missing.`);
     timer = setTimeout(load, 1000);
