@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/belay/belay/actors/internal/decide"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/access"
+	"github.com/belay/belay/internal/identity/directory"
 )
 
 // access makes an empty list nil, which is how it reads back from the directory.
@@ -35,6 +37,7 @@ func (o *Owner) recordAccess() error {
 	return errors.Join(
 		o.warnOfUnusable(ctx, "approvals.reviewers", o.cfg.Reviewers, events.Approver),
 		o.warnOfUnusable(ctx, "owner.users", o.cfg.Users, events.Driver),
+		o.warnOfUnusable(ctx, "caps.users", slices.Sorted(maps.Keys(o.cfg.Caps.Named)), events.Viewer),
 	)
 }
 
@@ -115,7 +118,7 @@ func (o *Owner) reviewOutlets(ctx context.Context, state *events.State) ([]event
 				From:     state.TurnStart,
 				Personal: true,
 			}
-			if decide.ValidKind(b.Kind) {
+			if decide.ValidKind(b.Kind) && platform != directory.SignOnPlatform {
 				bindings = append(bindings, b)
 			}
 		}

@@ -52,6 +52,8 @@ func TestAPoolCanBeLimitedToSomeUsers(t *testing.T) {
 		{Kind: events.KindMerge},
 		{Kind: events.KindConfigure, Change: &events.Change{Agent: "fake"}},
 		{Kind: events.KindConfigure, Change: &events.Change{Workspace: w.Workspace}},
+		{Kind: events.KindConfigure, Change: &events.Change{Options: map[string]string{"model": "large"}}},
+		{Kind: events.KindConfigure, Change: &events.Change{MCP: &[]events.MCPRef{{Name: "docs", Transport: "http"}}}},
 	} {
 		if _, err := lees.Control(w.ctx, c); !errors.Is(err, events.ErrForbidden) || !strings.Contains(err.Error(), "owner.users") {
 			t.Errorf("%s gave %v", c.Kind, err)

@@ -43,7 +43,10 @@ func directsAgent(c events.Command) bool {
 	if c.Kind != events.KindConfigure || c.Change == nil {
 		return false
 	}
-	return c.Change.Agent != "" || c.Change.Workspace != "" || c.Change.Instructions != nil
+	change := c.Change
+	addsServers := change.MCP != nil && len(*change.MCP) > 0
+	return change.Agent != "" || change.Workspace != "" || change.Instructions != nil ||
+		len(change.Options) > 0 || addsServers
 }
 
 // refuseUnrunnable ends the queued inputs that an owner with other settings admitted.
