@@ -32,6 +32,8 @@ type FileSettings struct {
 	Git workspace.Options `json:"git,omitzero"`
 	// Setup is a program to run in each new worktree, and its arguments.
 	Setup []string `json:"setup,omitempty"`
+	// Listed says whether files may be changed in a folder, given by its real path. Only a [Guard] sets it.
+	Listed func(dir string) bool `json:"-"`
 }
 
 // open returns nil if the workspace is not tracked. Outside a repository that takes no process.
@@ -39,7 +41,11 @@ func (s FileSettings) open(ctx context.Context, dir string) (*trees.Folder, erro
 	if !s.Track {
 		return nil, nil
 	}
-	return s.Store.Open(ctx, dir, s.Always)
+	folder, err := s.Store.Open(ctx, dir, s.Always)
+	if folder != nil {
+		folder.Listed = s.Listed
+	}
+	return folder, err
 }
 
 // recording follows the files through one turn. A failure is a notice, and never fails the turn.

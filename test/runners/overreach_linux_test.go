@@ -178,3 +178,33 @@ func TestAServerCannotWidenARunnersFile(t *testing.T) {
 	}
 	wantPromptsOnce(t, l.Belay, "allowed")
 }
+
+func TestARewindStaysInARunnersFolders(t *testing.T) {
+	t.Parallel()
+	l := &laptop{Belay: harness.New(t, ""), t: t, token: "any"}
+	part := filepath.Join(l.Workspace, "part")
+	harness.Must(t, os.MkdirAll(part, 0o755))
+	harness.Repository(t, l.Workspace, "echo one > part/.envrc")
+	l.Configure(fmt.Sprintf("[owner]\nworkspaces = [%q]\n", part))
+	o := newOverreacher(t, l)
+	session := client.NewID()
+	do := func(kind runner.JobKind, steps ...trees.Step) string {
+		return o.order(session, "", runner.Order{Job: &runner.Job{Kind: kind, Workspace: part, Steps: steps}})
+	}
+	if got := do(runner.PlanRewind); got != "" { // which records the folder
+		t.Fatal(got)
+	}
+
+	empty := harness.Sh(t, part, "git hash-object -t tree /dev/null")
+	inner := harness.Sh(t, part, "git rev-parse HEAD:part")
+	for _, kind := range []runner.JobKind{runner.PlanRewind, runner.ApplyRewind} {
+		if got := do(kind, trees.Step{Before: empty, After: inner}); !strings.Contains(got, "outside workspaces") {
+			t.Errorf("%s ended with %q", kind, got)
+		}
+	}
+	whole := harness.Sh(t, part, "git rev-parse 'HEAD^{tree}'")
+	failure := do(runner.ApplyRewind, trees.Step{Before: whole, After: empty})
+	if left := harness.Sh(t, l.Workspace, "git status --short --ignored"); failure != "" || left != " D part/.envrc" {
+		t.Errorf("a rewind within the folder ended with %q, and the repository has:\n%s", failure, left)
+	}
+}

@@ -51,6 +51,7 @@ func (g guard) Start(order *runner.Start) (err error) {
 func (g guard) files(asked runner.FileSettings) runner.FileSettings {
 	own := g.cfg.Files
 	own.Sensitive = slices.Concat(own.Sensitive, asked.Sensitive)
+	own.Listed = g.holds
 	return own
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,8 @@ type Folder struct {
 	// Root is where the paths in trees start: the top of the checkout that holds
 	// the workspace, or else the workspace. Only the workspace itself is recorded.
 	Root string
+	// Listed, if set, says which folders a rewind may change files in.
+	Listed func(dir string) bool
 
 	store Store
 	repo  repository
@@ -114,6 +117,14 @@ func (f *Folder) git() git {
 func (f *Folder) pathspec() string { return ":(literal)" + strings.TrimPrefix(f.scope+"/", "./") }
 
 func (f *Folder) onDisk(path string) string { return filepath.Join(f.Root, filepath.FromSlash(path)) }
+
+// checkListed is needed since any two stored trees make a step, and its paths start at Root.
+func (f *Folder) checkListed(path string) error {
+	if file := f.onDisk(path); f.Listed != nil && !f.Listed(filepath.Dir(file)) {
+		return fmt.Errorf("that would touch %q, which is outside workspaces under [owner]", file)
+	}
+	return nil
+}
 
 // fromRoot returns an absolute path as trees name it, if it lies below Root.
 func (f *Folder) fromRoot(path string) (string, bool) {

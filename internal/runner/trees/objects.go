@@ -66,6 +66,9 @@ func (f *Folder) changes(ctx context.Context, step Step) ([]change, error) {
 	var changes []change
 	for i := 0; i+1 < len(fields); i += 2 {
 		c := change{path: fields[i+1]}
+		if err := f.checkListed(c.path); err != nil {
+			return nil, err
+		}
 		c.old, c.new, _ = parseRaw(fields[i])
 		changes = append(changes, c)
 	}
