@@ -118,7 +118,8 @@ func TestAServerCannotWidenARunnersFile(t *testing.T) {
 	harness.Repository(t, outside, "echo one > private.txt; touch part/a")
 	harness.Repository(t, l.Workspace, "touch a")
 	harness.Must(t, os.WriteFile(filepath.Join(outside, "private.txt"), []byte("two\n"), 0o600))
-	l.Configure(fmt.Sprintf("[owner]\nworkspaces = [%q, %q]\nmax_agents = 64\n", l.Workspace, part))
+	l.Configure(fmt.Sprintf("[owner]\nworkspaces = [%q, %q]\nmax_agents = 64\n", l.Workspace, part) +
+		"[runner]\nallow = [\"lee\"]\n")
 	o := newOverreacher(t, l)
 
 	start := func(change func(*runner.Start)) runner.Order {
@@ -139,6 +140,7 @@ func TestAServerCannotWidenARunnersFile(t *testing.T) {
 		{"", start(func(*runner.Start) {}), "not started for that turn"},
 		{"fake", start(func(s *runner.Start) { s.By.User = events.Operator }), "does not list"},
 		{"fake", start(func(s *runner.Start) { s.By.UserID = "a later kim" }), "does not list"},
+		{"fake", start(func(s *runner.Start) { s.By = events.Principal{User: "lee", UserID: "2"} }), `not list "lee#2"`},
 		{"fake", start(func(s *runner.Start) { s.Workspace = outside }), "outside"},
 		{"fake", start(func(s *runner.Start) { s.Workspace = l.Workspace + "/../outside" }), "outside"},
 		{"fake", start(func(s *runner.Start) { s.Worktree = elsewhere }), "outside"},

@@ -341,3 +341,24 @@ func TestARouteAndAnEditorChooseARunner(t *testing.T) {
 	harness.Must(t, err)
 	agentOf(t, l.Belay, "over HTTP")
 }
+
+func TestAllowDoesNotPassToALaterUserOfAName(t *testing.T) {
+	t.Parallel()
+	server := harness.Up(t, team)
+	server.Run("user", "add", "ann", "--role", "driver").Want(0)
+	l := newLaptop(t, server, "[runner]\nallow = [\"ann\"]\n").start()
+	prompt := []string{"--as", "ann", "run", "--runner", "kim/laptop", "hi"}
+	server.Run(prompt...).Want(0, "echo: hi")
+
+	server.Run("user", "remove", "ann").Want(0)
+	server.Run("user", "add", "ann", "--role", "driver").Want(0)
+	later, err := server.Client().AsUser(harness.Context(t), "ann")
+	harness.Must(t, err)
+	identity := later.Principal().Identity()
+	server.Run(prompt...).Want(1, "does not list "+identity+" in allow")
+
+	l.process.Stop()
+	l.configure(fmt.Sprintf("[runner]\nallow = [%q]\n", identity))
+	l.start()
+	server.Run(prompt...).Want(0, "echo: hi")
+}

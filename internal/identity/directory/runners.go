@@ -34,10 +34,12 @@ func (r Runner) Identity() string { return events.Principal{User: r.User, UserID
 // Key names the runner in subjects and ids.
 func (r Runner) Key() string { return relay.Key(r.Identity(), r.Name) }
 
-// Admits reports whether someone may prompt the runner. A role gives no such right.
+// Admits reports whether someone may prompt the runner. A role gives no such right,
+// and nor does the name of a removed user who was listed.
 func (r Runner) Admits(p events.Principal) bool {
 	allow := r.Offer.Allow
-	return p.Identity() == r.Identity() || slices.Contains(allow, p.User) || slices.Contains(allow, events.Everyone)
+	who := p.Identity()
+	return who == r.Identity() || slices.Contains(allow, who) || slices.Contains(allow, events.Everyone)
 }
 
 // Refuses says why someone cannot prompt the runner now, or returns nil.
@@ -47,7 +49,7 @@ func (r Runner) Refuses(p events.Principal) *events.Error {
 		return events.ErrForbidden.With("the runner %s has no token now: it was revoked", r.Name)
 	case !r.Admits(p):
 		return events.ErrForbidden.With("the runner %s is %s's, and its file does not list %s in allow under [runner]",
-			r.Name, r.User, p.User)
+			r.Name, r.User, p.Identity())
 	}
 	return nil
 }

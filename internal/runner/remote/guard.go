@@ -25,11 +25,11 @@ type guard struct {
 
 func (g guard) Start(order *runner.Start) (err error) {
 	allow := g.cfg.Offer.Allow
-	admitted := order.By.Identity() == g.user ||
-		slices.Contains(allow, order.By.User) || slices.Contains(allow, events.Everyone)
+	who := order.By.Identity()
+	admitted := who == g.user || slices.Contains(allow, who) || slices.Contains(allow, events.Everyone)
 	switch {
 	case !admitted:
-		return events.ErrForbidden.With("the runner's file does not list %q in allow under [runner]", order.By.User)
+		return events.ErrForbidden.With("the runner's file does not list %q in allow under [runner]", who)
 	case g.agent == "" || order.Resume != nil:
 		return events.ErrUnsupported.With("this runner was not started for that turn")
 	case len(order.MCP) > 0:
