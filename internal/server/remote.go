@@ -116,8 +116,10 @@ func (r Remote) agentNames() ([]string, error) {
 	if first := r.Config.Owner.Agent; first != "" {
 		names = append([]string{first}, slices.DeleteFunc(names, func(name string) bool { return name == first })...)
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return r.Config.Agents[name].Disabled })
 	if len(names) == 0 {
-		return nil, r.fault("a runner runs only the agents that its file lists; add one, like [agents.claude]")
+		return nil, r.fault("a runner runs only the agents that its file lists and does not disable; " +
+			"add one, like [agents.claude]")
 	}
 	return names, nil
 }

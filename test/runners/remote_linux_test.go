@@ -362,3 +362,13 @@ func TestAllowDoesNotPassToALaterUserOfAName(t *testing.T) {
 	l.start()
 	server.Run(prompt...).Want(0, "echo: hi")
 }
+
+func TestARunnerOffersNoDisabledAgent(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t, "")
+	file := fmt.Sprintf("[owner]\nworkspaces = [%q]\n[agents.claude]\ndisabled = true\n", b.Workspace)
+	b.Configure(file)
+	b.Run("runner", "--config", b.Config, "--check").Want(0, "It offers fake in ")
+	harness.Must(t, os.WriteFile(b.Config, []byte(file), 0o600))
+	b.Run("runner", "--config", b.Config, "--check").Want(2, "does not disable")
+}
