@@ -231,6 +231,9 @@ func TestRevokingARunnerEndsItAndTellsItsSessions(t *testing.T) {
 	l.start()
 	l.kim("discard", "s").Want(0)
 	l.kim("run", "-s", "s", "again").Want(1, "revoked")
+	l.kim("run", "--runner", "laptop", "bare").Want(1, "your runner laptop has no token now")
+	l.kim("run", "-s", "s", "/new").Want(1, `there is no runner "kim/laptop"`)
+	l.kim("run", "--runner", "lee/laptop", "named").Want(0, "echo: named")
 }
 
 func TestTheRunnersFileSaysWhoAndWhatAndWhere(t *testing.T) {

@@ -134,8 +134,18 @@ func (d *Directory) ChangeRunner(ctx context.Context, user events.User, name, to
 
 // FindRunner returns the runner that someone means by NAME or USER/NAME, if they may
 // prompt it. A bare name is their own runner, or else the only one that admits them.
+// It stays their own once that is revoked, so that their prompts never go to another's machine unasked.
 func (d *Directory) FindRunner(ctx context.Context, by events.Principal, wanted string) (Runner, error) {
-	if own, err := d.Runner(ctx, by.Identity(), wanted); err != nil || !own.Revoked {
+	e, err := d.runners().Get(ctx, relay.Key(by.Identity(), wanted))
+	if err != nil {
+		return Runner{}, err
+	}
+	if e.Revision != 0 {
+		own, err := d.withStanding(ctx, e.Value)
+		if err == nil && own.Revoked {
+			return Runner{}, events.ErrForbidden.With(
+				"your runner %s has no token now: it was revoked; for someone else's, write USER/%[1]s", wanted)
+		}
 		return own, err
 	}
 	all, err := d.Runners(ctx)

@@ -44,10 +44,10 @@ func moveTo(spec events.Spec, runner string) events.Spec {
 	return spec
 }
 
-// runnerOf names a session's runner as a new session would ask for it.
-func runnerOf(spec events.Spec, by events.Principal) string {
-	if spec.Runner == "" || spec.RunnerUser == by.Identity() {
-		return spec.Runner
+// runnerOf names a session's runner as a new session would ask for it. It always says whose.
+func runnerOf(spec events.Spec) string {
+	if spec.Runner == "" {
+		return ""
 	}
 	user := spec.RunnerUser
 	if i := strings.LastIndexByte(user, '#'); i >= 0 {

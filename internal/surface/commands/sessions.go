@@ -81,7 +81,7 @@ func (c *call) inherited(ctx context.Context) events.Spec {
 	if state, err := c.state(ctx); err == nil {
 		now := state.Summary()
 		spec.Pool, spec.Agent, spec.Workspace = now.Pool, now.Agent, cmp.Or(now.Origin, now.Workspace)
-		spec.Runner = runnerOf(now.Spec, c.Client.Principal())
+		spec.Runner = runnerOf(now.Spec)
 	}
 	return spec
 }
