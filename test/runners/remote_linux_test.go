@@ -375,3 +375,19 @@ func TestARunnerOffersNoDisabledAgent(t *testing.T) {
 	harness.Must(t, os.WriteFile(b.Config, []byte(file), 0o600))
 	b.Run("runner", "--config", b.Config, "--check").Want(2, "does not disable")
 }
+
+func TestAMergeStaysInARunnersFolders(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t, harness.Up(t, team), "")
+	harness.Repository(t, l.Workspace, "touch a")
+	l.start()
+	l.kim("run", "--runner", "laptop", "-s", "w", "--worktree", "--yes", "[run] touch b").Want(0)
+	l.kim("commit", "w", "-m", "Second").Want(0)
+	unlisted := filepath.Join(l.Dir, "unlisted")
+	harness.Sh(t, l.Workspace, fmt.Sprintf("git checkout -qb other; git worktree add -q %q @{-1}", unlisted))
+
+	l.kim("merge", "w").Want(1, "nothing was merged", "outside workspaces")
+	if got := harness.Sh(t, unlisted, "ls; git log --format=%s"); got != "a\nfirst" {
+		t.Errorf("the folder that is not listed has\n%s", got)
+	}
+}

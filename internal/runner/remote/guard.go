@@ -52,6 +52,7 @@ func (g guard) files(asked runner.FileSettings) runner.FileSettings {
 	own := g.cfg.Files
 	own.Sensitive = slices.Concat(own.Sensitive, asked.Sensitive)
 	own.Listed = g.holds
+	own.Git.Listed = g.holds
 	return own
 }
 

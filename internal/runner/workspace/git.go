@@ -37,6 +37,8 @@ type Options struct {
 	// Sandbox, if set, confines git. It follows the symlinks in a repository's own folder,
 	// and obeys a submodule's settings, so a sandboxed agent could otherwise get out by it.
 	Sandbox *sandbox.Policy `json:"sandbox,omitempty"`
+	// Listed, if set, says which checkouts a merge may change, by their real paths.
+	Listed func(dir string) bool `json:"-"`
 }
 
 // ErrNoRepository says that a folder is in none.

@@ -111,7 +111,12 @@ func (o Options) advance(ctx context.Context, repo git, branch, from, to string,
 		_, err := repo.run(ctx, "update-ref", heads+branch, to, from)
 		return err
 	}
-	g, err := o.openCheckout(ctx, follow(dir))
+	checkout := follow(dir)
+	if o.Listed != nil && !o.Listed(checkout) {
+		return events.ErrWorkspace.With("nothing was merged, because %s is checked out in %s, "+
+			"which is outside workspaces under [owner]", branch, dir)
+	}
+	g, err := o.openCheckout(ctx, checkout)
 	if err != nil {
 		return err
 	}
