@@ -10,8 +10,14 @@ import (
 	"github.com/belay/belay/streams"
 )
 
-// maxCalls bounds a runner's calls that are reading or writing the store.
-const maxCalls = 32
+const (
+	// maxCalls bounds a runner's calls that are reading or writing the store.
+	maxCalls = 32
+	// roomForDiff is what a remote runner may save beyond a turn's limit on output.
+	roomForDiff = 32 << 20
+	// leastSave is what a small blob counts as, since each also takes records of its own.
+	leastSave = 4 << 10
+)
 
 // onCall answers a runner's call, now or later. The runner repeats a call after
 // each attachment until it has a result.
@@ -39,8 +45,36 @@ func (s *session) onCall(r *runnerRef, call runner.Call) {
 	case runner.OverBudget:
 		s.answerOverBudget(answer)
 	default:
+		if err := s.chargeTurn(call); err != nil {
+			answer(nil, err)
+			return
+		}
 		s.callInBackground(s.storeCall(call), answer)
 	}
+}
+
+// chargeTurn counts a remote runner's save against the running turn, or between turns against the last.
+func (s *session) chargeTurn(call runner.Call) error {
+	r := s.remote
+	if r == nil || call.Method != runner.Save {
+		return nil
+	}
+	if generation := s.state().Generation; generation != r.savedIn {
+		r.savedIn = generation
+		r.saved = 0
+	}
+	return s.chargeSave(&r.saved, call)
+}
+
+// chargeSave adds a save to the total of a turn or a job, unless that would pass the limit.
+func (s *session) chargeSave(total *int, call runner.Call) error {
+	size := max(len(call.Data), leastSave)
+	if *total+size-roomForDiff > s.rules.MaxTurnOutput {
+		return events.ErrTooLarge.With("a runner may store only %d bytes of files for one turn",
+			s.rules.MaxTurnOutput+roomForDiff)
+	}
+	*total += size
+	return nil
 }
 
 func (s *session) callInBackground(do func() (any, error), answer func(any, error)) {

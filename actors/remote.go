@@ -30,6 +30,9 @@ type remote struct {
 	// No runner is launched there before nextLaunch, and its token is not read again before nextCheck.
 	nextLaunch, nextCheck time.Time
 	pause                 retry.Backoff
+	// saved is what it has had stored since the turn of the generation savedIn began.
+	saved   int
+	savedIn uint64
 }
 
 // remoteOf returns nil for a session that is on its owners' machines.

@@ -32,6 +32,7 @@ func (s *session) runRemoteJob(job runner.Job) (runner.Done, error) {
 	defer r.Send(runner.Order{Quit: true})
 	inDoubt := events.ErrRunnerOffline.With("the runner %s went offline before it said whether that was done", s.remote.name)
 	tick := time.Tick(time.Second)
+	saved := 0
 	for began := time.Now(); time.Since(r.Heard()) < jobSilence && time.Since(began) < jobWithin && s.ctx.Err() == nil; {
 		frame, err := r.Next()
 		switch {
@@ -48,7 +49,7 @@ func (s *session) runRemoteJob(job runner.Job) (runner.Done, error) {
 		case frame.Welcome != nil:
 			r.Send(runner.Order{Job: &job})
 		case frame.Call != nil:
-			r.Send(runner.Order{Result: s.answerJobCall(*frame.Call)})
+			r.Send(runner.Order{Result: s.answerJobCall(*frame.Call, &saved)})
 		case frame.Done != nil:
 			return distrustDone(*frame.Done, frame.Size), nil
 		}
@@ -83,9 +84,12 @@ func (s *session) launchForJob(kind runner.JobKind) (id string, _ *events.Error)
 }
 
 // answerJobCall lets a job store a diff, and nothing else.
-func (s *session) answerJobCall(call runner.Call) *runner.Result {
+func (s *session) answerJobCall(call runner.Call, saved *int) *runner.Result {
 	if call.Method != runner.Save {
 		return &runner.Result{Call: call.ID, Error: events.ErrInvalid.With("a job may only save")}
+	}
+	if err := s.chargeSave(saved, call); err != nil {
+		return &runner.Result{Call: call.ID, Error: events.ErrTooLarge.Wrap(err)}
 	}
 	blob, err := s.storeCall(call)()
 	if err != nil {

@@ -291,3 +291,35 @@ func TestADishonestRunnerHarmsOnlyItsOwnSessions(t *testing.T) {
 	}
 	server.Run("verify").Want(0)
 }
+
+func TestARunnerCanSaveOnlySoMuchForATurn(t *testing.T) {
+	t.Parallel()
+	l := newLiar(t, harness.Up(t, team+"[limits]\nturn_output = \"1MiB\"\n"))
+	s, c := l.begin()
+	save := runner.Call{Method: runner.Save, Data: make([]byte, 128<<10)}
+	refusal := func() *events.Error {
+		save.ID++
+		return l.call(c, save).Error
+	}
+	for range (33 << 20) / len(save.Data) {
+		if err := refusal(); err != nil {
+			t.Fatalf("save %d: %v", save.ID, err)
+		}
+	}
+	if err := refusal(); err == nil || !strings.Contains(err.Message, "may store only") {
+		t.Errorf("past the limit: %v", err)
+	}
+
+	l.frame(c, "end", runner.End{Generation: 1})
+	if refusal() == nil {
+		t.Error("the turn's end gave it more room")
+	}
+	l.started = nil
+	_, err := s.Submit(harness.Context(t), client.Input{Text: "again"})
+	harness.Must(t, err)
+	l.until("the next turn", func() bool { return l.started != nil })
+	c = l.started
+	if err := refusal(); err != nil {
+		t.Errorf("in the next turn: %v", err)
+	}
+}
