@@ -39,7 +39,7 @@ func (r *Runner) LinkLost() {
 // spoken to it for a time. It reports whether the runner is ending, for whatever reason.
 //
 // An owner starts a turn only on a runner that it has heard within [BusyHeartbeat].
-// So with a longer time than that, no start is on its way.
+// So with a longer time than that, no start is on its way, though an orphan may have missed one.
 func (r *Runner) QuitIfIdle(quiet time.Duration) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

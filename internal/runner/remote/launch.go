@@ -60,7 +60,8 @@ func (m *machine) launch(launch relay.Launch) (_ relay.Launched, ending *launche
 		return m.start(launch), nil
 	}
 	for _, r := range others {
-		if r.QuitIfIdle(settled) {
+		// An orphan may have missed a start. Its owner will say, when tendOrphans asks.
+		if !r.Orphaned() && r.QuitIfIdle(settled) {
 			return relay.Launched{}, r
 		}
 	}

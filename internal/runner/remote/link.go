@@ -83,7 +83,7 @@ func (m *machine) holdLink(ctx context.Context) (wasOnline bool, _ error) {
 			m.self.Store(welcome)
 			m.link.Store(link)
 			m.cfg.Online(*welcome)
-			m.tendOrphans()
+			m.tendOrphans(true)
 		}
 	}
 }

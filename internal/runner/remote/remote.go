@@ -38,7 +38,8 @@ type Config struct {
 	Offer   relay.Offer
 	Drivers map[string]agents.Driver
 	Files   runner.FileSettings
-	// MaxAgents bounds the sessions that have an agent. Idle is how long one that has no work outlives its owner.
+	// MaxAgents bounds the sessions that have an agent. Idle is how long one that has no work
+	// outlives its owner, not counting the time offline.
 	MaxAgents int
 	Idle      time.Duration
 
@@ -66,6 +67,8 @@ type launched struct {
 	*runner.Runner
 	relay.Launch
 	id string
+	// unanswered counts the times in a row that it was found with a link and no owner.
+	unanswered atomic.Int64
 }
 
 // Serve runs until ctx ends, the token is refused, or another process becomes this
@@ -83,7 +86,7 @@ func Serve(ctx context.Context, cfg Config) error {
 	for tick := time.Tick(seekEvery); ; {
 		select {
 		case <-tick:
-			m.tendOrphans()
+			m.tendOrphans(m.link.Load() != nil)
 		case err := <-refused:
 			return err
 		case <-ctx.Done():
@@ -114,9 +117,18 @@ func (m *machine) all() []*launched {
 
 // tendOrphans asks for owners. The answer is an attachment, or else an order to
 // quit: someone may have given the turn up meanwhile.
-func (m *machine) tendOrphans() {
+//
+// An orphan that looks idle may have a turn whose start the link lost, and to end it would
+// lose that turn. So its wait is counted in requests, which stop while it is offline or asleep.
+func (m *machine) tendOrphans(online bool) {
 	for _, r := range m.all() {
-		if r.Orphaned() && !r.QuitIfIdle(m.cfg.Idle) && r.Agent != "" {
+		if !online || !r.Orphaned() {
+			r.unanswered.Store(0)
+			continue
+		}
+		waited := time.Duration(r.unanswered.Add(1)) * seekEvery
+		ending := waited >= m.cfg.Idle && r.QuitIfIdle(m.cfg.Idle)
+		if !ending && r.Agent != "" {
 			m.seek(r)
 		}
 	}
