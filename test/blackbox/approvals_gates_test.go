@@ -108,7 +108,7 @@ func TestQuestionsAndLongCards(t *testing.T) {
 	// This one is too long for an event, as well as for a screen.
 	command := strings.Repeat("x", 100_000) + "; rm -rf y"
 	card := runToGate(b, "-s", "s", "[ask] "+command)
-	card.WaitFor("show s g2-1")
+	card.WaitFor("show dee/s g2-1")
 	if notes := card.Stderr.String(); !strings.Contains(notes, "[cut: ") || len(notes) > 10_000 {
 		t.Fatalf("the card is not cut with a mark: %.300s", notes)
 	}

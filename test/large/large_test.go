@@ -157,8 +157,8 @@ func TestAFinishedTurn(t *testing.T) {
 				blobs++
 			}
 		}
-		if blobs != 2 {
-			t.Errorf("the lines have %d sound blobs, for the turn and its first call", blobs)
+		if blobs != 3 {
+			t.Errorf("the lines have %d sound blobs, for the turn, its reply and its first call", blobs)
 		}
 	})
 

@@ -103,8 +103,8 @@ func newCompany(t *testing.T, b *tab, installed string) *company {
 
 // people sets whom the provider knows, by subject.
 func (c *company) people(all fields) {
-	harness.Must(c.tab.t, os.WriteFile(c.peopleFile+".new", []byte(quote(all)), 0o600))
-	harness.Must(c.tab.t, os.Rename(c.peopleFile+".new", c.peopleFile))
+	harness.Must(c.t, os.WriteFile(c.peopleFile+".new", []byte(quote(all)), 0o600))
+	harness.Must(c.t, os.Rename(c.peopleFile+".new", c.peopleFile))
 }
 
 func person(email string, verified bool, groups ...string) fields {
@@ -114,7 +114,7 @@ func person(email string, verified bool, groups ...string) fields {
 func (c *company) forget() {
 	c.do(chromedp.Navigate("about:blank"))
 	_, err := chromedp.Call(c.ctx, network.ClearBrowserCookies, cdp.Empty{})
-	harness.Must(c.tab.t, err)
+	harness.Must(c.t, err)
 }
 
 // signOn starts from the sign-in page, at one of the app's addresses.
@@ -133,7 +133,7 @@ func (c *company) refused(subject, why string) {
 	c.press("#" + subject)
 	c.shows(".refusal .problem", why)
 	cookies, err := chromedp.Call(c.ctx, network.GetCookies, network.GetCookiesParams{URLs: []string{c.url}})
-	harness.Must(c.tab.t, err)
+	harness.Must(c.t, err)
 	if len(cookies.Cookies) > 0 {
 		c.tab.t.Fatalf("%s was refused, and has the cookie %s", subject, cookies.Cookies[0].Name)
 	}
@@ -142,7 +142,7 @@ func (c *company) refused(subject, why string) {
 func (c *company) wantUsers(want ...string) {
 	c.tab.t.Helper()
 	users, err := c.Client.Users(c.tab.t.Context())
-	harness.Must(c.tab.t, err)
+	harness.Must(c.t, err)
 	var got []string
 	for _, u := range users {
 		got = append(got, u.Name+" "+string(u.Role))

@@ -60,7 +60,7 @@ func New(t testing.TB) *Collector {
 // Start returns a collector that takes plain HTTP.
 func Start(t testing.TB) *Collector {
 	c := New(t)
-	c.Server.Start()
+	c.Start()
 	return c
 }
 
