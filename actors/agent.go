@@ -210,6 +210,7 @@ func (s *session) startTurn(now time.Time) {
 	case a.runner.inProcess == nil && time.Since(a.runner.Heard()) > runner.BusyHeartbeat:
 		// A turn that is given to a dead runner is lost, so make sure first.
 		a.runner.Ping()
+	case s.remote != nil && !s.remote.confirmAlive(a.runner):
 	case a.runner.adopted && s.dead(a.runner.ID()):
 		a.runner.exited.Store(true)
 		s.mailbox.poke()

@@ -33,6 +33,22 @@ type remote struct {
 	// saved is what it has had stored since the turn of the generation savedIn began.
 	saved   int
 	savedIn uint64
+	// pingedAt is when it was asked for a sign of life before the next turn, or zero.
+	pingedAt time.Time
+}
+
+// confirmAlive pings the runner, and is true once it has answered. Nothing else tells
+// an owner that a remote runner has just been restarted, and a turn given to it would be lost.
+func (r *remote) confirmAlive(ref *runnerRef) bool {
+	if r.pingedAt.IsZero() {
+		r.pingedAt = time.Now()
+	}
+	if ref.Heard().After(r.pingedAt) {
+		r.pingedAt = time.Time{}
+		return true
+	}
+	ref.Ping()
+	return false
 }
 
 // remoteOf returns nil for a session that is on its owners' machines.
