@@ -31,7 +31,7 @@ func TestMutants(t *testing.T) {
 		},
 		{
 			name: "replay from the wrong frame", promise: outlivesOwner, file: "actors/adopt.go",
-			from: "s.attach(o.overNATS, left.Runner, left.Frame)", to: "s.attach(o.overNATS, left.Runner, left.Frame+1)",
+			from: "s.attach(s.dialer(), left.Runner, left.Frame)", to: "s.attach(s.dialer(), left.Runner, left.Frame+1)",
 			faults: func(r *Run) {
 				for range 3 {
 					r.progress(24)
