@@ -127,7 +127,7 @@ func (c *company) signOn(subject, page string) {
 
 // refused skips the sign-in page, which takes most of the time.
 func (c *company) refused(subject, why string) {
-	c.tab.t.Helper()
+	c.t.Helper()
 	c.forget()
 	c.do(chromedp.Navigate(c.url + "/sign-on"))
 	c.press("#" + subject)
@@ -135,20 +135,20 @@ func (c *company) refused(subject, why string) {
 	cookies, err := chromedp.Call(c.ctx, network.GetCookies, network.GetCookiesParams{URLs: []string{c.url}})
 	harness.Must(c.t, err)
 	if len(cookies.Cookies) > 0 {
-		c.tab.t.Fatalf("%s was refused, and has the cookie %s", subject, cookies.Cookies[0].Name)
+		c.t.Fatalf("%s was refused, and has the cookie %s", subject, cookies.Cookies[0].Name)
 	}
 }
 
 func (c *company) wantUsers(want ...string) {
-	c.tab.t.Helper()
-	users, err := c.Client.Users(c.tab.t.Context())
+	c.t.Helper()
+	users, err := c.Client.Users(c.t.Context())
 	harness.Must(c.t, err)
 	var got []string
 	for _, u := range users {
 		got = append(got, u.Name+" "+string(u.Role))
 	}
 	if !regexp.MustCompile("^" + strings.Join(want, ", ") + "$").MatchString(strings.Join(got, ", ")) {
-		c.tab.t.Fatalf("the users are %q, want %q", got, want)
+		c.t.Fatalf("the users are %q, want %q", got, want)
 	}
 }
 
