@@ -75,15 +75,19 @@ func newInput(e Edge, lane, n int, rng *rand.Rand) Input {
 	return in
 }
 
-// Retry calls try until it succeeds or ctx ends.
+// Retry calls try until it succeeds or ctx ends. It then returns the last error from before that.
 func Retry(ctx context.Context, try func() error) error {
+	var last error
 	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 500*time.Millisecond) {
 		err := try()
 		if err == nil {
 			return nil
 		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
 		if !pause(ctx, wait) {
-			return fmt.Errorf("gave up: %w", err)
+			return fmt.Errorf("gave up: %w", last)
 		}
 	}
 }

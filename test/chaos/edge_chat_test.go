@@ -191,10 +191,12 @@ func (c *chats) receipt(ctx context.Context, t *chatThread, in Input, inputID st
 }
 
 // refusedAfter reports whether a message was turned away because the store was full.
+// The failure of the turn before may come after the message too, and gives the same reason
+// under another heading. The message is then still to be run.
 func (t *chatThread) refusedAfter(id string) bool {
 	return slices.ContainsFunc(append(t.Threads(t.channel), chat.Place{Chat: t.channel}), func(p chat.Place) bool {
 		return slices.ContainsFunc(t.Shown(p), func(m chattest.Shown) bool {
-			return later(m.ID, id) && strings.HasPrefix(m.Text, "⚠️") && strings.Contains(m.Text, "store")
+			return later(m.ID, id) && strings.HasPrefix(m.Text, "⚠️ "+events.ErrStoreFull.Message)
 		})
 	})
 }
