@@ -1,6 +1,7 @@
 package inbound
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/belay/belay/actors"
 	"github.com/belay/belay/chat/internal/chat"
 	"github.com/belay/belay/chat/internal/enginetest"
+	"github.com/belay/belay/chat/internal/lease"
 	"github.com/belay/belay/chat/internal/store"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
@@ -136,6 +138,40 @@ func TestPromptWaitsForTheCommandBeforeItAcrossARestart(t *testing.T) {
 	stop()
 	w.start()
 	if got := w.prompts(2); !slices.Equal(got, []string{"new", "old"}) {
+		t.Errorf("the sessions were told %q", got)
+	}
+}
+
+// Two copies have one message, and the store has room for only the second.
+func TestRefusalOfAPromptThatAnotherCopyStoresIsTakenBack(t *testing.T) {
+	w := newWorld(t)
+	host, _ := w.start()
+	e := host.(*Engine)
+	ctx := t.Context()
+	harness.Must(t, host.Receive(ctx, w.message("first")))
+	for _, told := range []bool{false, true} {
+		m := w.message(fmt.Sprint("told ", told))
+		key := messageKey(m.Place.Chat, m.ID)
+		j, err := e.readNow(ctx, key, m)
+		harness.Must(t, err)
+		read, err := e.records.jobs.Create(ctx, key, lease.Record{Value: j.encode()})
+		harness.Must(t, err)
+		harness.Must(t, e.editJob(ctx, key, func(j *job) bool {
+			j.refuse(events.ErrStoreFull)
+			return true
+		}))
+		if told {
+			harness.Must(t, e.finish(ctx, key))
+		}
+		_, err = e.actAtOnce(ctx, read)
+		harness.Must(t, err)
+		harness.Must(t, e.finish(ctx, key))
+	}
+	posts := w.Posts("")
+	if len(posts) != 2 || !strings.Contains(posts[0].Text, "full") || !strings.Contains(posts[1].Text, "after all") {
+		t.Errorf("the place shows %+v", posts)
+	}
+	if got := w.prompts(3); !slices.Equal(got, []string{"first|told false|told true"}) {
 		t.Errorf("the sessions were told %q", got)
 	}
 }

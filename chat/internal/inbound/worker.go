@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/chat/internal/lease"
@@ -76,7 +77,31 @@ func (e *Engine) actAtOnce(ctx context.Context, stored client.Entry[lease.Record
 		return j, err
 	}
 	_, err = e.records.jobs.Put(ctx, j.Key, stored.Revision, lease.Record{Value: j.encode()})
+	if errors.Is(err, client.ErrChanged) && j.Failure == "" {
+		return e.overruleRefusal(ctx, j)
+	}
 	return j, store.Ignore(err, client.ErrChanged)
+}
+
+// overruleRefusal is for a job whose commands were stored here while another copy was refused
+// them, as happens when the store is all but full. Its sender would otherwise send them again.
+// It returns the job as it now stands.
+func (e *Engine) overruleRefusal(ctx context.Context, acted *job) (*job, error) {
+	result := acted
+	err := e.editJob(ctx, acted.Key, func(stored *job) bool {
+		if stored.Failure == "" {
+			return false
+		}
+		refusal := stored.Notes
+		*stored = *acted
+		if len(refusal) == 0 || slices.ContainsFunc(refusal, (*note).Begun) {
+			stored.Notes = refusal
+			stored.say("ℹ️ That has reached the session after all, so do not send it again.")
+		}
+		result = stored
+		return true
+	})
+	return result, err
 }
 
 // start gives a pending job a goroutine, unless it has one here.
