@@ -21,7 +21,8 @@ func (p *dispatcher) serve(ctx context.Context, at streams.Outlet) (notBefore ti
 	}
 	defer d.close()
 	err = p.deliver(ctx, d)
-	if err != nil || time.Now().Before(d.cursor.Resume) {
+	// What was postponed is still owed, even if its time has come while it was being stored.
+	if err != nil || !d.cursor.Resume.IsZero() {
 		return d.cursor.Resume, err
 	}
 	if !d.caughtUp || d.cursor.Seq < d.read {

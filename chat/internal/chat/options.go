@@ -34,7 +34,7 @@ type Options struct {
 	// BatchWait at most. The defaults are 1.5 and 10 seconds.
 	BatchQuiet, BatchWait time.Duration
 	// ErrorDebounce is how long a repeated error is counted in the first one's
-	// message. The default is a minute.
+	// message, unless its turn has shown a reply. The default is a minute.
 	ErrorDebounce time.Duration
 	// LongReply is how many messages a reply may fill before it becomes a file.
 	// The default is 6.

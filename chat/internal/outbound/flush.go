@@ -24,7 +24,8 @@ func (d *delivery) flush(ctx context.Context) (due time.Time, err error) {
 	nextDraft := d.draftedAt.Add(d.sender.Traits.Pace)
 	for _, it := range slices.Clone(d.Items) {
 		notBefore := it.Due
-		if it.growing() && it.Begun() {
+		// Only an edit may wait for its turn. A post that has failed keeps its place in the order.
+		if it.growing() && it.Posted() {
 			notBefore = nextDraft
 		}
 		if !it.shown && !time.Now().Before(notBefore) {

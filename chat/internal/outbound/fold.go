@@ -237,6 +237,10 @@ func (d *delivery) ended(at time.Time, b events.TurnEnded) {
 	case events.Discarded:
 		d.settle(d.find(kindLost, ""), at, resolved(b))
 	case events.Failed, events.Refused:
+		if d.Said {
+			// Counted in an earlier message, the failure would stand above a reply that looks whole.
+			d.closeAll(kindError)
+		}
 		d.fail(at, "The turn "+describe.Ending(r.Outcome, r.Reason))
 	case events.Cancelled:
 		d.line("⏹️ " + words.Literal(words.Sentence("The turn "+describe.Ending(r.Outcome, r.Reason))))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/actors"
 	"github.com/belay/belay/chat/internal/chat"
 	"github.com/belay/belay/chat/internal/enginetest"
 	"github.com/belay/belay/chat/internal/store"
@@ -28,9 +29,12 @@ type world struct {
 	session *client.Session
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T) *world { return newWorldWith(t, actors.Config{}) }
+
+func newWorldWith(t *testing.T, owner actors.Config) *world {
 	t.Parallel()
-	w := &world{Rig: rig.Up(t), Platform: enginetest.New(), t: t}
+	w := &world{Rig: rig.New(t), Platform: enginetest.New(), t: t}
+	w.Owner(owner)
 	w.session = w.Session("s")
 	binding := &events.Binding{Kind: "memory", Address: "c", Place: "memory:c"}
 	_, err := w.session.Control(t.Context(), events.Command{Kind: events.KindBind, Binding: binding})

@@ -229,10 +229,11 @@ func (w *Writer) post(ctx context.Context, s *Slot, content chat.Content, urgent
 }
 
 func (w *Writer) edit(ctx context.Context, s *Slot, content chat.Content) error {
-	sumIsStored := s.Sum != "" && s.sumAwaitsSave != w.saves+1
+	shown := s.Sum
 	s.Sum = ""
-	if sumIsStored {
+	if sumIsStored := shown != "" && s.sumAwaitsSave != w.saves+1; sumIsStored {
 		if err := w.Save(ctx); err != nil {
+			s.Sum = shown // it may still be stored, so the next try must save too
 			return err
 		}
 	}

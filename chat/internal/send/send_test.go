@@ -74,6 +74,22 @@ func TestTextIsShownOnceWhereverItsSenderDies(t *testing.T) {
 	}
 }
 
+func TestNoEditIsMadeWhileItsSaveKeepsFailing(t *testing.T) {
+	t.Parallel()
+	p := enginetest.New()
+	_, sender, _ := enginetest.Open(t, rig.New(t).Client, p)
+	var refusal error
+	w := sender.NewWriter(func(context.Context) error { return refusal })
+	var m send.Message
+	harness.Must(t, w.Show(t.Context(), &m, send.Text{Markdown: "one"}))
+	refusal = errors.New("full")
+	for range 2 {
+		if err := w.Show(t.Context(), &m, send.Text{Markdown: "two"}); !errors.Is(err, refusal) {
+			t.Fatalf("the edit returned %v, and the place shows %+v", err, p.Posts(""))
+		}
+	}
+}
+
 func TestOneCopysRateLimitHoldsTheOthers(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
