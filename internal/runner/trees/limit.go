@@ -42,6 +42,7 @@ func walkFiles(dir string, visit func(path string, info fs.FileInfo)) error {
 }
 
 // compact erases every object that the refs do not lead to, and every index that would name one.
+// The index of a folder that has gone, such as a deleted session's worktree, goes too.
 func (r repository) compact(ctx context.Context, refs []ref) error {
 	kept := map[string]bool{}
 	for _, ref := range refs {
@@ -53,7 +54,8 @@ func (r repository) compact(ctx context.Context, refs []ref) error {
 	}
 	for _, entry := range indexes {
 		path := filepath.Join(r.dir, indexesDir, entry.Name())
-		if index := strings.TrimSuffix(path, stateSuffix); !kept[readState(index).Tree] {
+		index := readState(strings.TrimSuffix(path, stateSuffix))
+		if _, gone := os.Stat(index.Root); gone != nil || !kept[index.Tree] {
 			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}

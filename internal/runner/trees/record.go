@@ -25,6 +25,8 @@ const (
 type state struct {
 	// Tree is what the index holds. It is emptied before the index is changed.
 	Tree string
+	// Root is the folder that the index is of.
+	Root string
 	// Placeholders has the id of each. Git cannot tell when they change.
 	Placeholders map[string]string
 	// Backdated files could change again within the second, and keep their size and
@@ -141,6 +143,7 @@ func (e tooLarge) Error() string {
 
 func (r *recording) try(ctx context.Context) (string, error) {
 	r.state = readState(r.index)
+	r.state.Root = r.Root
 	old := r.state
 	if old.Tree == "" {
 		// The last recording was cut short, if there was one.

@@ -252,6 +252,25 @@ func TestRemove(t *testing.T) {
 	same(t, "a new session's turn", p.listing(p.turn("echo y >f1")), "modified f1 +1 -1")
 }
 
+func TestRemoveTakesTheIndexOfAWorktree(t *testing.T) {
+	t.Parallel()
+	const worktree = ".belay/worktrees/w"
+	p := newProject(t, Store{}, "echo x >a; git add a; git commit -qm first")
+	p.turn("true")
+	p.sh("git worktree add -q " + worktree)
+	folder, err := p.store.Open(t.Context(), filepath.Join(p.dir, worktree), false)
+	must(t, err)
+	_, err = folder.Begin(t.Context(), "fork")
+	must(t, err)
+
+	// The other session keeps the very tree that the worktree's index has.
+	p.sh("git worktree remove " + worktree)
+	must(t, p.store.Remove(t.Context(), "fork"))
+	left, err := filepath.Glob(filepath.Join(filepath.Dir(folder.index), "*"))
+	must(t, err)
+	same(t, "the indexes", left, []string{p.index, p.index + stateSuffix})
+}
+
 func TestLimit(t *testing.T) {
 	t.Parallel()
 	const limit = 1 << 20
