@@ -69,7 +69,7 @@ var (
 func resetIn(text string, now time.Time) time.Time {
 	if match := resetAfter.FindStringSubmatch(text); match != nil {
 		if wait, err := time.ParseDuration(match[1]); err == nil {
-			return now.Add(wait + time.Second).Truncate(time.Second)
+			return now.Add(wait).Add(time.Second).Truncate(time.Second)
 		}
 	}
 	match := resetAt.FindStringSubmatch(text)

@@ -135,6 +135,9 @@ func (e *entry) command() []string {
 	for i, word := range words {
 		words[i] = e.expand(atHome(word))
 	}
+	if words[0] == "" {
+		e.fail(errors.New("has an empty command"))
+	}
 	return words
 }
 

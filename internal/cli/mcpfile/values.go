@@ -97,6 +97,9 @@ func (v values) input(id string) (string, error) {
 	if value == "" {
 		return "", fmt.Errorf("has a ${input:…}, which only an editor can ask for; give the answer in %s", name)
 	}
+	if strings.ContainsRune(value, 0) {
+		return "", errors.New("has an input with a NUL character in its default")
+	}
 	return value, nil
 }
 
