@@ -218,6 +218,18 @@ func TestRuleCheck(t *testing.T) {
 	}
 }
 
+func TestNoBreakSpacesPartARulesWords(t *testing.T) {
+	for rule, command := range map[string]string{
+		"git\u00a0push\u00a0*":            "git push origin",
+		"rm\u3000'9.41\u202fAM.png'":      "rm '9.41\u202fAM.png'",
+		"rm\u00a0\"it's\u00a0a\"\u00a0-f": "rm -f \"it's\u00a0a\"",
+	} {
+		if got := base(Rule{Action: "deny", Command: rule}).Decide(run(command).yes()); got.Verdict != events.Deny {
+			t.Errorf("the rule %q leaves %q at %+v", rule, command, got)
+		}
+	}
+}
+
 func TestBelow(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
 		{"/a", "/a"}: true, {"/a/", "/a/b"}: true, {"/", "/a"}: true, {"/a", "/a/..b"}: true,

@@ -97,8 +97,22 @@ type pattern struct {
 	more bool
 }
 
+// quotedOrSpace matches what a shell takes literally, or else one space of any width.
+var quotedOrSpace = regexp.MustCompile(`'[^']*'|"(?:\\.|[^"\\])*"|\\.|\p{Zs}`)
+
+// plainSpaces mends a command that was copied from a web page. To a shell a no-break space
+// is part of a word, so a rule with one between its words would never match.
+func plainSpaces(command string) string {
+	return quotedOrSpace.ReplaceAllStringFunc(command, func(match string) string {
+		if strings.TrimSpace(match) == "" {
+			return " "
+		}
+		return match
+	})
+}
+
 func readPattern(text string) (p pattern, ok bool) {
-	text, p.more = strings.CutSuffix(strings.TrimSpace(text), " *")
+	text, p.more = strings.CutSuffix(strings.TrimSpace(plainSpaces(text)), " *")
 	s := readScript(text, "")
 	if !s.plain || s.unread || len(s.line) != 1 {
 		return p, false
