@@ -3,11 +3,13 @@ package audit
 import (
 	"cmp"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"time"
 	"unicode"
 
@@ -15,16 +17,19 @@ import (
 	"github.com/belay/belay/internal/plain"
 )
 
-// WriteTable writes rows for people, one a line. Columns have fixed widths, so
-// that nothing need be held back to measure them.
+// measuredRows is how many rows of a table are held back at a time, to be measured.
+const measuredRows = 1000
+
+// WriteTable writes rows for people, one a line. A user's name is never cut, so WHO is as wide
+// as the longest among each [measuredRows]. The other columns have fixed widths.
 func WriteTable(w io.Writer, rows iter.Seq2[Row, error]) error {
-	const format = "%-19s  %-9s  %-18s  %-26s  %s\n"
-	if _, err := fmt.Fprintf(w, format, "TIME", "KIND", "WHO", "SESSION", "WHAT"); err != nil {
-		return err
-	}
+	const format = "%-19s  %-9s  %-18s\t%-26s  %s\n"
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, format, "TIME", "KIND", "WHO", "SESSION", "WHAT")
+	written := 0
 	for r, err := range rows {
 		if err != nil {
-			return err
+			return errors.Join(err, table.Flush())
 		}
 		what := strings.TrimSpace(r.Verdict + " " + r.Tool)
 		if what != "" {
@@ -36,12 +41,15 @@ func WriteTable(w io.Writer, rows iter.Seq2[Row, error]) error {
 		}
 		who := plain.Line(events.Principal{User: cmp.Or(r.User, "-"), Via: r.Via}.String())
 		session := plain.Line(events.Cut(cmp.Or(r.Name, r.Title, r.Session, "-"), 26))
-		_, err := fmt.Fprintf(w, format, r.Time.Format(time.DateTime), r.Kind, who, session, plain.Line(what))
-		if err != nil {
-			return err
+		fmt.Fprintf(table, format, r.Time.Format(time.DateTime), r.Kind, who, session, plain.Line(what))
+		written++
+		if written%measuredRows == 0 {
+			if err := table.Flush(); err != nil {
+				return err
+			}
 		}
 	}
-	return nil
+	return table.Flush()
 }
 
 // WriteCSV writes rows for a spreadsheet: UTF-8 with a byte-order mark, CRLF, and
