@@ -71,7 +71,7 @@ func (o *Owner) warnOfUnusable(ctx context.Context, key string, list []string, l
 func (o *Owner) mayCreate(spec events.Spec, role events.Role) error {
 	creator := spec.Creator
 	creator.Role = role
-	announces := access.IsRoute(creator) && spec.OwnFolder && spec.Fork == nil
+	announces := access.IsRoute(creator.User) && spec.OwnFolder && spec.Fork == nil
 	refusal := o.rules.Access.CheckUser(spec, creator)
 	switch {
 	case spec.Runner != "", announces && o.rules.Access.CheckAgent(spec) != nil:

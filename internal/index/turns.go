@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 )
 
 // passage is a piece of a turn's text.
@@ -94,7 +95,7 @@ func turnID(session string, t *turn) int64 {
 
 // routeOf is "route:NAME" or "schedule:NAME" for a turn that one of those has prompted.
 func routeOf(by events.Principal) string {
-	if strings.HasPrefix(by.User, "route:") || strings.HasPrefix(by.User, "schedule:") {
+	if access.IsRoute(by.User) {
 		return by.User
 	}
 	return ""

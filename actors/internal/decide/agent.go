@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/approval/access"
 )
 
 // switches reports whether a change gives the session another agent.
@@ -61,7 +61,7 @@ func (m *Machine) checkInstructions(c events.Command, _ Facts) *events.Error {
 // takeInstructions moves a route's instructions from the start of its prompt to the
 // session. A prompt of a route that has none takes them away.
 func (m *Machine) takeInstructions(c events.Command, prompt events.Prompt, f Facts) events.Prompt {
-	if !policy.IsRoute(c.By.User) {
+	if !access.IsRoute(c.By.User) {
 		return prompt
 	}
 	whole := prompt

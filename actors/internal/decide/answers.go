@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 	"github.com/belay/belay/internal/approval/answers"
 )
 
@@ -83,7 +84,7 @@ func (m *Machine) mayAnswer(c events.Command, gate events.Gate) *events.Error {
 	if refusal := needs(c, events.Approver, "answering a "+string(gate.Kind)+" gate"); refusal != nil {
 		return refusal
 	}
-	ownWords := slices.Contains(prompters(*m.State.Turn), c.By.User)
+	ownWords := slices.Contains(access.Prompters(*m.State.Turn), c.By.User)
 	if m.rules.Policy.SeparateApprover && c.Answer.Verdict == events.Allow && ownWords {
 		return events.ErrForbidden.With("%s prompted this turn, so someone else must approve it", c.By.User)
 	}

@@ -160,7 +160,7 @@ func (m *Machine) minWriter() int {
 	// It would run a prompt with no plan first, or without the instructions.
 	otherPrompt := s.Settings.Mode == events.ModePlan || s.Settings.Instructions != ""
 	// It would give a route's mode to whoever else prompts.
-	if policy.IsRoute(s.Settings.ModeBy) && s.Settings.Mode != events.ModeDefault {
+	if access.IsRoute(s.Settings.ModeBy) && s.Settings.Mode != events.ModeDefault {
 		return 2
 	}
 	// It would leave a rewind half done.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 
 	"github.com/belay/belay/events"
-	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/approval/access"
 )
 
 // routeMode is the mode that a command's turn is to have. Only a route or a schedule may
 // bring one: it is the operator's choice, from the configuration, and so needs no role.
 func routeMode(c events.Command) events.Mode {
-	if c.Kind == events.KindSubmit && policy.IsRoute(c.By.User) && c.Mode.Valid() {
+	if c.Kind == events.KindSubmit && access.IsRoute(c.By.User) && c.Mode.Valid() {
 		return c.Mode
 	}
 	return ""
@@ -22,7 +22,7 @@ func routeMode(c events.Command) events.Mode {
 func (m *Machine) takeRouteMode(a events.Admission) {
 	now := m.State.Settings
 	untouched := now.ModeBy == "" && now.Mode != events.ModePlan
-	if a.Kind != events.KindSubmit || !policy.IsRoute(a.By.User) || !untouched && now.ModeBy != a.By.User {
+	if a.Kind != events.KindSubmit || !access.IsRoute(a.By.User) || !untouched && now.ModeBy != a.By.User {
 		return
 	}
 	set := func(mode events.Mode) {

@@ -30,7 +30,7 @@ func (d *delivery) offerAt(ctx context.Context, gate events.Gate) (offer, error)
 	}
 	right := rights.At(gate)
 	alone := d.Binding.Personal
-	if !alone && !access.IsRoute(d.Binding.By) {
+	if !alone && !access.IsRoute(d.Binding.By.User) {
 		alone, err = d.store.IsDirect(ctx, d.writer.Place)
 	}
 	if alone {

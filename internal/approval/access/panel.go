@@ -53,7 +53,7 @@ func (p Panel) Referred(kind events.GateKind) bool {
 	if len(p.prompters) == 0 {
 		return false
 	}
-	return IsRoute(p.prompter) || !p.asMember(kind, p.prompter) || p.ownTurn(kind, p.prompter)
+	return IsRoute(p.prompter.User) || !p.asMember(kind, p.prompter) || p.ownTurn(kind, p.prompter)
 }
 
 // Reviews reports whether by may see and answer that kind of gate as a reviewer.

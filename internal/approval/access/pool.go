@@ -63,7 +63,13 @@ func (p Pool) CheckPrompt(spec events.Spec, by events.Principal) *events.Error {
 	return p.CheckAgent(spec)
 }
 
-// IsRoute reports whether a principal is a route or a schedule, and so no person.
-func IsRoute(p events.Principal) bool {
-	return strings.HasPrefix(p.User, "route:") || strings.HasPrefix(p.User, "schedule:")
+// Routes and schedules prompt as users whose names begin so. No person's name has a colon.
+const (
+	RoutePrefix    = "route:"
+	SchedulePrefix = "schedule:"
+)
+
+// IsRoute reports whether a user's name is that of a route or a schedule, and so of no person.
+func IsRoute(user string) bool {
+	return strings.HasPrefix(user, RoutePrefix) || strings.HasPrefix(user, SchedulePrefix)
 }

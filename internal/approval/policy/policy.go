@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 )
 
 // Policy is the operator's standing instructions.
@@ -186,7 +187,7 @@ func allBelow(paths []Path, dirs ...string) bool {
 // modeCounts reports whether the mode holds in this turn. A route's is the operator's
 // word, and like a rule for that route it holds only for the route's own prompts.
 func (p Policy) modeCounts(r Request) bool {
-	if IsRoute(r.ModeBy) {
+	if access.IsRoute(r.ModeBy) {
 		return allAmong(r.Prompters, []string{r.ModeBy})
 	}
 	return !p.barred(r.ModeBy, r)

@@ -6,18 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-)
 
-// Routes and schedules prompt as users whose names begin so. No person's name has a colon.
-const (
-	routePrefix    = "route:"
-	schedulePrefix = "schedule:"
+	"github.com/belay/belay/internal/approval/access"
 )
-
-// IsRoute reports whether a user's name is that of a route or a schedule.
-func IsRoute(user string) bool {
-	return strings.HasPrefix(user, routePrefix) || strings.HasPrefix(user, schedulePrefix)
-}
 
 // Scope limits a rule to some turns. Users, Routes and Schedules are one list of
 // senders. A turn must fit the senders, the agents and the workspaces, where there are any.
@@ -47,7 +38,7 @@ func (s Scope) check() error {
 			return fmt.Errorf("%s is an empty list; name one, or remove the key to mean all", field.key)
 		}
 	}
-	if i := slices.IndexFunc(s.Users, IsRoute); i >= 0 {
+	if i := slices.IndexFunc(s.Users, access.IsRoute); i >= 0 {
 		kind, name, _ := strings.Cut(s.Users[i], ":")
 		return fmt.Errorf("users is for people, and has %q; write %ss = [%q]", s.Users[i], kind, name)
 	}
@@ -57,10 +48,10 @@ func (s Scope) check() error {
 // AddSender adds a user, a route or a schedule, by the name that it prompts under.
 func (s *Scope) AddSender(user string) {
 	list := &s.Users
-	if name, ok := strings.CutPrefix(user, routePrefix); ok {
+	if name, ok := strings.CutPrefix(user, access.RoutePrefix); ok {
 		list = &s.Routes
 		user = name
-	} else if name, ok := strings.CutPrefix(user, schedulePrefix); ok {
+	} else if name, ok := strings.CutPrefix(user, access.SchedulePrefix); ok {
 		list = &s.Schedules
 		user = name
 	}
@@ -73,10 +64,10 @@ func (s *Scope) AddSender(user string) {
 func (s Scope) senders() []string {
 	all := slices.Clone(s.Users)
 	for _, name := range s.Routes {
-		all = append(all, routePrefix+name)
+		all = append(all, access.RoutePrefix+name)
 	}
 	for _, name := range s.Schedules {
-		all = append(all, schedulePrefix+name)
+		all = append(all, access.SchedulePrefix+name)
 	}
 	return all
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/approval/access"
 )
 
 // Unattended is the log's reason for a verdict in a session that has nobody to ask.
@@ -44,7 +45,7 @@ func NewRequest(s *events.State, tool events.Tool, f Facts, now time.Time) Reque
 	if s.Turn == nil {
 		return r
 	}
-	r.Prompters = Prompters(*s.Turn)
+	r.Prompters = access.Prompters(*s.Turn)
 	r.Yes = underYes(*s.Turn) && !demoted(s.Turn.Admission.By.User)
 	r.UserIDs = map[string]string{}
 	note := func(p events.Principal) {
@@ -88,5 +89,5 @@ func IsRemote(s *events.State) bool { return s.Spec.Runner != "" }
 func underYes(turn events.Turn) bool {
 	sender := turn.Admission.By.User
 	other := func(user string) bool { return user != sender }
-	return turn.Admission.Yes && !slices.ContainsFunc(Writers(turn), other)
+	return turn.Admission.Yes && !slices.ContainsFunc(access.Writers(turn), other)
 }
