@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/changeset"
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 // Folder is a workspace whose trees a store keeps.
@@ -72,7 +73,7 @@ func (f *Folder) readRepository(ctx context.Context, workspace string) (found bo
 	}
 	scope = filepath.ToSlash(scope)
 	if scope != "." {
-		if _, err := g.run(ctx, "", "check-ignore", "--quiet", "./"+scope); !saidNo(err) {
+		if _, err := g.run(ctx, "", "check-ignore", "--quiet", "./"+scope); !gitcmd.SaidNo(err) {
 			return false, err
 		}
 	}
@@ -83,7 +84,7 @@ func (f *Folder) readRepository(ctx context.Context, workspace string) (found bo
 		}
 	}
 	f.excludesFile, err = g.run(ctx, "", "config", "--path", "core.excludesFile")
-	if err != nil && !saidNo(err) {
+	if err != nil && !gitcmd.SaidNo(err) {
 		return false, err
 	}
 	f.Root = top

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 // git runs the git program with none of Belay's environment.
@@ -19,8 +21,6 @@ type git struct {
 	// options go before the subcommand.
 	options []string
 }
-
-var inherited = []string{"PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR", "SystemRoot", "USERPROFILE", "TEMP"}
 
 // userGit reads a user's repository. An agent can write there, so the repository may name no program to run.
 func userGit(dir string) git {
@@ -48,11 +48,7 @@ func (g git) command(ctx context.Context, input string, args ...string) *exec.Cm
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(g.options, args)...)
 	cmd.Dir = g.dir
 	cmd.Env = slices.Concat(g.env, []string{"LC_ALL=C", "GIT_ALLOW_PROTOCOL=none"})
-	for _, name := range inherited {
-		if value, ok := os.LookupEnv(name); ok {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
+	cmd.Env = append(cmd.Env, gitcmd.Inherited()...)
 	cmd.Stdin = strings.NewReader(input)
 	cmd.Stderr = new(bytes.Buffer)
 	cmd.WaitDelay = 5 * time.Second
@@ -82,16 +78,10 @@ func (g git) run(ctx context.Context, input string, args ...string) (string, err
 // list returns the fields of a command that ends each with NUL.
 func (g git) list(ctx context.Context, input string, args ...string) ([]string, error) {
 	out, err := g.run(ctx, input, args...)
-	if out == "" || err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return strings.Split(strings.TrimSuffix(out, "\x00"), "\x00"), nil
-}
-
-// saidNo reports whether a command failed with the status by which git answers a question.
-func saidNo(err error) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == 1
+	return gitcmd.Fields(out), nil
 }
 
 func nulTerminated(fields []string) string {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 const ignoreFile = ".gitignore"
@@ -81,7 +83,7 @@ func (f *Folder) wereIgnored(ctx context.Context, step Step) (map[string]Entry, 
 	}
 	g := f.git().on(rules, filepath.Join(rules, ".git"))
 	ignored, err := g.list(ctx, nulTerminated(names), "check-ignore", "--no-index", "-z", "--stdin")
-	if err != nil && !saidNo(err) {
+	if err != nil && !gitcmd.SaidNo(err) {
 		return nil, err
 	}
 	unseen := map[string]Entry{}

@@ -2,13 +2,14 @@ package trees
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 // Conflict says why a rewind changed nothing.
@@ -22,22 +23,12 @@ type Conflict struct {
 func (c *Conflict) Error() string {
 	var reasons []string
 	if len(c.Changed) > 0 {
-		reasons = append(reasons, "changed since: "+someOf(c.Changed))
+		reasons = append(reasons, "changed since: "+gitcmd.SomeOf(c.Changed))
 	}
 	if len(c.NotKept) > 0 {
-		reasons = append(reasons, "too large or unreadable, so not kept: "+someOf(c.NotKept))
+		reasons = append(reasons, "too large or unreadable, so not kept: "+gitcmd.SomeOf(c.NotKept))
 	}
 	return strings.Join(reasons, "; ")
-}
-
-func someOf(paths []string) string {
-	const most = 10
-	text := fmt.Sprintf("%q", paths[:min(len(paths), most)])
-	text = text[1 : len(text)-1]
-	if len(paths) > most {
-		text += fmt.Sprintf(" and %d more", len(paths)-most)
-	}
-	return text
 }
 
 // Plan is a step from a folder's present tree to the one that it should have.

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 const (
@@ -35,7 +36,7 @@ func slug(text string) string {
 // branchOf returns the branch that belay/SESSION is or stands for, or "" if there is none.
 func (g git) branchOf(ctx context.Context, session string) (string, error) {
 	name, err := g.run(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", heads+branchPrefix+session)
-	if saidNo(err) {
+	if gitcmd.SaidNo(err) {
 		return "", nil
 	}
 	return strings.TrimPrefix(name, heads), err

@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 // copyIgnored copies the files that git does not track and that match the operator's
@@ -51,7 +53,7 @@ func (o Options) copyIgnored(ctx context.Context, from, to string) error {
 	}
 	g.dir = to
 	ignored, err := g.reading(names).list(ctx, "check-ignore", "-z", "--stdin")
-	if saidNo(err) {
+	if gitcmd.SaidNo(err) {
 		err = nil
 	}
 	copied := map[string]bool{}
@@ -60,7 +62,7 @@ func (o Options) copyIgnored(ctx context.Context, from, to string) error {
 		err = errors.Join(err, copyFile(source, target, name))
 	}
 	if left := slices.DeleteFunc(names, func(name string) bool { return copied[name] }); len(left) > 0 {
-		err = errors.Join(err, fmt.Errorf("git does not ignore %s there, so a commit would take that in", someOf(left)))
+		err = errors.Join(err, fmt.Errorf("git does not ignore %s there, so a commit would take that in", gitcmd.SomeOf(left)))
 	}
 	return err
 }

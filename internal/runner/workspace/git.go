@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/agents/sandbox"
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 // git runs in a repository that an agent can write to. So it gets none of
@@ -67,19 +68,11 @@ func (g git) reading(paths []string) git {
 // list returns the fields of a command that ends each with NUL.
 func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	out, err := g.run(ctx, args...)
-	if out == "" || err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return strings.Split(strings.TrimSuffix(out, "\x00"), "\x00"), nil
+	return gitcmd.Fields(out), nil
 }
-
-// saidNo reports whether a command failed with the status by which git answers a question.
-func saidNo(err error) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == 1
-}
-
-var inherited = []string{"PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR", "SystemRoot", "USERPROFILE", "TEMP"}
 
 func (g git) run(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", g.dir}, args...)...)
@@ -89,11 +82,7 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	for i, setting := range g.settings {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[1]))
 	}
-	for _, name := range inherited {
-		if value, ok := os.LookupEnv(name); ok {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
+	cmd.Env = append(cmd.Env, gitcmd.Inherited()...)
 	if g.sandbox != nil && cmd.Err == nil {
 		confined, err := g.sandbox.Wrap(sandbox.Command{Path: cmd.Path, Dir: g.dir, Args: cmd.Args, Env: cmd.Env})
 		if err != nil {
@@ -120,7 +109,7 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 // commit returns the commit that name stands for, or "" if there is none.
 func (g git) commit(ctx context.Context, name string) (string, error) {
 	id, err := g.run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
-	if saidNo(err) {
+	if gitcmd.SaidNo(err) {
 		return "", nil
 	}
 	return id, err

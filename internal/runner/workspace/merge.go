@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 // Merge merges a worktree's commits into its base branch, or if it has none into the
@@ -67,7 +68,7 @@ func (o Options) finishedWork(ctx context.Context, w events.Worktree) (string, e
 		return "", err
 	}
 	if len(paths) > 0 {
-		return "", events.ErrInvalid.With("the worktree has changes that are not committed (%s); commit them first", someOf(paths))
+		return "", events.ErrInvalid.With("the worktree has changes that are not committed (%s); commit them first", gitcmd.SomeOf(paths))
 	}
 	return g.commit(ctx, "HEAD")
 }
@@ -90,9 +91,9 @@ func (g git) mergeCommit(ctx context.Context, ours, theirs string, c Commit) (st
 	out, err := g.run(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
 	fields := strings.Split(strings.TrimRight(out, "\x00"), "\x00")
 	switch {
-	case saidNo(err) && out != "":
+	case gitcmd.SaidNo(err) && out != "":
 		return "", events.ErrFilesConflict.With("nothing was merged, because both sides changed %s; "+
-			"have the agent merge the base into its branch first", someOf(fields[1:]))
+			"have the agent merge the base into its branch first", gitcmd.SomeOf(fields[1:]))
 	case err != nil && strings.Contains(err.Error(), "usage:"):
 		return "", errors.New("a merge needs git 2.38 or later on the owner's machine")
 	case err != nil:
@@ -128,13 +129,4 @@ func (o Options) advance(ctx context.Context, repo git, branch, from, to string,
 		return events.ErrFilesConflict.With("nothing was merged, because it would overwrite work that is not committed: %v", err)
 	}
 	return err
-}
-
-func someOf(paths []string) string {
-	const most = 10
-	text := strings.Trim(fmt.Sprintf("%q", paths[:min(len(paths), most)]), "[]")
-	if len(paths) > most {
-		text += fmt.Sprintf(" and %d more", len(paths)-most)
-	}
-	return text
 }

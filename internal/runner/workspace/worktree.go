@@ -16,6 +16,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
 const (
@@ -145,7 +146,7 @@ func baseBranch(ctx context.Context, top string, r Request) (string, error) {
 		return source.currentBranch(ctx)
 	}
 	name, err := source.run(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", r.Base)
-	if saidNo(err) {
+	if gitcmd.SaidNo(err) {
 		return "", fmt.Errorf("the repository %s has no branch or commit %q to start a worktree from", top, r.Base)
 	}
 	if branch, local := strings.CutPrefix(name, heads); local {
