@@ -32,8 +32,8 @@ type Disk struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// MakeSpace is the advice for a full disk.
-const MakeSpace = "free some space, or delete sessions and then run `belay compact`"
+// makeSpace is the advice for a full disk.
+const makeSpace = "free some space, or delete sessions and then run `belay compact`"
 
 // CheckRoom fails unless the disk takes writes, and has room to start a turn.
 func (d Disk) CheckRoom() error { return d.check(0, RoomForOutput) }
@@ -47,7 +47,7 @@ func (d Disk) check(more, share float64) error {
 	reserve := (1 - share) * float64(min(d.Total, diskHorizon))
 	if d.Total > 0 && free-more < reserve {
 		return events.ErrStoreFull.With("the store's disk is full: %.0f MiB are free and Belay keeps %.0f MiB in reserve; %s",
-			free/mib, reserve/mib, MakeSpace)
+			free/mib, reserve/mib, makeSpace)
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func (s *Store) CheckLedger(ctx context.Context) error {
 
 // CheckSound is the check to make before trusting a store that is not embedded.
 func (s *Store) CheckSound(ctx context.Context) error {
-	if err := s.CheckRepaired(ctx); err != nil {
+	if err := s.checkRepaired(ctx); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -98,7 +98,7 @@ func (s *Store) CheckSound(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.CheckRepaired(ctx) // one may have begun, and removed the ledger
+	return s.checkRepaired(ctx) // one may have begun, and removed the ledger
 }
 
 // WatchLedger repeats [Store.CheckLedger] until it finds damage, or ctx ends.

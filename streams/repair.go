@@ -18,8 +18,8 @@ const repairingSubject = "belay.snap.repairing"
 // RepairHolder begins the holder of each commit that a repair writes.
 const RepairHolder = "repair-"
 
-// CheckRepaired returns a [Damage] if a repair of this store has not finished.
-func (s *Store) CheckRepaired(ctx context.Context) error {
+// checkRepaired returns a [Damage] if a repair of this store has not finished.
+func (s *Store) checkRepaired(ctx context.Context) error {
 	m, err := s.last(ctx, snapshotStream, repairingSubject)
 	if m == nil {
 		return err

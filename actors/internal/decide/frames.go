@@ -40,7 +40,7 @@ func (m *Machine) dropRunner(why string) {
 	m.releaseText()
 	m.stopTasks(why)
 	if m.frames.Runner != "" {
-		m.do(DropRunner{m.frames.Runner})
+		m.do(DropRunner{})
 	}
 	m.frames = FrameCursor{}
 }

@@ -96,7 +96,7 @@ type (
 	// ShareGrant makes a directory grant known to other sessions.
 	ShareGrant struct{ Grant events.Grant }
 	// DropRunner ends a runner whose agent has no more part in the session.
-	DropRunner struct{ Runner string }
+	DropRunner struct{}
 	// Erase removes what a deleted session had stored.
 	Erase struct {
 		Bindings []events.Binding

@@ -44,8 +44,8 @@ type block struct {
 	Type string `json:"type"`
 	Text string `json:"text"`
 
-	Data, MimeType, URI, Name string
-	Resource                  struct{ URI, Text string }
+	Data, MimeType, URI string
+	Resource            struct{ URI, Text string }
 }
 
 // words is the block as text.
