@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxVisits bounds the agents that are running for an errand and not a turn.
+	// maxVisits bounds the agents that are running to answer a query, and not for a turn.
 	maxVisits = 4
 	// visitWithin is how long each may take.
 	visitWithin = time.Minute

@@ -27,7 +27,7 @@ type noSession struct{ agents.Host }
 
 func (noSession) Emit(events.Body) error { return nil }
 
-// visit starts an agent for one errand. onUpdate gets its session updates.
+// visit starts an agent for one query. onUpdate gets its session updates.
 func (d driver) visit(ctx context.Context, workspace string, onUpdate func([]byte), do func(*agent) error) error {
 	config := d.config
 	config.receive = func(r *jsonrpc.Request) error {

@@ -19,13 +19,13 @@ import (
 // controlWait is how long a control waits for an owner's decision, unless told.
 const controlWait = 30 * time.Second
 
-// patience says how far a receipt should come before the answer, and how long that may take.
-type patience struct {
+// waitOptions say how far a receipt should come before the answer, and how long that may take.
+type waitOptions struct {
 	until client.Stage
 	wait  time.Duration
 }
 
-func (c *call) patience(p patience) (patience, error) {
+func (c *call) readWaitOptions(p waitOptions) (waitOptions, error) {
 	if text := c.query("until"); text != "" {
 		if p.until = client.Stage(slices.Index(wire.Stages[:], text)); p.until < 0 {
 			return p, events.ErrInvalid.With("until must be stored, decided or settled")
@@ -47,7 +47,7 @@ func (c *call) patience(p patience) (patience, error) {
 
 // await starts from a receipt that is known to be stored. If the wait runs out,
 // or the store or the edge goes away, that or a later one is still the answer.
-func (c *call) await(r events.Receipt, p patience) (events.Receipt, error) {
+func (c *call) await(r events.Receipt, p waitOptions) (events.Receipt, error) {
 	r, err := c.waitFor(r, p)
 	if err != nil || r.Status != events.Terminal || r.Generation == 0 {
 		return r, err
@@ -56,7 +56,7 @@ func (c *call) await(r events.Receipt, p patience) (events.Receipt, error) {
 	return r, c.stillAdmitted()
 }
 
-func (c *call) waitFor(r events.Receipt, p patience) (events.Receipt, error) {
+func (c *call) waitFor(r events.Receipt, p waitOptions) (events.Receipt, error) {
 	if p.wait == 0 || p.until.Reached(r) {
 		return r, nil
 	}
@@ -83,16 +83,16 @@ func withReceipt(err error, r events.Receipt) error {
 }
 
 // store sends a command and waits as the request asks.
-func (c *call) store(command events.Command, p patience) (events.Receipt, error) {
-	p, err := c.patience(p)
+func (c *call) store(command events.Command, p waitOptions) (events.Receipt, error) {
+	p, err := c.readWaitOptions(p)
 	if err != nil {
 		return events.Receipt{}, err
 	}
-	began, hope := time.Now(), client.Stored
-	if p.wait >= wire.Glance {
-		hope = p.until
+	began, watchFor := time.Now(), client.Stored
+	if p.wait >= wire.MinWatch {
+		watchFor = p.until
 	}
-	r, err := c.session.Relay(c.ctx, command, hope)
+	r, err := c.session.Relay(c.ctx, command, watchFor)
 	p.wait = max(p.wait-time.Since(began), 0)
 	switch {
 	case errors.Is(err, events.ErrConflict):
@@ -136,7 +136,7 @@ func (c *call) prompt() error {
 	if in.Steer {
 		command.Kind = events.KindSteer
 	}
-	r, err := c.store(command, patience{until: client.Settled})
+	r, err := c.store(command, waitOptions{until: client.Settled})
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (c *call) prompt() error {
 }
 
 func (c *call) receipt() error {
-	p, err := c.patience(patience{until: client.Settled})
+	p, err := c.readWaitOptions(waitOptions{until: client.Settled})
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (c *call) receipt() error {
 
 // decide is store for a control, whose refusal is an error.
 func (c *call) decide(command events.Command) (events.Receipt, error) {
-	r, err := c.store(command, patience{client.Decided, controlWait})
+	r, err := c.store(command, waitOptions{client.Decided, controlWait})
 	if err == nil && r.Outcome == events.Refused {
 		err = withReceipt(r.Err(), r)
 	}

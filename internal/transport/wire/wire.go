@@ -18,8 +18,8 @@ const (
 	Heartbeat = 10 * time.Second
 	// MaxWait is the longest that one request waits for a receipt.
 	MaxWait = 10 * time.Minute
-	// Glance is the least wait in which an edge watches for a command's ending as it stores it.
-	Glance = recovery.Glance
+	// MinWatch is the least wait in which an edge watches for a command's ending as it stores it.
+	MinWatch = recovery.Glance
 )
 
 // Stages are the values of the parameter until.

@@ -42,14 +42,14 @@ func (r *run) mend(ctx context.Context, s *session) error {
 	case s.deleted != nil:
 		return r.eraseAgain(ctx, s)
 	case r.wasDeleted(s):
-		return r.bury(ctx, s, events.ErrDeleted, "It had been deleted, and stays so.")
+		return r.writeTombstone(ctx, s, events.ErrDeleted, "It had been deleted, and stays so.")
 	case s.id == streams.SystemLog:
 		return r.storeChain(ctx, s, r.rebuild(s, nil))
 	case len(s.commits) > 0 || r.reachOf(s).seq > 0:
 		return r.mendLog(ctx, s)
 	case s.entry == nil && !named:
 		cause := events.ErrCorrupt.With("the session was lost when the store was damaged")
-		return r.bury(ctx, s, cause, "Nothing is left of it but commands, which will be refused.")
+		return r.writeTombstone(ctx, s, cause, "Nothing is left of it but commands, which will be refused.")
 	}
 	// No owner has had it yet, as far as anything shows.
 	if s.entry != nil {
@@ -208,8 +208,8 @@ func (r *run) eraseAgain(ctx context.Context, s *session) error {
 	return r.store.EraseAgain(ctx, streams.Address{Pool: s.inbox.Pool, Session: s.id}, head.Log)
 }
 
-// bury gives a session a tombstone. An owner refuses its commands with cause.
-func (r *run) bury(ctx context.Context, s *session, cause *events.Error, notice string) error {
+// writeTombstone gives a session a tombstone. An owner refuses its commands with cause.
+func (r *run) writeTombstone(ctx context.Context, s *session, cause *events.Error, notice string) error {
 	if err := r.keepLog(s); err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ func (c *callback) signer() (*standardwebhooks.Webhook, error) {
 	return standardwebhooks.NewWebhookRaw(key)
 }
 
-func (c *callback) patience() time.Duration { return cmp.Or(c.config.RetryFor.Std(), defaultPatience) }
+func (c *callback) retryFor() time.Duration { return cmp.Or(c.config.RetryFor.Std(), defaultRetryFor) }
 
 func (c *callback) send(ctx context.Context, t Target, m Message) error {
 	if t.Repo != "" || t.URL == "" && !c.url.Fixed() {
@@ -152,7 +152,7 @@ func (c *callback) send(ctx context.Context, t Target, m Message) error {
 	r.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	err = do(&http.Client{Transport: c, CheckRedirect: keepsMethod}, r, nil)
 	if errors.Is(err, ErrNotAllowed) {
-		return hopeless{err}
+		return permanentError{err}
 	}
 	return err
 }

@@ -160,11 +160,11 @@ func (c *Courier) send(ctx context.Context, t Target, m Message) error {
 
 // fail records a failed attempt, and returns how long to wait, or zero to give up.
 func (c *Courier) fail(l Letter, due time.Time, failure error, state *trouble) time.Duration {
-	patience := defaultPatience
+	retryFor := defaultRetryFor
 	if sender := c.Senders[l.Target.Source]; sender != nil {
-		patience = sender.patience()
+		retryFor = sender.retryFor()
 	}
-	wait := state.fail(time.Now(), due, patience, failure)
+	wait := state.fail(time.Now(), due, retryFor, failure)
 	log := c.Log.With("source", l.Target.Source, "delivery", l.Message.ID, "attempts", state.Attempts, "error", failure)
 	if wait == 0 {
 		c.Count(l.Target.Source, "dead")
@@ -178,16 +178,16 @@ func (c *Courier) fail(l Letter, due time.Time, failure error, state *trouble) t
 
 // fail makes each wait about half as long as the reply has been failing, from a
 // second to half an hour. due is when the reply could first have gone.
-func (t *trouble) fail(now, due time.Time, patience time.Duration, failure error) time.Duration {
+func (t *trouble) fail(now, due time.Time, retryFor time.Duration, failure error) time.Duration {
 	t.Attempts++
-	if _, ok := errors.AsType[hopeless](failure); ok {
+	if _, ok := errors.AsType[permanentError](failure); ok {
 		return 0
 	}
 	if t.Since.IsZero() {
 		t.Since = now
 	}
 	failing := min(now.Sub(t.Since), now.Sub(due))
-	if failing >= patience {
+	if failing >= retryFor {
 		return 0
 	}
 	// Another edge may make the next try, so the stored times set the pause.
@@ -196,5 +196,5 @@ func (t *trouble) fail(now, due time.Time, patience time.Duration, failure error
 	if status, ok := errors.AsType[statusError](failure); ok {
 		wait = max(wait, min(status.retryAfter, time.Hour))
 	}
-	return min(wait, patience-failing)
+	return min(wait, retryFor-failing)
 }

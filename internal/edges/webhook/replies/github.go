@@ -93,7 +93,7 @@ func (g *github) Ready() error {
 	return err
 }
 
-func (g *github) patience() time.Duration { return defaultPatience }
+func (g *github) retryFor() time.Duration { return defaultRetryFor }
 
 func (g *github) send(ctx context.Context, t Target, m Message) error {
 	text, mark := m.Text, "<!-- belay:"+m.ID+" -->"
@@ -199,9 +199,9 @@ func explain(refusal statusError) error {
 	}
 	switch refusal.status {
 	case http.StatusNotFound:
-		return hopeless{fmt.Errorf("%w: the issue is gone, or the token cannot see it", err)}
+		return permanentError{fmt.Errorf("%w: the issue is gone, or the token cannot see it", err)}
 	case http.StatusGone, http.StatusUnprocessableEntity:
-		return hopeless{err}
+		return permanentError{err}
 	}
 	return err
 }

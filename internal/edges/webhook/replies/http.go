@@ -54,7 +54,7 @@ func do(c *http.Client, r *http.Request, result any) error {
 		failure.retryAfter = time.Until(at)
 	}
 	if failure.status == http.StatusGone {
-		return hopeless{failure}
+		return permanentError{failure}
 	}
 	return failure
 }

@@ -63,7 +63,7 @@ func withText(ctx context.Context, s *client.Session, l Letter, end ending) (Mes
 		m.Text = notice.Text
 		return m, nil
 	}
-	return m, hopeless{errors.New("the session has been deleted, and the reply's text with it")}
+	return m, permanentError{errors.New("the session has been deleted, and the reply's text with it")}
 }
 
 // cutsFinalMessage reports whether what was left out of a large turn may hold any of that message.

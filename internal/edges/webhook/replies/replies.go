@@ -20,7 +20,7 @@ import (
 const Kind = "webhook"
 
 const (
-	defaultPatience = 24 * time.Hour
+	defaultRetryFor = 24 * time.Hour
 	sendTimeout     = 20 * time.Second
 )
 
@@ -95,7 +95,7 @@ type Sender interface {
 	Ready() error
 
 	send(ctx context.Context, t Target, m Message) error
-	patience() time.Duration
+	retryFor() time.Duration
 }
 
 // New returns the sender that an action configures, or nil. Its errors begin with the key at fault.
@@ -109,9 +109,9 @@ func New(a config.Action) (Sender, error) {
 	return nil, nil
 }
 
-// hopeless is a failure that trying again cannot mend.
-type hopeless struct{ error }
+// permanentError is a failure that trying again cannot mend.
+type permanentError struct{ error }
 
-func (h hopeless) Unwrap() error { return h.error }
+func (e permanentError) Unwrap() error { return e.error }
 
-var errSettingsChanged error = hopeless{errors.New("the route's reply settings have changed since the input was accepted")}
+var errSettingsChanged error = permanentError{errors.New("the route's reply settings have changed since the input was accepted")}

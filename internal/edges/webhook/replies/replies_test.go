@@ -47,7 +47,7 @@ func TestCallbackGoesOnlyWhereAllowed(t *testing.T) {
 		t.Error("a redirect that drops the body counted as a delivery")
 	}
 	for _, err := range []error{send(c, other.URL), send(c, good.URL+"/away"), send(callbackTo(t, good.URL+"/away"), "")} {
-		if _, final := errors.AsType[hopeless](err); !errors.Is(err, ErrNotAllowed) || !final {
+		if _, final := errors.AsType[permanentError](err); !errors.Is(err, ErrNotAllowed) || !final {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -69,17 +69,17 @@ func TestRetriesBackOffForADay(t *testing.T) {
 	var state trouble
 	now := start
 	for wait := time.Duration(1); wait > 0; now = now.Add(wait) {
-		if wait = state.fail(now, start, defaultPatience, down); wait > 36*time.Minute || state.Attempts == 1 && wait > 2*time.Second {
+		if wait = state.fail(now, start, defaultRetryFor, down); wait > 36*time.Minute || state.Attempts == 1 && wait > 2*time.Second {
 			t.Fatalf("wait %d is %s", state.Attempts, wait)
 		}
 	}
-	if now.Sub(start) != defaultPatience || state.Attempts > 80 {
+	if now.Sub(start) != defaultRetryFor || state.Attempts > 80 {
 		t.Errorf("gave up after %s and %d attempts", now.Sub(start), state.Attempts)
 	}
-	if state.fail(now, start, defaultPatience, down) != 0 {
+	if state.fail(now, start, defaultRetryFor, down) != 0 {
 		t.Error("a reply that waited all that day gets another")
 	}
-	if wait := state.fail(now, now, defaultPatience, statusError{status: 429, retryAfter: time.Minute}); wait != time.Minute {
+	if wait := state.fail(now, now, defaultRetryFor, statusError{status: 429, retryAfter: time.Minute}); wait != time.Minute {
 		t.Errorf("a new reply, told to wait a minute, waits %s", wait)
 	}
 }
@@ -111,7 +111,7 @@ func TestGitHubsRefusals(t *testing.T) {
 		}
 		err = g.send(t.Context(), Target{Repo: "a/b", Number: "1"}, Message{Outcome: events.Completed, Text: "hi", Final: true})
 		now := time.Now()
-		wait := new(trouble).fail(now, now, defaultPatience, err)
+		wait := new(trouble).fail(now, now, defaultRetryFor, err)
 		if err == nil || !strings.Contains(err.Error(), c.says) || wait < c.least || wait > c.most {
 			t.Errorf("%d %s: got %v, and a wait of %s", c.status, c.body, err, wait)
 		}
