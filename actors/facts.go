@@ -9,14 +9,17 @@ import (
 )
 
 func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
-	if f.Evicted, err = s.findEvicted(events.AdmissionID(s.at.Session, c.InputID)); err != nil {
+	f.Evicted, err = s.findEvicted(events.AdmissionID(s.at.Session, c.InputID))
+	if err != nil {
 		return f, err
 	}
-	if f.Role, err = s.owner.directory.Role(s.ctx, c.By); err != nil {
+	f.Role, err = s.owner.directory.Role(s.ctx, c.By)
+	if err != nil {
 		return f, err
 	}
 	if s.machine.Spends(c) {
-		if f.Cap, err = s.reachedCap(c.By); err != nil {
+		f.Cap, err = s.reachedCap(c.By)
+		if err != nil {
 			return f, err
 		}
 	}

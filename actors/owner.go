@@ -82,7 +82,8 @@ type Owner struct {
 func Start(store *streams.Store, cfg Config) (*Owner, error) {
 	o := newOwner(store, cfg.withDefaults())
 	var err error
-	if o.tally, err = tally.New(store, o.cfg.Pool, o.cfg.Caps); err != nil {
+	o.tally, err = tally.New(store, o.cfg.Pool, o.cfg.Caps)
+	if err != nil {
 		return nil, err
 	}
 	if err := o.recordAccess(); err != nil {
@@ -127,17 +128,21 @@ func newOwner(store *streams.Store, cfg Config) *Owner {
 }
 
 func (o *Owner) listen() (err error) {
-	if o.inProcess, err = runner.NewDialer(&o.channel, o.id); err != nil {
+	o.inProcess, err = runner.NewDialer(&o.channel, o.id)
+	if err != nil {
 		return err
 	}
-	if o.overNATS, err = runner.NewDialer(o.store.RunnerNetwork(), o.id); err != nil {
+	o.overNATS, err = runner.NewDialer(o.store.RunnerNetwork(), o.id)
+	if err != nil {
 		return err
 	}
 	o.relays = &relays{store: o.store, owner: o.id}
-	if o.overRelays, err = runner.NewRemoteDialer(o.relays, o.id); err != nil {
+	o.overRelays, err = runner.NewRemoteDialer(o.relays, o.id)
+	if err != nil {
 		return err
 	}
-	if o.stopBeats, err = o.store.OnBeat(o.cfg.Pool, o.peers.hear); err != nil {
+	o.stopBeats, err = o.store.OnBeat(o.cfg.Pool, o.peers.hear)
+	if err != nil {
 		return err
 	}
 	stopOwnRings, err := o.store.OnOwnerRing(o.id, o.consider)

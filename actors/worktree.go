@@ -36,7 +36,8 @@ func (s *session) furnish(c *events.SessionCreated, parent *recovery.View, role 
 	}
 	if parent != nil && c.Spec.Fork.Files {
 		var err error
-		if job.Changes, err = s.changesAtFork(*c.Spec.Fork, parent); err != nil {
+		job.Changes, err = s.changesAtFork(*c.Spec.Fork, parent)
+		if err != nil {
 			return err
 		}
 		if job.Changes == nil {

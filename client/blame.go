@@ -158,7 +158,8 @@ func (c *Client) turnsAround(ctx context.Context, key string) (turns []blamedTur
 			}
 			turns = append(turns, own...)
 		}
-		if q.Cursor = page.Next; q.Cursor == "" {
+		q.Cursor = page.Next
+		if q.Cursor == "" {
 			break
 		}
 	}

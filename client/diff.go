@@ -226,7 +226,8 @@ func (s *Session) pastTurns(ctx context.Context, state *events.State) iter.Seq2[
 					return
 				}
 			}
-			if cursor = page.Older; cursor == "" {
+			cursor = page.Older
+			if cursor == "" {
 				return
 			}
 		}

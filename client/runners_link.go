@@ -78,11 +78,13 @@ func (c *Client) RelayRunner(ctx context.Context, secret string, accept func() (
 		return err
 	}
 	l := &runnerLink{direct: d, client: c, secret: secret, id: NewID()}
-	if l.token, l.user, err = c.authenticateRunner(ctx, secret); err != nil {
+	l.token, l.user, err = c.authenticateRunner(ctx, secret)
+	if err != nil {
 		return err
 	}
 	l.key = relay.Key(l.user.Principal("").Identity(), l.token.Runner)
-	if l.socket, err = accept(); err != nil {
+	l.socket, err = accept()
+	if err != nil {
 		return err
 	}
 	defer l.socket.Close()

@@ -64,7 +64,8 @@ func (w wireEvent) decode() (Event, error) {
 	e := Event{Seq: w.Seq, Epoch: w.Epoch, Time: w.Time, Body: Unrecognised{w.Type}, data: w.Data}
 	if d, ok := decoders[w.Type]; ok {
 		var err error
-		if e.Body, err = d.decode(w.Data); err != nil {
+		e.Body, err = d.decode(w.Data)
+		if err != nil {
 			return Event{}, fmt.Errorf("event %d (%s): %w", w.Seq, w.Type, err)
 		}
 	}

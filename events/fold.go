@@ -225,7 +225,8 @@ func (s *State) dequeue(id string) Admission {
 	if s.Offered == id {
 		s.Offered = ""
 	}
-	if s.Queue = slices.Delete(s.Queue, i, i+1); len(s.Queue) == 0 {
+	s.Queue = slices.Delete(s.Queue, i, i+1)
+	if len(s.Queue) == 0 {
 		s.Waiting = ""
 	}
 	return a

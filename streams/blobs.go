@@ -100,7 +100,8 @@ func (r *chunkReader) Read(data []byte) (n int, err error) {
 		if r.next*blobChunk >= r.size {
 			return 0, io.EOF
 		}
-		if r.unread, err = r.chunk(r.next); err != nil {
+		r.unread, err = r.chunk(r.next)
+		if err != nil {
 			return 0, err
 		}
 		r.next++

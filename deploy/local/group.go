@@ -82,7 +82,8 @@ func (g *group) add(name, addr, readyAt string, cmd *exec.Cmd) error {
 func (m *member) await(ctx context.Context) error {
 	for client := (&http.Client{Timeout: 3 * time.Second}); ; {
 		if response, err := client.Get(m.url + m.readyAt); err == nil {
-			if response.Body.Close(); response.StatusCode == http.StatusOK {
+			response.Body.Close()
+			if response.StatusCode == http.StatusOK {
 				return nil
 			}
 		}

@@ -26,7 +26,8 @@ func acpCommand(a *app) *cobra.Command {
 			if !cfg.Ask.Valid() {
 				return usageError("--ask: %q is not a choice; use sent, user or all", cfg.Ask)
 			}
-			if cfg.Paths, err = acp.ParsePathMap(maps); err != nil {
+			cfg.Paths, err = acp.ParsePathMap(maps)
+			if err != nil {
 				return usageError("--map: %w", err)
 			}
 			// A fault in the file is reported when connecting, where the editor shows it.

@@ -57,7 +57,8 @@ func (a *app) connect(ctx context.Context, via string) (*connection, error) {
 	if err != nil || a.as == "" {
 		return c, err
 	}
-	if c.Client, err = c.AsUser(ctx, a.as); err != nil {
+	c.Client, err = c.AsUser(ctx, a.as)
+	if err != nil {
 		c.close()
 		return nil, err
 	}

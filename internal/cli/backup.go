@@ -59,7 +59,8 @@ func restoreCommand(a *app) *cobra.Command {
 			defer file.Close()
 			meter := a.meter("Checking the archive")
 			contents, err := backup.Check(file, meter.count)
-			if meter.done(); err != nil {
+			meter.done()
+			if err != nil {
 				return fmt.Errorf("%s: %w; nothing was changed", args[0], err)
 			}
 			if _, err := file.Seek(0, io.SeekStart); err != nil {
@@ -96,7 +97,8 @@ func (a *app) restore(cmd *cobra.Command, c *storeConnection, archive io.Reader,
 	}
 	meter := a.meter("Restoring")
 	done, err := backup.Restore(ctx, c.store, archive, c.Principal(), func(n int) { meter.share(float64(n) / float64(contents.Messages)) })
-	if meter.done(); err != nil {
+	meter.done()
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(a.out, "Restored %s from the backup of %s.\n", describe.Count(done.Sessions, "session"), contents.Taken.Local().Format(time.DateTime))

@@ -40,7 +40,8 @@ func chatCommand(a *app) *cobra.Command {
 					options.History = filepath.Join(dataDir, "chat-history")
 				}
 				if len(args) > 0 {
-					if options.Session, err = t.Session(ctx, args[0]); errors.Is(err, events.ErrNotFound) {
+					options.Session, err = t.Session(ctx, args[0])
+					if errors.Is(err, events.ErrNotFound) {
 						spec.Name = args[0]
 						options.Session, err = t.Open(ctx, spec)
 					}

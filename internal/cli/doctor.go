@@ -39,7 +39,8 @@ func doctorCommand(a *app) *cobra.Command {
 					err = errors.Join(err, out.JSON(f))
 					continue
 				}
-				if out.Line(style, fmt.Sprintf("%s  %-15s  %s", mark, f.Check, f.Detail)); f.Mend != "" {
+				out.Line(style, fmt.Sprintf("%s  %-15s  %s", mark, f.Check, f.Detail))
+				if f.Mend != "" {
 					out.Line(term.Plain, fmt.Sprintf("%23sTo mend it: %s.", "", f.Mend))
 				}
 			}

@@ -53,7 +53,8 @@ func denyCommand(a *app) *cobra.Command {
 func named(answer events.Answer, args []string) (events.Answer, error) {
 	if len(args) > 0 {
 		// An unset shell variable must not come to mean whichever gate is open.
-		if answer.Gate = args[0]; answer.Gate == "" {
+		answer.Gate = args[0]
+		if answer.Gate == "" {
 			return answer, usageError("the gate's id is empty")
 		}
 	}
@@ -78,7 +79,8 @@ func typedAnswer(ctx context.Context, t *target, args []string) (events.Answer, 
 	}
 	var id string
 	if gateID.MatchString(args[0]) {
-		if id, args = args[0], args[1:]; len(args) == 0 {
+		id, args = args[0], args[1:]
+		if len(args) == 0 {
 			return events.Answer{}, usageError("give an answer after the gate's id")
 		}
 	} else if len(state.Gates) == 1 {
@@ -135,7 +137,8 @@ func (a *app) onGate(cmd *cobra.Command, read func(context.Context, *target, []s
 func (t *target) control(ctx context.Context, c events.Command, reply func(events.Receipt) string) error {
 	slow := t.sayIfSlow()
 	r, err := t.registry.Control(ctx, t.session, c)
-	switch slow(); {
+	slow()
+	switch {
 	case errors.Is(err, commands.ErrNoOwner):
 		return t.undecided(ctx, r)
 	case err != nil:

@@ -30,7 +30,8 @@ func heldCommand(a *app) *cobra.Command {
 					kind, closing = events.KindDrop, "Discarded."
 				}
 				for i := 0; i < len(sessions) && err == nil; i++ {
-					if err = t.listHeld(ctx, sessions[i]); err == nil && kind != "" {
+					err = t.listHeld(ctx, sessions[i])
+					if err == nil && kind != "" {
 						_, err = t.session.Control(ctx, events.Command{Kind: kind})
 					}
 				}
@@ -59,14 +60,16 @@ func (t *target) holding(ctx context.Context, named []string) ([]string, error) 
 				named = append(named, s.ID)
 			}
 		}
-		if q.Cursor = page.Next; q.Cursor == "" {
+		q.Cursor = page.Next
+		if q.Cursor == "" {
 			return named, err
 		}
 	}
 }
 
 func (t *target) listHeld(ctx context.Context, session string) (err error) {
-	if t.session, err = t.Session(ctx, session); err != nil {
+	t.session, err = t.Session(ctx, session)
+	if err != nil {
 		return err
 	}
 	state, err := t.session.State(ctx)

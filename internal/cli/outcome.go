@@ -109,7 +109,8 @@ func (t *target) refuse(ctx context.Context, r events.Receipt, inputID string, e
 
 // done concludes a command that has a reply for people.
 func (t *target) done(ctx context.Context, r events.Receipt, reply string) error {
-	if r.Reply = reply; !t.json && reply != "" {
+	r.Reply = reply
+	if !t.json && reply != "" {
 		t.out.Line(term.Plain, reply)
 	}
 	return t.conclude(ctx, r)

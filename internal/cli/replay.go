@@ -78,7 +78,8 @@ func (t *target) replay(ctx context.Context, f replayFlags) error {
 					return ctx.Err()
 				}
 			}
-			if state.Apply(e); !t.json {
+			state.Apply(e)
+			if !t.json {
 				view.Update(client.Update{Event: e}, state)
 			} else if err := t.out.JSON(e); err != nil {
 				return err
@@ -101,8 +102,10 @@ type eventSource = iter.Seq2[events.Event, error]
 func (t *target) replayAt(ctx context.Context, at string) error {
 	var point client.Point
 	var err error
-	if point.Seq, err = strconv.ParseUint(at, 10, 64); err != nil || point.Seq == 0 {
-		if point.Time, err = parseMoment("--at", at, true); err != nil {
+	point.Seq, err = strconv.ParseUint(at, 10, 64)
+	if err != nil || point.Seq == 0 {
+		point.Time, err = parseMoment("--at", at, true)
+		if err != nil {
 			return err
 		}
 	}

@@ -161,7 +161,8 @@ func (r *routesApp) test(name, file, event string, header http.Header) error {
 	case r.json:
 		return r.printJSON(plan)
 	case plan.Ignored != "":
-		if fmt.Fprintln(r.out, plain.Line("It would be ignored, because "+plan.Ignored+".")); plan.Event == "" && len(route.Config.Events) > 0 {
+		fmt.Fprintln(r.out, plain.Line("It would be ignored, because "+plan.Ignored+"."))
+		if plan.Event == "" && len(route.Config.Events) > 0 {
 			fmt.Fprintln(r.out, "The payload names no event. If the sender does so in a header, add --event TYPE.")
 		}
 		return nil

@@ -83,7 +83,8 @@ func (r *routesApp) eachLetter(name, short, done string, act func(*replies.DeadL
 					if err := act(dead, cmd.Context(), l); err != nil {
 						return fmt.Errorf("%s: %w", l.Message.ID, err)
 					}
-					if changed = append(changed, l.Message.ID); !r.json {
+					changed = append(changed, l.Message.ID)
+					if !r.json {
 						fmt.Fprintf(r.out, "%s %s.\n", l.Message.ID, done)
 					}
 				}

@@ -67,7 +67,8 @@ func (t *target) fire(ctx context.Context, schedule *webhook.Schedule, flags tur
 	if err != nil {
 		return err
 	}
-	if t.session, err = t.Session(ctx, receipt.Session); err != nil {
+	t.session, err = t.Session(ctx, receipt.Session)
+	if err != nil {
 		return err
 	}
 	t.notes.Line(term.Faint, fmt.Sprintf("Fired %s, in session %s. Its reply goes to %s.",

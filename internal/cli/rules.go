@@ -44,7 +44,8 @@ func rulesTestCommand(a *app) *cobra.Command {
 			case options.Limit < 1:
 				return usageError("--limit must be 1 or more")
 			}
-			if options.Since, err = parseMoment("--since", since, false); err != nil {
+			options.Since, err = parseMoment("--since", since, false)
+			if err != nil {
 				return err
 			}
 			draft, err := config.Load(args[0])

@@ -66,7 +66,8 @@ func runCommand(a *app) *cobra.Command {
 }
 
 func (f *runFlags) check(cmd *cobra.Command, args []string) error {
-	switch f.spec.OnLost = events.OnLost(f.onLost); {
+	f.spec.OnLost = events.OnLost(f.onLost)
+	switch {
 	case len(args) == 0 && len(f.attach) == 0:
 		return errors.New("give a prompt, or - to read one from standard input")
 	case f.onLost != "" && f.spec.OnLost != events.OnLostDiscard && f.spec.OnLost != events.OnLostContinue:
@@ -155,12 +156,14 @@ func (f *runFlags) open(ctx context.Context, t *target) (err error) {
 	if spec.Name == "" {
 		// The same id must find the same session, or it would run twice.
 		spec.Key = "run:" + events.Digest([]byte(t.Principal().User+"\x00"+f.id))
-		if t.session, err = t.Open(ctx, spec); err == nil {
+		t.session, err = t.Open(ctx, spec)
+		if err == nil {
 			t.notes.Line(term.Faint, fmt.Sprintf("Session %s. To go on with it, add --session %[1]s", t.session.ID()))
 		}
 		return err
 	}
-	if t.session, err = t.Session(ctx, spec.Name); errors.Is(err, events.ErrNotFound) {
+	t.session, err = t.Session(ctx, spec.Name)
+	if errors.Is(err, events.ErrNotFound) {
 		if err := t.checkNotAgents(ctx, spec); err != nil {
 			return err
 		}
@@ -176,7 +179,8 @@ func (f *runFlags) open(ctx context.Context, t *target) (err error) {
 func (f *runFlags) warnIgnored(t *target) {
 	has, workspace := t.session.Summary(), f.spec.Workspace
 	if workspace != "" {
-		if workspace = absolute(workspace); sameFile(workspace, has.Workspace) || sameFile(workspace, has.Origin) {
+		workspace = absolute(workspace)
+		if sameFile(workspace, has.Workspace) || sameFile(workspace, has.Origin) {
 			workspace = ""
 		}
 	}
@@ -217,12 +221,14 @@ func (f *runFlags) configure(ctx context.Context, t *target) (ready bool, err er
 	for _, text := range texts {
 		res := commands.Result{Pending: true}
 		for id := client.NewID(); res.Pending && err == nil; {
-			if res, err = t.handle(ctx, id, text, events.Spec{}); res.Pending && f.detach {
+			res, err = t.handle(ctx, id, text, events.Spec{})
+			if res.Pending && f.detach {
 				return false, fmt.Errorf("the prompt was not sent: %s is stored, but no owner has taken the session to accept it", text)
 			}
 		}
 		if res.Refusal != nil {
-			if err = res.Refusal; errors.Is(err, events.ErrUnconfirmed) {
+			err = res.Refusal
+			if errors.Is(err, events.ErrUnconfirmed) {
 				err = events.ErrUnconfirmed.With("the operator has marked the model %s as guarded; add --confirm to use it", f.model)
 			}
 		}

@@ -60,10 +60,12 @@ func (a *app) runRunner(check bool) (err error) {
 			return exitError{exitUsage, err}
 		}
 	}
-	if r.Config, err = config.Load(a.config); err != nil {
+	r.Config, err = config.Load(a.config)
+	if err != nil {
 		return err
 	}
-	if r.DataDir, err = config.DataDir(a.data); err != nil {
+	r.DataDir, err = config.DataDir(a.data)
+	if err != nil {
 		return err
 	}
 	r.Log = server.NewLog(a.err, r.Config.Log)

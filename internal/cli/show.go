@@ -34,7 +34,8 @@ func showCommand(a *app) *cobra.Command {
 			}
 			gates = append(gates, g)
 		}
-		if state.Gates = gates; len(args) > 0 {
+		state.Gates = gates
+		if len(args) > 0 {
 			return t.showGate(ctx, state, args[0])
 		}
 		if state.Deleted == nil && !state.Summary().OpenTo(t.Principal()) {

@@ -92,7 +92,8 @@ func (a *app) openStore(ctx context.Context, use storeUse) (*storeConnection, er
 
 // attach makes the store and the client, which acts as the user if one is named.
 func (c *storeConnection) attach(ctx context.Context, user string, use storeUse) (err error) {
-	if c.store, err = streams.New(c.nc, time.Minute); err != nil {
+	c.store, err = streams.New(c.nc, time.Minute)
+	if err != nil {
 		return err
 	}
 	operator, err := client.New(c.nc, client.Options{Via: "cli", Pool: c.cfg.Owner.Pool, Brief: true})
@@ -154,7 +155,8 @@ func (a *app) openFolder(use storeUse) (storeSource, error) {
 		source.server.Close()
 		unlock()
 	}
-	if source.nc, err = source.server.Connect("belay log tools"); err != nil {
+	source.nc, err = source.server.Connect("belay log tools")
+	if err != nil {
 		source.shut()
 	}
 	return source, err

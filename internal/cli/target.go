@@ -40,7 +40,8 @@ func (a *app) withBelay(cmd *cobra.Command, do func(context.Context, *target) er
 	defer c.close()
 	t := &target{connection: c, app: a, out: term.NewOutput(a.out), notes: term.NewOutput(a.err), program: a.program(cmd)}
 	t.json, _ = cmd.Flags().GetBool("json") // false for a command that has no such flag
-	if t.registry, err = commands.New(c.commands); err != nil {
+	t.registry, err = commands.New(c.commands)
+	if err != nil {
 		return exitError{exitUsage, err}
 	}
 	return do(cmd.Context(), t)
@@ -71,7 +72,8 @@ func (a *app) onFound(find finder, cmd *cobra.Command, do func(context.Context, 
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withBelay(cmd, func(ctx context.Context, t *target) (err error) {
-			if t.session, err = find(t.Client, ctx, args[0]); errors.Is(err, events.ErrNotFound) {
+			t.session, err = find(t.Client, ctx, args[0])
+			if errors.Is(err, events.ErrNotFound) {
 				return fmt.Errorf("%w; `%s sessions` lists them", err, t.program)
 			} else if err != nil {
 				return err

@@ -113,7 +113,8 @@ func (t *tokenTool) list() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if tokens = slices.DeleteFunc(tokens, func(k client.Token) bool { return t.user != "" && k.User != t.user }); t.asJSON {
+		tokens = slices.DeleteFunc(tokens, func(k client.Token) bool { return t.user != "" && k.User != t.user })
+		if t.asJSON {
 			return t.printJSON(tokens)
 		}
 		const minute = "2006-01-02 15:04"

@@ -58,7 +58,8 @@ func (t *target) watchTurn(ctx context.Context, flags turnFlags) (w *turnWatcher
 
 // beginFollowing sees to it that nothing of the input's own turn is left out, if that is running already.
 func (w *turnWatcher) beginFollowing(ctx context.Context) (err error) {
-	if w.follower, err = w.session.Follow(ctx); err != nil {
+	w.follower, err = w.session.Follow(ctx)
+	if err != nil {
 		return err
 	}
 	if turn := w.follower.State().Turn; turn != nil && turn.Admission.ID == w.view.Only && turn.Large() && !w.json {
@@ -69,7 +70,8 @@ func (w *turnWatcher) beginFollowing(ctx context.Context) (err error) {
 }
 
 func (w *turnWatcher) close() {
-	if signal.Stop(w.interrupts); w.follower != nil {
+	signal.Stop(w.interrupts)
+	if w.follower != nil {
 		w.follower.Close()
 	}
 }
@@ -103,7 +105,8 @@ func (w *turnWatcher) submit(ctx context.Context, in client.Input) error {
 }
 
 func (w *turnWatcher) see(ctx context.Context, r events.Receipt) error {
-	if w.receipt = r; w.detach {
+	w.receipt = r
+	if w.detach {
 		return w.detached(ctx)
 	}
 	err := w.follow(ctx)

@@ -117,7 +117,8 @@ func (w *turnWatcher) check(ctx context.Context, u client.Update) (done bool, er
 		now, err = w.session.Receipt(ctx, w.id)
 		return err
 	})
-	if done = err == nil && (client.Settled.Reached(now) && (known || now.Seq <= state.Seq) || now.Hash != sent); done {
+	done = err == nil && (client.Settled.Reached(now) && (known || now.Seq <= state.Seq) || now.Hash != sent)
+	if done {
 		w.receipt = now
 	}
 	return done, err

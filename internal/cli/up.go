@@ -17,10 +17,12 @@ func upCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "up", Short: "Run Belay: the store, an owner and every configured edge, in one process", GroupID: groupSetup, Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
-			if up.Config, err = config.Load(config.Find(a.config)); err != nil {
+			up.Config, err = config.Load(config.Find(a.config))
+			if err != nil {
 				return err
 			}
-			if up.DataDir, err = config.DataDir(a.data); err != nil {
+			up.DataDir, err = config.DataDir(a.data)
+			if err != nil {
 				return err
 			}
 			if err := chooseWorkspace(&up); err != nil {
@@ -50,11 +52,13 @@ func checkFlag(cmd *cobra.Command, check *bool) {
 func chooseWorkspace(up *server.Up) error {
 	chosen := up.Workspace != ""
 	dir, err := filepath.Abs(up.Workspace)
-	if up.Workspace = dir; err != nil || !chosen {
+	up.Workspace = dir
+	if err != nil || !chosen {
 		return err
 	}
 	roots := &up.Config.Owner.Workspaces
-	if up.Workspace, err = (workspace.Roots{Allowed: *roots, Default: dir}).Check(dir, events.Admin); err == nil && len(*roots) > 0 {
+	up.Workspace, err = (workspace.Roots{Allowed: *roots, Default: dir}).Check(dir, events.Admin)
+	if err == nil && len(*roots) > 0 {
 		*roots = append([]string{up.Workspace}, *roots...) // the first is the default
 	}
 	return err

@@ -21,7 +21,8 @@ func verifyCommand(a *app) *cobra.Command {
 		Use: "verify [SESSION]", Short: "Check the store for damage, and the hash chains, the promises and the snapshots", GroupID: groupLog, Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var options verify.Options
-			if options.Against, err = readCheckpoint(against, publicKey); err != nil {
+			options.Against, err = readCheckpoint(against, publicKey)
+			if err != nil {
 				return err
 			}
 			var report verify.Report
@@ -48,7 +49,8 @@ func verifyCommand(a *app) *cobra.Command {
 
 func (a *app) verifyStore(cmd *cobra.Command, args []string, options verify.Options) (report verify.Report, err error) {
 	err = a.withStore(cmd.Context(), storeUse{open: toRead()}, func(c *storeConnection) error {
-		if options.Damage, err = c.findDamage(cmd.Context()); err != nil {
+		options.Damage, err = c.findDamage(cmd.Context())
+		if err != nil {
 			return err
 		}
 		if len(args) > 0 {

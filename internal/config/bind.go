@@ -84,7 +84,8 @@ func (b *binder) bind(to reflect.Value, value any, at key, tag reflect.StructTag
 		*target = shellScript(text)
 	case *Duration:
 		var ok bool
-		if *target, ok = parseDuration(text); !ok && (tag.Get("is") != "zero" || !isNoTime(value)) {
+		*target, ok = parseDuration(text)
+		if !ok && (tag.Get("is") != "zero" || !isNoTime(value)) {
 			return wrong(`give a time above zero with its unit, like "30s", "10m", "1h30m" or "7d"`)
 		}
 	case *Size:
@@ -92,22 +93,26 @@ func (b *binder) bind(to reflect.Value, value any, at key, tag reflect.StructTag
 			text = strconv.FormatInt(whole, 10)
 		}
 		var ok bool
-		if *target, ok = parseSize(text); !ok || *target == 0 && tag.Get("is") != "zero" {
+		*target, ok = parseSize(text)
+		if !ok || *target == 0 && tag.Get("is") != "zero" {
 			return wrong(`give a size above zero, like "4MiB", "1.5 GB" or a number of bytes`)
 		}
 	case *Cap:
 		var ok bool
-		if *target, ok = parseCap(value); !ok {
+		*target, ok = parseCap(value)
+		if !ok {
 			return wrong(`give US dollars above zero, without quotes, like 20 or 7.50, or else "none"`)
 		}
 	case *bool:
 		var ok bool
-		if *target, ok = value.(bool); !ok {
+		*target, ok = value.(bool)
+		if !ok {
 			return wrong("write true or false, without quotes")
 		}
 	case *float64:
 		number, ok := value.(float64)
-		if *target = number + float64(whole); !ok && !isWhole || !(*target >= 0) || math.IsInf(number, 0) {
+		*target = number + float64(whole)
+		if !ok && !isWhole || !(*target >= 0) || math.IsInf(number, 0) {
 			return wrong("give a number of 0 or more, without quotes, like 2.50")
 		}
 	case *int, *int64, *ShardCount:

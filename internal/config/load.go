@@ -22,7 +22,8 @@ func Load(path string) (*Config, error) {
 		return c, nil
 	}
 	var err error
-	if c.Path, err = setting.Absolute("", path); err != nil {
+	c.Path, err = setting.Absolute("", path)
+	if err != nil {
 		return nil, &Error{File: path, Err: err}
 	}
 	text, err := setting.ReadText(c.Path)

@@ -22,7 +22,8 @@ func (b *binder) secret(to *Secret, value any, at key) *fault {
 		return bad(at, `is not text; write "env:NAME", "file:PATH" or the value itself, in quotes`)
 	}
 	kind, source, colon := strings.Cut(text, ":")
-	if source = strings.TrimSpace(source); colon && (kind == "env" || kind == "file") {
+	source = strings.TrimSpace(source)
+	if colon && (kind == "env" || kind == "file") {
 		if source == "" || kind == "env" && strings.ContainsAny(source, "=$ ") {
 			return bad(at, `names no variable or file; write "env:NAME" or "file:PATH"`)
 		}

@@ -30,7 +30,8 @@ var (
 func plainSpaces(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func parseDuration(text string) (Duration, bool) {
-	if text = plainSpaces(text); !durationForm.MatchString(text) {
+	text = plainSpaces(text)
+	if !durationForm.MatchString(text) {
 		return 0, false
 	}
 	d, err := time.ParseDuration(days.ReplaceAllStringFunc(strings.ReplaceAll(text, " ", ""), func(part string) string {

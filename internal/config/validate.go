@@ -65,7 +65,8 @@ func (c *Config) validate(key) *fault {
 
 func (n *NATS) validate(at key) *fault {
 	for server := range strings.SplitSeq(n.URL, ",") {
-		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+		server = strings.TrimSpace(server)
+		if !strings.Contains(server, "://") {
 			server = "nats://" + server
 		}
 		u, err := url.Parse(server)
@@ -144,7 +145,8 @@ func (a *Approvals) validate(at key) *fault {
 func validateCommands(c *Commands, at key) *fault {
 	tidy := func(name string) string { return strings.ToLower(strings.TrimPrefix(name, "/")) }
 	for i, name := range c.Disabled {
-		if c.Disabled[i] = tidy(name); !bareKey.MatchString(c.Disabled[i]) {
+		c.Disabled[i] = tidy(name)
+		if !bareKey.MatchString(c.Disabled[i]) {
 			return bad(at.with("disabled", i), "is %s, which cannot be a command's name; %s", show(name), nameRule)
 		}
 	}

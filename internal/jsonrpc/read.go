@@ -38,7 +38,8 @@ func readLine(r *bufio.Reader, limit int) ([]byte, error) {
 		if long == nil && !more {
 			return piece, err
 		}
-		if long = append(long, piece...); !more {
+		long = append(long, piece...)
+		if !more {
 			return long, err
 		}
 	}

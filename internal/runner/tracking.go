@@ -116,7 +116,8 @@ func (r *Runner) recordBefore(ctx context.Context, order Start) (*recording, err
 	if rec == nil {
 		return nil, err
 	}
-	if rec.changes.Before, err = rec.folder.Begin(ctx, rec.session); err != nil {
+	rec.changes.Before, err = rec.folder.Begin(ctx, rec.session)
+	if err != nil {
 		rec.visit.Leave()
 		return nil, err
 	}

@@ -103,7 +103,8 @@ func NewRosterHiding(cfg *config.Config, dataDir string) (Roster, error) {
 func (r Roster) add(name string, agent config.Agent, cfg *config.Config) (err error) {
 	program := agents.Program{Command: agent.Command, Wrapper: agent.Wrapper, Env: passedVariables(agent, cfg)}
 	for key, secret := range agent.Env {
-		if program.Env[key], err = secret.Resolve(); err != nil {
+		program.Env[key], err = secret.Resolve()
+		if err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,8 @@ func (u Up) admitOperator(ctx context.Context, env edges.Env, previous string) (
 	host, _ := os.Hostname()
 	name := events.Cut("belay up on "+host+":"+u.DataDir, events.MaxKeyBytes)
 	kept, _, err := env.Client.Authenticate(ctx, previous)
-	if token = previous; errors.Is(err, events.ErrUnauthenticated) {
+	token = previous
+	if errors.Is(err, events.ErrUnauthenticated) {
 		kept, token, err = env.Client.CreateToken(ctx, client.Token{User: events.Operator, Kind: client.TokenLocal, Name: name})
 	}
 	if err != nil {

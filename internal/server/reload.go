@@ -134,7 +134,8 @@ type successor struct {
 func (s *successor) takeSocket(web *listener) {
 	if web.tcp != nil {
 		var err error
-		if s.Socket, err = duplicate(web.tcp); err != nil {
+		s.Socket, err = duplicate(web.tcp)
+		if err != nil {
 			web.log.Warn("connections will be refused until the reload is done", "error", err)
 		}
 	}

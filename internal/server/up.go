@@ -160,7 +160,8 @@ func (u Up) admit(ctx context.Context, env edges.Env, info *connect.Info, previo
 		return ""
 	}
 	var err error
-	if info.Token, link, err = u.admitOperator(ctx, env, previous); err != nil {
+	info.Token, link, err = u.admitOperator(ctx, env, previous)
+	if err != nil {
 		// A full store must still start, so that someone can make room in it.
 		u.Log.Warn("could not store the operator's token and sign-in link", "error", err)
 	}

@@ -40,7 +40,8 @@ func (a *agent) attachments(ctx context.Context, files []events.Attachment) ([]o
 		}
 		block := a.media(file, data)
 		if block == nil && len(data) <= room {
-			if block = a.textFile(file, data); block != nil {
+			block = a.textFile(file, data)
+			if block != nil {
 				room -= len(data)
 			}
 		}

@@ -145,7 +145,8 @@ type tail struct {
 func (t *tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.data = append(t.data, p...); len(t.data) > 2*tailBytes {
+	t.data = append(t.data, p...)
+	if len(t.data) > 2*tailBytes {
 		t.data = bytes.Clone(t.data[len(t.data)-tailBytes:])
 	}
 	return len(p), nil

@@ -169,7 +169,8 @@ func (c *toolCall) merge(u toolUpdate) {
 	// Raw text is the output itself, where the content dresses it in Markdown.
 	var raw string
 	decodeLeniently(u.RawOutput, &raw)
-	if c.Output = cmp.Or(raw, text, c.Output); c.Output == "" && present(u.RawOutput) {
+	c.Output = cmp.Or(raw, text, c.Output)
+	if c.Output == "" && present(u.RawOutput) {
 		c.Output = string(u.RawOutput)
 	}
 }

@@ -191,7 +191,8 @@ func (a *agent) prompt(t *turn, blocks []object) (stopReason string, err error) 
 		return "", err
 	}
 	defer a.startSteering(t)()
-	if err = a.await(ctx, answered); ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+	err = a.await(ctx, answered)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		a.cancel(t)
 		err = a.await(context.WithoutCancel(ctx), answered)
 	}

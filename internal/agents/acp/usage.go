@@ -45,7 +45,8 @@ func (m *meter) tokens(now events.Usage) events.Usage {
 	if added.InputTokens < 0 || added.OutputTokens < 0 || added.CachedTokens < 0 || added.Tokens() == 0 {
 		added, m.perTurn = now, m.warm
 	}
-	if m.warm = true; m.perTurn {
+	m.warm = true
+	if m.perTurn {
 		now = events.Usage{}
 	}
 	was.InputTokens, was.OutputTokens, was.CachedTokens = now.InputTokens, now.OutputTokens, now.CachedTokens
@@ -56,7 +57,8 @@ func (m *meter) tokens(now events.Usage) events.Usage {
 // if it is killed.
 func (m *meter) cost(total float64) float64 {
 	added := total - m.counted.Cost
-	if m.counted.Cost = total; added < 0 {
+	m.counted.Cost = total
+	if added < 0 {
 		return total
 	}
 	return added
@@ -97,7 +99,8 @@ func (a *agent) reportUsage(added events.Usage) {
 	a.emit(events.UsageAdded{Usage: added})
 
 	if counted := a.meter.counted; counted != a.handle.Counted {
-		if a.handle.Counted = counted; a.known {
+		a.handle.Counted = counted
+		if a.known {
 			a.emit(events.AgentAttached{Handle: a.handle.String()})
 		}
 	}

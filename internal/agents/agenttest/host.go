@@ -183,7 +183,8 @@ func (h *Host) FailSync(err error) {
 // called. A nil match accepts all. It must not call the host.
 func (h *Host) Block(match func(events.Body) bool) (release func()) {
 	defer h.lock()()
-	if h.block = match; match == nil {
+	h.block = match
+	if match == nil {
 		h.block = func(events.Body) bool { return true }
 	}
 	return func() {

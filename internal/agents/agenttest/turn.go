@@ -12,7 +12,8 @@ import (
 // Start starts an agent that reports to h and closes when the test ends.
 func (h *Host) Start(driver agents.Driver, launch agents.Launch) agents.Agent {
 	h.t.Helper()
-	if launch.Host = h; launch.Session == "" {
+	launch.Host = h
+	if launch.Session == "" {
 		launch.Session = "test"
 	}
 	if launch.Workspace == "" {
@@ -114,7 +115,8 @@ func (r *Running) end(err error) {
 		turn.Reason = err.Error()
 	}
 	h.apply(events.TurnEnded{Turn: turn, Receipt: events.Receipt{Outcome: turn.Outcome}})
-	if h.last = turn; turn.Outcome != events.Refused {
+	h.last = turn
+	if turn.Outcome != events.Refused {
 		h.history = append(h.history, turn)
 	}
 	r.ended, r.turn, r.err = true, turn, err

@@ -88,7 +88,8 @@ func (a *agent) Run(ctx context.Context, turn agents.Turn) (err error) {
 		}
 	}()
 
-	if err = a.converse(ctx, turn); err != nil && ctx.Err() != nil {
+	err = a.converse(ctx, turn)
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	a.settle(err != nil)
@@ -119,7 +120,8 @@ func (a *agent) converse(ctx context.Context, asked agents.Turn) error {
 	t := a.newTurn(before)
 	// agy has no idempotency key, so a send whose reply was lost is never
 	// repeated. The steps will show whether it arrived.
-	if t.doubt = a.send(ctx, retold+text, model); refused(t.doubt) {
+	t.doubt = a.send(ctx, retold+text, model)
+	if refused(t.doubt) {
 		return t.doubt
 	}
 	t.primed, a.reasons = retold != "", nil

@@ -93,7 +93,8 @@ func (a *agent) connect(ctx context.Context, workspace, handle string) (err erro
 	}
 	if handle != "" {
 		// An agy that will not start with the conversation may start without it.
-		if a.process, a.rpc, err = a.launch(ctx, workspace, "--conversation", handle); err == nil || ctx.Err() != nil {
+		a.process, a.rpc, err = a.launch(ctx, workspace, "--conversation", handle)
+		if err == nil || ctx.Err() != nil {
 			return err
 		}
 	}
@@ -112,7 +113,8 @@ func (a *agent) open(ctx context.Context, handle string) error {
 	if err := a.rpc.call(ctx, "StartCascade", object{"source": "CORTEX_TRAJECTORY_SOURCE_CLI"}, &reply); err != nil {
 		return err
 	}
-	if a.cascade = reply.CascadeID; a.cascade == "" {
+	a.cascade = reply.CascadeID
+	if a.cascade == "" {
 		return fmt.Errorf("agy started a conversation and gave no id")
 	}
 	return nil

@@ -91,7 +91,8 @@ func (t *turn) reconcile(ctx context.Context, steps []step) error {
 func (t *turn) show(ctx context.Context, s step, steps []step) {
 	request := s.ask()
 	request.Key = s.at.id()
-	if t.keys[s.at.id()]++; t.keys[s.at.id()] > 1 {
+	t.keys[s.at.id()]++
+	if t.keys[s.at.id()] > 1 {
 		request.Key += fmt.Sprint("_", t.keys[s.at.id()])
 	}
 	c := &card{asking: s.asking(), gate: t.host.Ask(request), horizon: horizon(s.at, steps)}
@@ -185,7 +186,8 @@ func (t *turn) deliver(ctx context.Context, c *card, s step) error {
 	if c.verdict == nil || ctx.Err() != nil {
 		return nil
 	}
-	if c.rounds++; c.rounds > maxRounds {
+	c.rounds++
+	if c.rounds > maxRounds {
 		_ = t.withdraw(c, "agy would not take the verdict")
 		return fmt.Errorf("agy did not take the verdict in %d tries, so the turn was ended", maxRounds)
 	}

@@ -68,10 +68,12 @@ func (d *driver) discover(ctx context.Context, p *proc.Process, token string) (*
 			c := newClient(fmt.Sprintf("127.0.0.1:%d", port), token)
 			probe, cancel := context.WithTimeout(ctx, 2*time.Second)
 			err := c.call(probe, "Heartbeat", object{}, nil)
-			if cancel(); err == nil {
+			cancel()
+			if err == nil {
 				return c, nil
 			}
-			if c.close(); unauthenticated(err) {
+			c.close()
+			if unauthenticated(err) {
 				return nil, err
 			}
 		}
@@ -98,7 +100,8 @@ func tail(r io.Reader) string {
 	var last []byte
 	for buf := make([]byte, 4<<10); ; {
 		n, err := r.Read(buf)
-		if last = append(last, buf[:n]...); len(last) > keep {
+		last = append(last, buf[:n]...)
+		if len(last) > keep {
 			last = slices.Delete(last, 0, len(last)-keep)
 		}
 		if err != nil {

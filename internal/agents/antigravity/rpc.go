@@ -102,7 +102,8 @@ func (c *client) call(ctx context.Context, method string, request object, reply 
 		return err
 	}
 	defer body.Close()
-	if data, err = io.ReadAll(io.LimitReader(body, maxMessage)); err == nil && reply != nil {
+	data, err = io.ReadAll(io.LimitReader(body, maxMessage))
+	if err == nil && reply != nil {
 		err = json.Unmarshal(data, reply)
 	}
 	if err != nil {

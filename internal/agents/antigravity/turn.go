@@ -84,7 +84,8 @@ func (t *turn) follow(ctx context.Context) error {
 				return err
 			}
 		case u := <-updates:
-			if live = u.live; t.onlyGrows(u.steps) {
+			live = u.live
+			if t.onlyGrows(u.steps) {
 				if err := t.report(u.steps); err != nil {
 					return err
 				}
@@ -100,7 +101,8 @@ func (t *turn) follow(ctx context.Context) error {
 			continue
 		}
 		// The stream is silent about sub-agents, and about time passing.
-		if timer.Reset(t.poll); live && len(t.watched)+len(t.cards) == 0 && t.idle.IsZero() && t.closed.IsZero() && t.unreadable.IsZero() {
+		timer.Reset(t.poll)
+		if live && len(t.watched)+len(t.cards) == 0 && t.idle.IsZero() && t.closed.IsZero() && t.unreadable.IsZero() {
 			timer.Reset(t.quiet)
 		}
 	}
@@ -123,7 +125,8 @@ func (t *turn) look(ctx context.Context) (over bool, err error) {
 		t.attached = true
 	}
 	if title := family[t.cascade].Summary; title != t.title {
-		if t.title = title; t.host.Emit(events.TitleSuggested{Title: title}) != nil {
+		t.title = title
+		if t.host.Emit(events.TitleSuggested{Title: title}) != nil {
 			return false, errClosed
 		}
 	}

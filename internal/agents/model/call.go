@@ -99,7 +99,8 @@ func (t *turn) call(ctx context.Context, try func() (llm.Reply, error)) (llm.Rep
 	backoff := retry.Backoff{First: time.Second, Max: maxWait}
 	for attempt := 1; ; attempt++ {
 		// The actor has asked about the budget for a turn's first request.
-		if t.requests++; t.requests > 1 {
+		t.requests++
+		if t.requests > 1 {
 			if err := t.host.Afford(ctx); err != nil {
 				return llm.Reply{}, err
 			}

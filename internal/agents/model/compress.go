@@ -27,7 +27,8 @@ func estimate(r llm.Request) int64 {
 	bytes := len(r.System) + len(tools)
 	for _, m := range r.Messages {
 		for _, b := range m.Blocks {
-			if bytes += len(b.Text); b.Kind == llm.Image {
+			bytes += len(b.Text)
+			if b.Kind == llm.Image {
 				bytes += tokensPerImage * bytesPerToken
 			}
 		}

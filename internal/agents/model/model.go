@@ -93,7 +93,8 @@ func (a *agent) Close() error {
 	a.mu.Lock()
 	abort := a.abort
 	a.closed = true
-	if a.mu.Unlock(); abort == nil {
+	a.mu.Unlock()
+	if abort == nil {
 		return nil
 	}
 	return abort()
@@ -153,7 +154,8 @@ func (t *turn) choose(options map[string]string) (err error) {
 		return option.Current
 	}
 	t.model = pick("model", "Model", t.Model, slices.Compact(models))
-	if t.reasoning = pick("reasoning", "Reasoning", cmp.Or(t.Reasoning, "off"), efforts); t.reasoning == "off" {
+	t.reasoning = pick("reasoning", "Reasoning", cmp.Or(t.Reasoning, "off"), efforts)
+	if t.reasoning == "off" {
 		t.reasoning = ""
 	}
 	return err

@@ -127,10 +127,12 @@ func (t *turn) attempt(ctx context.Context, call tools.Call) error {
 
 // conclude never leaves the output empty, which would mean an unknown outcome.
 func (t *turn) conclude(tool events.Tool, output string, err error) {
-	if tool.Status = events.ToolCompleted; err != nil {
+	tool.Status = events.ToolCompleted
+	if err != nil {
 		tool.Status, output = events.ToolFailed, strings.TrimSpace(output+"\nError: "+events.Cut(err.Error(), 4<<10))
 	}
-	if tool.Output = strings.ToValidUTF8(output, "\uFFFD"); strings.TrimSpace(output) == "" {
+	tool.Output = strings.ToValidUTF8(output, "\uFFFD")
+	if strings.TrimSpace(output) == "" {
 		tool.Output = "(no output)"
 	}
 	t.emit(events.ToolUpdated{Tool: tool})

@@ -54,7 +54,8 @@ func (a *agent) newTurn(ctx context.Context, asked agents.Turn, box *tools.Box) 
 	if asked.Resume != nil {
 		t.takeUp(*asked.Resume)
 	}
-	if t.history, err = t.host.History(ctx, 0); err != nil {
+	t.history, err = t.host.History(ctx, 0)
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the conversation: %w", err)
 	}
 	for _, past := range t.turns() {

@@ -53,7 +53,8 @@ func resolve(program agents.Program, workspace string, args []string) (command, 
 	if slices.ContainsFunc(slices.Concat(cmd.Args, cmd.Env), func(s string) bool { return strings.ContainsRune(s, 0) }) {
 		return command{}, fmt.Errorf("cannot run %q: an argument or variable holds a NUL byte", cmd.Args[0])
 	}
-	if cmd.Path, err = lookPath(cmd.Args[0], env["PATH"]); err != nil {
+	cmd.Path, err = lookPath(cmd.Args[0], env["PATH"])
+	if err != nil {
 		return command{}, fmt.Errorf("cannot run %s: %w", cmd.Args[0], err)
 	}
 	if program.Sandbox == nil {

@@ -201,10 +201,12 @@ func (o *output) Read(b []byte) (n int, err error) {
 	if o.err != nil {
 		return 0, o.err
 	}
-	if n, err = o.file.Read(b); errors.Is(err, os.ErrDeadlineExceeded) {
+	n, err = o.file.Read(b)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		n, err = readBuffered(o.file, b)
 	}
-	if o.err = err; err != nil {
+	o.err = err
+	if err != nil {
 		closeAll(o.file)
 	}
 	return n, err

@@ -42,7 +42,8 @@ func (r Result) Meant() bool { return r.Answer != nil || r.Problem != nil }
 // Parse reads text that someone typed. open holds the gates that it can mean,
 // whole: those that were open and shown when it was typed.
 func Parse(text string, open []events.Gate) Result {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return Result{}
 	}
 	if id, rest := cutGate(text); id != "" && !isLabel(text, open) {

@@ -68,7 +68,8 @@ func typable(key string) bool {
 func example(gate events.Gate) string {
 	parts := make([]string, len(gate.Questions))
 	for i, q := range gate.Questions {
-		if parts[i] = "1"; len(q.Choices) == 0 {
+		parts[i] = "1"
+		if len(q.Choices) == 0 {
 			parts[i] = "your answer"
 		}
 	}

@@ -71,10 +71,12 @@ func readQuestions(text string, gate events.Gate) Result {
 	for i, part := range parts[:min(len(parts), len(gate.Questions))] {
 		part = strings.TrimSpace(part)
 		response, understood, err := respond(gate.Questions[i], part)
-		if meant = meant || understood; !understood {
+		meant = meant || understood
+		if !understood {
 			err = noChoice(gate.Questions[i], part)
 		}
-		if responses = append(responses, response); problem == nil {
+		responses = append(responses, response)
+		if problem == nil {
 			problem = err
 		}
 	}
@@ -113,7 +115,8 @@ func respond(q events.Question, text string) (r events.Response, understood bool
 	case normal(text) == "skip":
 		return r, true, nil
 	case colon && normal(head) == "answer":
-		if r.Text = strings.TrimSpace(written); r.Text == "" {
+		r.Text = strings.TrimSpace(written)
+		if r.Text == "" {
 			return r, true, events.ErrInvalid.With("write your answer after `answer:`, or say `skip`")
 		}
 		return r, true, checkResponse(q, r)

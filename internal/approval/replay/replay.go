@@ -135,7 +135,8 @@ func Run(ctx context.Context, c *client.Client, o Options) (*Report, error) {
 	trial := tally.shortlist()
 	if len(trial.candidates) > 0 {
 		matters := func(p *past) bool { return p.was == PersonDenied || p.was == PersonAllowed && inPeriod(p) }
-		if report.Damaged, err = logs.each(ctx, slices.Concat(recent, older), matters, trial.add); err != nil {
+		report.Damaged, err = logs.each(ctx, slices.Concat(recent, older), matters, trial.add)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -226,11 +226,13 @@ func (a *Asker) question(g events.Gate, text string) (*events.Answer, string) {
 	if _, err := answers.Respond(one, []string{text}); err != nil {
 		return nil, err.Error()
 	}
-	if a.replies = append(a.replies, text); len(a.replies) < len(g.Questions) {
+	a.replies = append(a.replies, text)
+	if len(a.replies) < len(g.Questions) {
 		return nil, ""
 	}
 	answer, err := answers.Respond(g, a.replies)
-	if a.replies = nil; err != nil {
+	a.replies = nil
+	if err != nil {
 		return nil, err.Error()
 	}
 	return &answer, ""

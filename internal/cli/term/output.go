@@ -46,7 +46,8 @@ func NewOutput(w io.Writer) Output {
 
 // Paint makes text safe, and styles it.
 func (o Output) Paint(style Style, text string) string {
-	if text = plain.Text(text); !o.Colour || style == Plain || text == "" {
+	text = plain.Text(text)
+	if !o.Colour || style == Plain || text == "" {
 		return text
 	}
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"

@@ -113,7 +113,8 @@ func (r *Renderer) copied(turn events.Turn) {
 }
 
 func (r *Renderer) started(turn events.Turn) {
-	if r.turn = (shownTurn{}); r.Only != "" {
+	r.turn = shownTurn{}
+	if r.Only != "" {
 		return
 	}
 	r.Note(Plain, "")
@@ -190,7 +191,8 @@ func (r *Renderer) say(text string, fresh bool) {
 		r.endLine(r.Reply)
 	}
 	if fresh {
-		if r.turn.messages++; r.turn.messages > 1 {
+		r.turn.messages++
+		if r.turn.messages > 1 {
 			r.turn.replied += len(between)
 			if r.exact() {
 				r.Reply.write(between)

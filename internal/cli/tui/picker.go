@@ -64,7 +64,8 @@ func (m *model) pressInPicker(key tea.KeyPressMsg) tea.Cmd {
 
 func (m *model) choose() tea.Cmd {
 	spec, id := m.Defaults, ""
-	if spec.Name = strings.TrimSpace(m.input.Value()); m.picker.row > 0 {
+	spec.Name = strings.TrimSpace(m.input.Value())
+	if m.picker.row > 0 {
 		id = m.picker.sessions[m.picker.row-1].ID
 	}
 	m.input.Reset()

@@ -96,9 +96,11 @@ func (m *model) store(text string, files []client.File, do func() (commands.Resu
 		var res commands.Result
 		err := retry.WhileUnavailable(m.ctx, nil, func() (err error) { res, err = do(); return err })
 		return func() tea.Cmd {
-			if m.note = cmp.Or(res.Reply, m.note); err != nil {
+			m.note = cmp.Or(res.Reply, m.note)
+			if err != nil {
 				m.files = append(files, m.files...)
-				if m.note = err.Error(); m.input.Value() == "" {
+				m.note = err.Error()
+				if m.input.Value() == "" {
 					m.input.SetValue(text)
 				}
 			}
@@ -131,7 +133,8 @@ func (m *model) complete() {
 			names = append(names, "/"+info.Name)
 		}
 	}
-	if m.note = strings.Join(names, "  "); len(names) == 1 {
+	m.note = strings.Join(names, "  ")
+	if len(names) == 1 {
 		m.input.SetValue(names[0] + " ")
 		m.note = ""
 	}

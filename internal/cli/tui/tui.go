@@ -149,7 +149,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		}
 		m.complete()
 	case "pgup":
-		if m.transcript.PageUp(); m.transcript.AtTop() {
+		m.transcript.PageUp()
+		if m.transcript.AtTop() {
 			return m.readOlder()
 		}
 	case "pgdown":

@@ -50,7 +50,8 @@ func (s Secret) Resolve() (string, error) {
 	}
 	if path, ok := strings.CutPrefix(*s.source, "file:"); ok {
 		text, err := ReadText(path)
-		if text = strings.TrimSpace(text); err == nil && text == "" {
+		text = strings.TrimSpace(text)
+		if err == nil && text == "" {
 			err = errors.New("the file is empty")
 		}
 		if err != nil {

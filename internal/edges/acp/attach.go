@@ -40,7 +40,8 @@ func (e *editor) attachment(c *call) (attachment, error) {
 	if err == nil && c.Method != "session/new" {
 		a.id, err = sessionOf(c.Request)
 	}
-	if a.cwd = p.Cwd; err == nil && !isAbs(a.cwd) {
+	a.cwd = p.Cwd
+	if err == nil && !isAbs(a.cwd) {
 		err = invalid("cwd must be an absolute path, and is %q", events.Cut(a.cwd, 256))
 	}
 	if err == nil {
@@ -80,7 +81,8 @@ func (e *editor) load(c *call) (object, error) {
 		return nil, err
 	}
 	s, err := e.belay.Session(c.ctx, a.id)
-	if a.replay = c.Method == "session/load"; err == nil {
+	a.replay = c.Method == "session/load"
+	if err == nil {
 		err = e.attach(a, s)
 	}
 	return nil, notFound(a.id, err)

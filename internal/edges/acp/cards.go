@@ -90,7 +90,8 @@ func (w *window) withdrawCards(which func(gate string) bool) {
 }
 
 func (w *window) withdraw(c *card) {
-	if c.cancel(); c.request != nil {
+	c.cancel()
+	if c.request != nil {
 		_ = w.editor.conn.Notify(w.editor.ctx, "$/cancel_request", object{"requestId": c.request})
 		c.request = nil
 	}
@@ -110,7 +111,8 @@ func (w *window) runCard(c *card, gate events.Gate, shownAs events.Tool) {
 		if answer, err = w.askGate(c, gate, shownAs); err == nil {
 			err = w.sendAnswer(gate, answer)
 		}
-		if again = errors.Is(err, events.ErrInvalid) || errors.Is(err, events.ErrTooLarge); again {
+		again = errors.Is(err, events.ErrInvalid) || errors.Is(err, events.ErrTooLarge)
+		if again {
 			w.locked(func() { w.remark("That answer was not taken: " + err.Error() + ".") })
 		}
 	}
@@ -153,7 +155,8 @@ func (w *window) askGate(c *card, gate events.Gate, tool events.Tool) (events.An
 	if gate.Tool != nil {
 		id := tool.ID
 		tool = *gate.Tool
-		if tool.ID, tool.Status = id, events.ToolPending; tool.Command != "" {
+		tool.ID, tool.Status = id, events.ToolPending
+		if tool.Command != "" {
 			texts = []string{fenced(tool.Command), gate.Message}
 		}
 		// Modes, not grants, are how an editor lets edits through.

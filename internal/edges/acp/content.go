@@ -47,7 +47,8 @@ func (e *editor) input(blocks []block) (in client.Input, err error) {
 			}
 		case b.Type == "resource" && uri != "":
 			add(" ", link("", uri))
-			if f.Name, f.MediaType = baseName(uri), b.Resource.MimeType; b.Resource.Text != nil {
+			f.Name, f.MediaType = baseName(uri), b.Resource.MimeType
+			if b.Resource.Text != nil {
 				f.Data, f.MediaType = []byte(*b.Resource.Text), cmp.Or(f.MediaType, "text/plain")
 			} else {
 				f.Data, err = decode(b.Resource.Blob)
@@ -58,7 +59,8 @@ func (e *editor) input(blocks []block) (in client.Input, err error) {
 		if err != nil {
 			return in, invalid("block %d of the prompt is not base64: %v", i+1, err)
 		}
-		if in.Literal = true; len(f.Data) > 0 {
+		in.Literal = true
+		if len(f.Data) > 0 {
 			in.Files = append(in.Files, f)
 		}
 	}

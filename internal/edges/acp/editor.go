@@ -134,7 +134,8 @@ func (e *editor) handle(r *jsonrpc.Request) error {
 		if err != nil {
 			return err
 		}
-		if c.window = e.window(id); c.window == nil {
+		c.window = e.window(id)
+		if c.window == nil {
 			return notFound(id, events.ErrNotFound.With("the session %q is not open in this editor; load it first", events.Cut(id, 128)))
 		}
 		c.place = c.window.line.join()

@@ -51,7 +51,8 @@ func refusal(err error, more object) *jsonrpc.Error {
 			r.Message += "; if Belay is not running, start it with `belay up`"
 		}
 	}
-	if maps.Copy(data, more); len(data) > 0 {
+	maps.Copy(data, more)
+	if len(data) > 0 {
 		r.Data, _ = json.Marshal(data) // strings, numbers and booleans
 	}
 	return r

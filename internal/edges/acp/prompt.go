@@ -134,7 +134,8 @@ func (w *window) send(p *prompt, in client.Input) (r events.Receipt, err error) 
 			return r, err
 		}
 		var submit bool
-		if r, submit, err = w.command(p, &in); !submit {
+		r, submit, err = w.command(p, &in)
+		if !submit {
 			return r, err
 		}
 	}

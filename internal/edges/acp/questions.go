@@ -30,7 +30,8 @@ func (w *window) askForm(c *card, gate events.Gate, tool events.Tool) (events.An
 		for _, choice := range q.Choices {
 			choices = append(choices, object{"const": choice.ID, "title": labelOf(choice)})
 		}
-		switch fields[name] = field; {
+		fields[name] = field
+		switch {
 		case len(choices) == 0:
 			continue
 		case q.Multiple:

@@ -43,13 +43,15 @@ func (w *window) readHistory(ctx context.Context, state *events.State) (h histor
 			if t.Generation > last {
 				continue
 			}
-			if budget -= updatesFor(t); budget >= 0 {
+			budget -= updatesFor(t)
+			if budget >= 0 {
 				h.recent = append(h.recent, t)
 			} else {
 				h.older = append(h.older, w.condense(t))
 			}
 		}
-		if cursor = page.Older; cursor == "" {
+		cursor = page.Older
+		if cursor == "" {
 			return h, nil
 		}
 	}
@@ -117,7 +119,8 @@ func (w *window) replay(h history) {
 			w.say(rewound)
 		}
 		w.showTurn(t, false)
-		if tip = t.Generation; t.Outcome == events.Refused {
+		tip = t.Generation
+		if t.Outcome == events.Refused {
 			tip = t.Parent
 		}
 	}

@@ -177,7 +177,8 @@ func (w *window) set(c *call, id, value string) (*events.State, error) {
 
 func (w *window) configure(c *call, command events.Command) error {
 	stored, err := w.session.Post(c.ctx, command)
-	if c.place.leave(); err != nil {
+	c.place.leave()
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, ownerWait)

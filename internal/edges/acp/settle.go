@@ -19,7 +19,8 @@ func (w *window) admit(p *prompt, r events.Receipt, err error) {
 		w.finish(p, nil, err)
 		return
 	}
-	if p.stored = true; r.Status == events.Terminal {
+	p.stored = true
+	if r.Status == events.Terminal {
 		p.receipt = r
 	}
 	w.settle()
@@ -100,7 +101,8 @@ func (w *window) conclude(p *prompt, r events.Receipt) {
 	}
 	switch {
 	case r.Outcome == events.Cancelled || p.cancelled():
-		if result["stopReason"] = "cancelled"; r.Generation == 0 && !p.cancelled() {
+		result["stopReason"] = "cancelled"
+		if r.Generation == 0 && !p.cancelled() {
 			w.remark("The prompt was taken out of the queue: " + r.Reason)
 		}
 	case r.Outcome != events.Completed:

@@ -67,7 +67,8 @@ func (w *window) showTool(p events.Part) {
 	if !c.logged {
 		c.logged, c.Status, w.turn.open = true, events.ToolRunning, [2]string{}
 	}
-	if c.streamed += p.Text; len(c.streamed) > tailBytes {
+	c.streamed += p.Text
+	if len(c.streamed) > tailBytes {
 		c.streamed = "…" + strings.ToValidUTF8(c.streamed[len(c.streamed)-tailBytes:], "")
 	}
 	if p.Tool != nil {

@@ -253,7 +253,8 @@ func (w *window) text(kind, id, text string, about object) {
 			end--
 		}
 		w.chunk(kind, id, textBlock(text[:end]), about)
-		if text = text[end:]; kind == agentMessage {
+		text = text[end:]
+		if kind == agentMessage {
 			w.lastText = id
 		}
 	}

@@ -158,7 +158,8 @@ func (w *window) showPresent() {
 
 // advise says something as soon as the editor is ready for it.
 func (w *window) advise(text string) {
-	if w.advice = append(w.advice, text); w.isGreeted() {
+	w.advice = append(w.advice, text)
+	if w.isGreeted() {
 		w.showPresent()
 	}
 }

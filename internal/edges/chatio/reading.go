@@ -13,7 +13,8 @@ import (
 
 // Quoted marks every line of text as a quotation.
 func Quoted(text string) string {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return ""
 	}
 	return "> " + strings.ReplaceAll(text, "\n", "\n> ")

@@ -104,7 +104,8 @@ func (l *listener) connect(ctx context.Context, s session) (_ session, err error
 	status := websocket.CloseStatus(err)
 	err = c.lanes.Close(err)
 	heart.Wait()
-	switch s = c.progress.safe(); status {
+	s = c.progress.safe()
+	switch status {
 	case 4007, 4009: // a wrong sequence; a session that timed out
 		s, err = session{}, nil
 	case 4014:

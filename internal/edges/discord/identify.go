@@ -52,7 +52,8 @@ func (l *listener) awaitIdentify(ctx context.Context) (string, error) {
 			if since := time.Since(last); since < -chatio.ClockMargin {
 				last = time.Time{}
 			}
-			if wait = gateway.Budget.wait(time.Since(last), l.opts.IdentifyGap); wait > 0 {
+			wait = gateway.Budget.wait(time.Since(last), l.opts.IdentifyGap)
+			if wait > 0 {
 				return nil, &chat.RateLimitError{RetryAfter: wait}
 			}
 			return time.Now().MarshalText()

@@ -115,7 +115,8 @@ func (p *Platform) findSent(ctx context.Context, in chat.Place, once chat.Once, 
 	for after := max(number(once.After), idBefore(once.Since.Add(-chatio.ClockMargin))); ; {
 		page, err := p.page(ctx, in, after)
 		for _, m := range page {
-			if after = number(m.ID); m.Author.ID == me.ID && matches(m) {
+			after = number(m.ID)
+			if m.Author.ID == me.ID && matches(m) {
 				return m.ID, nil
 			}
 		}

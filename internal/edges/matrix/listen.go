@@ -147,7 +147,8 @@ func (l listener) timeline(ctx context.Context, gap span, update *mautrix.SyncJo
 			if err != nil {
 				return nil, err
 			}
-			if missed = append(missed, e); l.invitesBot(e) {
+			missed = append(missed, e)
+			if l.invitesBot(e) {
 				break
 			}
 		}

@@ -179,7 +179,8 @@ var continuesID = regexp.MustCompile(`^[.:-]?\w`)
 
 // situate adds what a message's room and relations say about it.
 func (l listener) situate(ctx context.Context, room id.RoomID, m *chat.Message, e *event.Event, c content) (err error) {
-	if m.Place, err = l.placeOf(ctx, room, c); err != nil {
+	m.Place, err = l.placeOf(ctx, room, c)
+	if err != nil {
 		return err
 	}
 	others, err := l.company(ctx, room)
@@ -213,7 +214,8 @@ func (b bot) placeOf(ctx context.Context, room id.RoomID, c content) (chat.Place
 		return place, nil
 	}
 	var err error
-	if place.Thread, err = b.messageIDOf(ctx, room, root); refused(err) {
+	place.Thread, err = b.messageIDOf(ctx, room, root)
+	if refused(err) {
 		return place, nil
 	}
 	return place, unlessLimited(err)

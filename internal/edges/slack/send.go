@@ -100,7 +100,8 @@ func (p *Platform) findSent(ctx context.Context, in chat.Place, once chat.Once, 
 				return m.ID, nil
 			}
 		}
-		if cursor = next; err != nil || cursor == "" {
+		cursor = next
+		if err != nil || cursor == "" {
 			return "", err
 		}
 	}

@@ -53,7 +53,8 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, _ chat.Once, f cha
 	}
 	if (f.MediaType == "image/png" || f.MediaType == "image/jpeg") && len(f.Data) <= maxPhotoBytes {
 		_, err := p.api.SendPhoto(ctx, &bot.SendPhotoParams{ChatID: to.Chat, MessageThreadID: number(to.Thread), Photo: upload()})
-		if err = p.failure(err); !errors.Is(err, chat.ErrRejected) {
+		err = p.failure(err)
+		if !errors.Is(err, chat.ErrRejected) {
 			return err
 		}
 	}

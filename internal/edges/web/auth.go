@@ -28,7 +28,8 @@ func (c *call) credential() (secret, via string, err error) {
 		if !strings.EqualFold(scheme, "Bearer") {
 			return "", "", events.ErrUnauthenticated.With("the Authorization header must be Bearer and a token")
 		}
-		if via = c.r.Header.Get(wire.ViaHeader); !slices.Contains(surfaces, via) {
+		via = c.r.Header.Get(wire.ViaHeader)
+		if !slices.Contains(surfaces, via) {
 			via = "api"
 		}
 		return strings.TrimSpace(token), via, nil

@@ -27,7 +27,8 @@ type waitOptions struct {
 
 func (c *call) readWaitOptions(p waitOptions) (waitOptions, error) {
 	if text := c.query("until"); text != "" {
-		if p.until = client.Stage(slices.Index(wire.Stages[:], text)); p.until < 0 {
+		p.until = client.Stage(slices.Index(wire.Stages[:], text))
+		if p.until < 0 {
 			return p, events.ErrInvalid.With("until must be stored, decided or settled")
 		}
 	}
@@ -37,7 +38,8 @@ func (c *call) readWaitOptions(p waitOptions) (waitOptions, error) {
 	}
 	if text != "" {
 		var err error
-		if p.wait, err = time.ParseDuration(text); err != nil || p.wait < 0 {
+		p.wait, err = time.ParseDuration(text)
+		if err != nil || p.wait < 0 {
 			return p, events.ErrInvalid.With("wait is %q; write it like 30s", events.Cut(c.query("wait"), 64))
 		}
 	}
@@ -101,7 +103,8 @@ func (c *call) store(command events.Command, p waitOptions) (events.Receipt, err
 		return r, err
 	}
 	hash := r.Hash
-	if r, err = c.await(r, p); err == nil && r.Hash != "" && hash != "" && r.Hash != hash {
+	r, err = c.await(r, p)
+	if err == nil && r.Hash != "" && hash != "" && r.Hash != hash {
 		err = withReceipt(events.ErrConflict, r)
 	}
 	return r, err
@@ -226,7 +229,8 @@ func (c *call) command() error {
 	if in.Kind == "" {
 		return events.ErrInvalid.With("the command has no kind")
 	}
-	if in.Prompt = nil; len(plain.JSON(in)) > smallBody/4 {
+	in.Prompt = nil
+	if len(plain.JSON(in)) > smallBody/4 {
 		return events.ErrTooLarge.With("apart from its prompt, a command may take %d bytes", smallBody/4)
 	}
 	return c.control(command)

@@ -77,7 +77,8 @@ func drawTurn(t events.Turn, earlier *turnView) *turnView {
 	}
 	v.Changes = drawChanges(t)
 	if !t.Ended.IsZero() {
-		if v.Footer = describe.Span(max(t.Ended.Sub(t.Started), time.Second)); t.Usage.Tokens() > 0 {
+		v.Footer = describe.Span(max(t.Ended.Sub(t.Started), time.Second))
+		if t.Usage.Tokens() > 0 {
 			v.Footer += " · " + describe.Usage(t.Usage)
 		}
 		if denied := t.Denied(); denied > 0 {
@@ -186,7 +187,8 @@ func drawGate(g events.Gate) gateView {
 		v.Blocks = append(v.Blocks, render.Note("message", plain.Text(g.Message)))
 	}
 	if t := g.Tool; t != nil {
-		if v.Title = plain.Line(cmp.Or(t.Name, t.Kind)); t.Title != "" && t.Title != t.Command && t.Title != t.Name {
+		v.Title = plain.Line(cmp.Or(t.Name, t.Kind))
+		if t.Title != "" && t.Title != t.Command && t.Title != t.Name {
 			if !strings.HasPrefix(t.Title, t.Name) {
 				v.Title += ": " + plain.Line(t.Title)
 			} else {

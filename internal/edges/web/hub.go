@@ -64,7 +64,8 @@ func frameOf(e events.Event) frame {
 func (hs *hubs) join(operator *client.Client, session string) (h *hub, leave func()) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if h = hs.all[session]; h == nil || h.failed() {
+	h = hs.all[session]
+	if h == nil || h.failed() {
 		if hs.all == nil {
 			hs.all = map[string]*hub{}
 		}
@@ -82,8 +83,10 @@ func (hs *hubs) join(operator *client.Client, session string) (h *hub, leave fun
 	return h, func() {
 		hs.mu.Lock()
 		defer hs.mu.Unlock()
-		if h.readers--; h.readers == 0 {
-			if h.cancel(); hs.all[session] == h {
+		h.readers--
+		if h.readers == 0 {
+			h.cancel()
+			if hs.all[session] == h {
 				delete(hs.all, session)
 			}
 		}

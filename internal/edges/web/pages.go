@@ -64,7 +64,8 @@ func asset(mediaType string, data []byte) http.Handler {
 	tag := `"` + events.Digest(data)[:16] + `"`
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-cache")
-		if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
+		w.Header().Set("ETag", tag)
+		if r.Header.Get("If-None-Match") == tag {
 			w.WriteHeader(http.StatusNotModified)
 			return
 		}

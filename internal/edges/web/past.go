@@ -144,10 +144,12 @@ func (c *call) past() error {
 		return err
 	}
 	view := pastView{Seq: state.Seq, Epoch: state.Epoch, Time: state.Updated, Head: drawHead(state)}
-	if view.Gates, err = drawGates(c.ctx, c.session, state.Gates); err != nil {
+	view.Gates, err = drawGates(c.ctx, c.session, state.Gates)
+	if err != nil {
 		return err
 	}
-	if turn = cmp.Or(state.Turn, turn); turn != nil {
+	turn = cmp.Or(state.Turn, turn)
+	if turn != nil {
 		whole, err := client.Whole(c.ctx, c.session, *turn)
 		if err != nil {
 			return err

@@ -46,7 +46,8 @@ func (rs *rounds[T]) run(key string, read func() (T, error)) {
 	for {
 		rs.mu.Lock()
 		r := rs.next[key]
-		if rs.next[key] = nil; r == nil {
+		rs.next[key] = nil
+		if r == nil {
 			delete(rs.next, key)
 			rs.mu.Unlock()
 			return

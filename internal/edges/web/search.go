@@ -22,7 +22,8 @@ func (c *call) search() error {
 
 func (c *call) spending() (err error) {
 	q := client.SpendingQuery{By: c.query("by")}
-	if q.Daily, err = c.flag("daily", false); err != nil {
+	q.Daily, err = c.flag("daily", false)
+	if err != nil {
 		return err
 	}
 	q.Zone, err = protocol.ParseZone(c.query("tz"))

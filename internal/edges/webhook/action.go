@@ -83,7 +83,8 @@ type Plan struct {
 // complete adds the prompt and the reply target to a plan that has its id and conversation.
 func (a *action) complete(plan Plan, p payloads.Payload) (_ Plan, err error) {
 	plan.Conversation = strings.Join(plan.parts, "/")
-	if plan.Text, plan.Missing = a.prompt.Render(p); strings.TrimSpace(plan.Text) == "" {
+	plan.Text, plan.Missing = a.prompt.Render(p)
+	if strings.TrimSpace(plan.Text) == "" {
 		return plan, events.ErrInvalid.With("the prompt is empty, because these fields are blank or missing: %s",
 			cmp.Or(strings.Join(plan.Missing, ", "), events.Cut(a.settings.Prompt, 200)))
 	}

@@ -62,7 +62,8 @@ func (l *ledger) accept(ctx context.Context, a *action, plan Plan) (got accepted
 		plan.ID, entry, err = l.firstSigned(ctx, a, plan, records, entry)
 	}
 	if err == nil && entry.Revision == 0 {
-		if got.session, entry.Value, err = freeze(ctx, c, a, plan); err == nil {
+		got.session, entry.Value, err = freeze(ctx, c, a, plan)
+		if err == nil {
 			entry.Value.Copy = copyID
 			entry, err = records.Create(ctx, plan.ID, entry.Value)
 		}
@@ -72,11 +73,14 @@ func (l *ledger) accept(ctx context.Context, a *action, plan Plan) (got accepted
 	}
 
 	frozen, text := entry.Value, []byte(plan.Text)
-	if got.repeat = frozen.Copy != copyID; got.repeat {
-		if got.session, err = c.Session(ctx, frozen.Session); err != nil {
+	got.repeat = frozen.Copy != copyID
+	if got.repeat {
+		got.session, err = c.Session(ctx, frozen.Session)
+		if err != nil {
 			return got, err
 		}
-		if got.receipt, err = got.session.Receipt(ctx, frozen.InputID); errors.Is(err, events.ErrNotFound) {
+		got.receipt, err = got.session.Receipt(ctx, frozen.InputID)
+		if errors.Is(err, events.ErrNotFound) {
 			text, err = got.session.Blob(ctx, frozen.Text)
 		}
 	}
@@ -118,8 +122,10 @@ func freeze(ctx context.Context, c *client.Client, a *action, plan Plan) (*clien
 	if a.settings.DeliverOnly {
 		r.Kind = events.KindAnnounce
 	}
-	if plan.target.InputID = plan.ID; a.sender != nil || a.settings.Chat.Platform != "" {
-		if r.ReplyTo = plan.target.ReplyTo(); len(r.ReplyTo.Target) > maxTarget {
+	plan.target.InputID = plan.ID
+	if a.sender != nil || a.settings.Chat.Platform != "" {
+		r.ReplyTo = plan.target.ReplyTo()
+		if len(r.ReplyTo.Target) > maxTarget {
 			return nil, r, events.ErrTooLarge.With("the delivery's ids and callback address take more than %d bytes together", maxTarget)
 		}
 	}

@@ -62,7 +62,8 @@ func (e *edge) receive(w http.ResponseWriter, req *http.Request) {
 	}
 
 	a, status := e.answer(req, r, await(req, got.session, got.receipt, wait)), http.StatusAccepted
-	if a.Duplicate = got.repeat; !got.repeat {
+	a.Duplicate = got.repeat
+	if !got.repeat {
 		a.Conversation, a.Missing = plan.Conversation, plan.Missing
 	}
 	if got.repeat || r.scheme.WantsOK || wait > 0 && a.Status == events.Terminal {
@@ -139,7 +140,8 @@ func (e *edge) note(source string, got accepted, err error) {
 		e.log.Info("a delivery was refused", "source", source, "error", err)
 	case err != nil:
 		p := problemOf(err)
-		if result = p.Code; p.Status >= 500 {
+		result = p.Code
+		if p.Status >= 500 {
 			e.log.Error("a delivery could not be stored", "source", source, "error", err)
 		} else {
 			e.log.Info("a delivery was refused", "source", source, "code", p.Code, "error", err)

@@ -75,7 +75,8 @@ func problemOf(err error) problem {
 
 func refuse(w http.ResponseWriter, err error, first *answer) {
 	p := problemOf(err)
-	if p.First = first; p.Status >= 500 {
+	p.First = first
+	if p.Status >= 500 {
 		w.Header().Set("Retry-After", "5")
 	}
 	respond(w, p.Status, "application/problem+json", p)

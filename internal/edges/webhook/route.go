@@ -46,23 +46,28 @@ func newRoute(name string, c config.Route, cfg *config.Config) (r *Route, err er
 	if c.MaxDepth > 10_000 {
 		return nil, errors.New("max_depth may be at most 10000")
 	}
-	if r.action, err = newAction("route", name, c.Action, cfg); err != nil {
+	r.action, err = newAction("route", name, c.Action, cfg)
+	if err != nil {
 		return nil, err
 	}
-	if r.scheme, err = schemes.Named(c.Scheme, c.SignatureHeader, c.TimestampHeader); err != nil {
+	r.scheme, err = schemes.Named(c.Scheme, c.SignatureHeader, c.TimestampHeader)
+	if err != nil {
 		return nil, fmt.Errorf("scheme: %w", err)
 	}
-	if r.filter, err = filters.Parse("filters", c.Filters); err != nil {
+	r.filter, err = filters.Parse("filters", c.Filters)
+	if err != nil {
 		return nil, err
 	}
-	if r.idFields, err = parsePaths(c.IDFields); err != nil {
+	r.idFields, err = parsePaths(c.IDFields)
+	if err != nil {
 		return nil, fmt.Errorf("id_fields: %w", err)
 	}
 	eventFields := []string{"event_type", "type", "event"}
 	if field := cmp.Or(c.EventField, r.scheme.EventField); field != "" {
 		eventFields = []string{field}
 	}
-	if r.eventFields, err = parsePaths(eventFields); err != nil {
+	r.eventFields, err = parsePaths(eventFields)
+	if err != nil {
 		return nil, fmt.Errorf("event_field: %w", err)
 	}
 	for i, key := range c.SessionKeys {
@@ -132,10 +137,12 @@ func (r *Route) plan(header http.Header, event string, body []byte, stamp string
 	if plan.Ignored != "" {
 		return plan, nil
 	}
-	if plan.parts, err = r.conversation(p); err != nil {
+	plan.parts, err = r.conversation(p)
+	if err != nil {
 		return plan, err
 	}
-	if plan.ID = r.idInBody(p); plan.ID == "" {
+	plan.ID = r.idInBody(p)
+	if plan.ID == "" {
 		plan.ID = strings.TrimSpace(cmp.Or(header.Get(r.scheme.IDHeader), header.Get("Idempotency-Key"), header.Get("X-Request-ID")))
 		plan.body = events.Digest(body)
 	}

@@ -27,10 +27,12 @@ type Schedule struct {
 
 func newSchedule(name string, c config.Schedule, cfg *config.Config) (s *Schedule, err error) {
 	s = &Schedule{Config: c, catchUp: max(cmp.Or(c.CatchUp.Std(), time.Hour), time.Minute)}
-	if s.Times, err = schedules.Parse(c.Cron, c.TimeZone); err != nil {
+	s.Times, err = schedules.Parse(c.Cron, c.TimeZone)
+	if err != nil {
 		return nil, err
 	}
-	if s.action, err = newAction("schedule", name, c.Action, cfg); err != nil {
+	s.action, err = newAction("schedule", name, c.Action, cfg)
+	if err != nil {
 		return nil, err
 	}
 	switch {

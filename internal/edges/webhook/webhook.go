@@ -70,10 +70,12 @@ func Start(ctx context.Context, env edges.Env) error {
 			courier.Senders[a.source()] = a.sender
 		}
 	}
-	if courier.Dead, err = replies.OpenDeadLetters(env.Client); err != nil {
+	courier.Dead, err = replies.OpenDeadLetters(env.Client)
+	if err != nil {
 		return err
 	}
-	if e.tickets, err = openTickets(ctx, env.Client); err != nil {
+	e.tickets, err = openTickets(ctx, env.Client)
+	if err != nil {
 		return err
 	}
 	for _, s := range schedules {

@@ -36,7 +36,8 @@ func (g guard) Start(order *runner.Start) (err error) {
 		return events.ErrUnsupported.With("a runner takes no MCP servers from the server")
 	}
 	order.Files = g.files(order.Files)
-	if order.Workspace, err = g.folder(order.Workspace); err != nil {
+	order.Workspace, err = g.folder(order.Workspace)
+	if err != nil {
 		return err
 	}
 	if err := g.checkWorktree(order.Worktree, g.session); err != nil {
@@ -104,7 +105,8 @@ func (g guard) Job(job *runner.Job) (err error) {
 		job.Workspace, err = g.folder(job.Workspace)
 	case runner.Forget:
 		job.Driver = g.cfg.Drivers[job.Agent]
-		if job.Workspace, err = g.folder(job.Workspace); err != nil {
+		job.Workspace, err = g.folder(job.Workspace)
+		if err != nil {
 			job.Workspace, err = g.folder("") // it may have been removed since
 		}
 	case runner.RecordLost:
@@ -128,7 +130,8 @@ func (g guard) checkRequest(job *runner.Job) (err error) {
 		return nil
 	}
 	r.Session = g.session
-	if r.Dir, err = g.folder(r.Dir); err != nil {
+	r.Dir, err = g.folder(r.Dir)
+	if err != nil {
 		return err
 	}
 	if top := changeset.ProjectPath(trees.Checkout(r.Dir)); top != "" && !g.listed(top) {

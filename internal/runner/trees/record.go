@@ -86,7 +86,8 @@ func (f *Folder) End(ctx context.Context, session, before string) (step Step, dr
 	}
 	unseen, err := f.wereIgnored(ctx, step)
 	if err == nil && len(unseen) > 0 {
-		if step.Before, err = f.edit(ctx, before, unseen); err == nil {
+		step.Before, err = f.edit(ctx, before, unseen)
+		if err == nil {
 			err = f.repo.keep(session, step.Before)
 		}
 	}
@@ -157,7 +158,8 @@ func (r *recording) try(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if stamp := r.userStamp(); stamp != old.UserStamp {
-		if r.state.Tracked, err = r.trackedButIgnored(ctx); err != nil {
+		r.state.Tracked, err = r.trackedButIgnored(ctx)
+		if err != nil {
 			return "", err
 		}
 		r.state.UserStamp = stamp
@@ -265,7 +267,8 @@ func (r *recording) update(ctx context.Context) (tree string, err error) {
 			return "", err
 		}
 	}
-	if r.state.Tree, err = g.run(ctx, "", "write-tree"); err != nil {
+	r.state.Tree, err = g.run(ctx, "", "write-tree")
+	if err != nil {
 		return "", err
 	}
 	return r.state.Tree, r.writeState(r.state)

@@ -89,7 +89,8 @@ func (f *Folder) Plan(ctx context.Context, session string, steps []Step) (plan P
 	if len(conflict.Changed)+len(conflict.NotKept) > 0 {
 		return plan, conflict
 	}
-	if plan.After, err = f.edit(ctx, plan.Before, target); err != nil {
+	plan.After, err = f.edit(ctx, plan.Before, target)
+	if err != nil {
 		return plan, err
 	}
 	return plan, f.repo.keep(session, plan.After)

@@ -94,10 +94,12 @@ func (o Options) commit(ctx context.Context, top string, c Commit, wanted func(n
 			return done, err
 		}
 	}
-	if done.Commit, err = g.commit(ctx, "HEAD"); err != nil {
+	done.Commit, err = g.commit(ctx, "HEAD")
+	if err != nil {
 		return done, err
 	}
-	if done.Branch, err = g.currentBranch(ctx); err != nil {
+	done.Branch, err = g.currentBranch(ctx)
+	if err != nil {
 		return done, err
 	}
 	files, err := g.list(ctx, "diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", "--find-renames", done.Commit)

@@ -28,7 +28,8 @@ func (o Options) Merge(ctx context.Context, w events.Worktree, c Commit) (done e
 		return done, err
 	}
 	done.Branch = w.Branch
-	if done.Into, err = repo.mergeTarget(ctx, w.Base); err != nil {
+	done.Into, err = repo.mergeTarget(ctx, w.Base)
+	if err != nil {
 		return done, err
 	}
 	ours, err := repo.commit(ctx, heads+done.Into)
@@ -45,7 +46,8 @@ func (o Options) Merge(ctx context.Context, w events.Worktree, c Commit) (done e
 		done.Commit = theirs
 	default:
 		c.Message = fmt.Sprintf("Merge %s into %s", w.Branch, done.Into)
-		if done.Commit, err = repo.mergeCommit(ctx, ours, theirs, c); err != nil {
+		done.Commit, err = repo.mergeCommit(ctx, ours, theirs, c)
+		if err != nil {
 			return done, err
 		}
 	}

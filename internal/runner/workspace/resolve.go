@@ -130,7 +130,8 @@ func follow(path string) string {
 			at = next
 		default:
 			target, err := os.Readlink(next)
-			if links++; err != nil || links > maxLinks {
+			links++
+			if err != nil || links > maxLinks {
 				return ""
 			}
 			push(target)

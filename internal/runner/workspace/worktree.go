@@ -122,10 +122,12 @@ func (o Options) ensure(ctx context.Context, w events.Worktree, top string, r Re
 	if err != nil {
 		return w, err
 	}
-	if w.Base, err = baseBranch(ctx, top, r); err != nil {
+	w.Base, err = baseBranch(ctx, top, r)
+	if err != nil {
 		return w, err
 	}
-	if w.Branch, err = repo.branchOf(ctx, r.Session); err != nil {
+	w.Branch, err = repo.branchOf(ctx, r.Session)
+	if err != nil {
 		return w, err
 	}
 	w.Unnamed = r.Name == ""
@@ -211,7 +213,8 @@ func (o Options) create(ctx context.Context, repo git, w events.Worktree, top st
 		return w, err
 	}
 	if w.Branch == "" {
-		if w.Branch, err = repo.addBranch(ctx, r.Session, r.Name, start); err != nil {
+		w.Branch, err = repo.addBranch(ctx, r.Session, r.Name, start)
+		if err != nil {
 			return w, err
 		}
 	}
@@ -256,7 +259,8 @@ func FinishSetup(w events.Worktree) error { return os.RemoveAll(setupMarker(w)) 
 // its files come from.
 func (o Options) origin(ctx context.Context, repo git, top string, r Request) (start, files string, err error) {
 	if r.Commit != "" {
-		if start, err = repo.commit(ctx, r.Commit); start != "" || err != nil {
+		start, err = repo.commit(ctx, r.Commit)
+		if start != "" || err != nil {
 			return start, start, err
 		}
 	}
@@ -265,12 +269,14 @@ func (o Options) origin(ctx context.Context, repo git, top string, r Request) (s
 	case r.From != nil && exists(r.From.Path) && !r.Bare:
 		return o.snapshot(ctx, r.From.Path)
 	case r.From != nil:
-		if start, err = repo.commit(ctx, heads+r.From.Branch); start != "" || err != nil {
+		start, err = repo.commit(ctx, heads+r.From.Branch)
+		if start != "" || err != nil {
 			return start, start, err
 		}
 		source = repo // The parent's work was merged.
 	}
-	if start, err = source.commit(ctx, cmp.Or(r.Base, "HEAD")); start == "" && err == nil {
+	start, err = source.commit(ctx, cmp.Or(r.Base, "HEAD"))
+	if start == "" && err == nil {
 		err = fmt.Errorf("the repository %s has no commit to start a worktree from; commit something first", repo.dir)
 	}
 	return start, start, err

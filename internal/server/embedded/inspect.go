@@ -63,10 +63,12 @@ func Inspect(dataDir string, running bool) (streams.Damage, error) {
 func inspect(dataDir string, depth depth) (*inspection, error) {
 	in := &inspection{dataDir: dataDir, depth: depth}
 	var err error
-	if in.ledger, err = readLedger(dataDir); err != nil {
+	in.ledger, err = readLedger(dataDir)
+	if err != nil {
 		return nil, err
 	}
-	if in.damage, err = readFindings(dataDir); err != nil {
+	in.damage, err = readFindings(dataDir)
+	if err != nil {
 		return nil, err
 	}
 	shards, err := countShards(dataDir, in.ledger)

@@ -17,7 +17,8 @@ const scrubEvery = 10 * time.Minute
 
 // supervise looks after the server until it is closed.
 func (s *Server) supervise(scrubNow bool) (err error) {
-	if s.own, err = s.Connect("belay store"); err != nil {
+	s.own, err = s.Connect("belay store")
+	if err != nil {
 		return err
 	}
 	err = cmp.Or(streams.OnPurge(s.own, s.recorder.beginPurge, s.recorder.endPurge), s.compactions.listen(s.own), s.own.Flush())

@@ -58,7 +58,8 @@ func New(dir string, nodes int) (*Cluster, error) {
 		n.Name = fmt.Sprint("n", i+1)
 		for _, addr := range []*string{&n.Client, &n.Route, &n.Monitor} {
 			var err error
-			if *addr, err = FreeAddress(); err != nil {
+			*addr, err = FreeAddress()
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -97,7 +97,8 @@ func (r *Registry) Control(ctx context.Context, s *client.Session, cmd events.Co
 		return receipt, err
 	}
 	// The wait may have ended before the command was stored.
-	switch receipt, err = s.Post(ctx, cmd); {
+	receipt, err = s.Post(ctx, cmd)
+	switch {
 	case err != nil:
 		return receipt, err
 	case receipt.Status == events.Accepted:

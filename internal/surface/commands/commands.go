@@ -99,7 +99,8 @@ func New(cfg config.Commands) (*Registry, error) {
 		r.commands[c.Name] = c
 	}
 	for name, custom := range cfg.Custom {
-		if name = strings.ToLower(name); name == "" || strings.ContainsFunc(name, unicode.IsSpace) || custom.Prompt == "" {
+		name = strings.ToLower(name)
+		if name == "" || strings.ContainsFunc(name, unicode.IsSpace) || custom.Prompt == "" {
 			return nil, fmt.Errorf("commands.custom.%s needs a one-word name and a prompt", name)
 		}
 		r.commands[name] = template(name, custom)

@@ -65,7 +65,8 @@ func (c *call) revoke(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	for _, step := range steps {
-		if c.receipt, err = c.registry.Control(ctx, c.Session, step); err != nil {
+		c.receipt, err = c.registry.Control(ctx, c.Session, step)
+		if err != nil {
 			return Result{}, err
 		}
 	}

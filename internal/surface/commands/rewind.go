@@ -26,7 +26,8 @@ func (c *call) retry(ctx context.Context) (Result, error) {
 func (c *call) undo(ctx context.Context) (Result, error) {
 	cmd := events.Command{Kind: events.KindUndo, Files: c.word("files"), Confirm: c.word("confirm")}
 	var err error
-	if cmd.Count, err = strconv.Atoi(cmp.Or(c.args, "1")); err != nil {
+	cmd.Count, err = strconv.Atoi(cmp.Or(c.args, "1"))
+	if err != nil {
 		return Result{}, c.misused()
 	}
 	rewound, err := outcome[events.SessionRewound](ctx, c, cmd)

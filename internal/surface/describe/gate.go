@@ -114,7 +114,8 @@ func Question(q events.Question) string {
 		text += " (choose one, or write your own)"
 	}
 	for i, c := range q.Choices {
-		if text += fmt.Sprintf("\n  %d. %s", i+1, cmp.Or(c.Label, c.ID)); c.Description != "" {
+		text += fmt.Sprintf("\n  %d. %s", i+1, cmp.Or(c.Label, c.ID))
+		if c.Description != "" {
 			text += " - " + c.Description
 		}
 	}

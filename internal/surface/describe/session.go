@@ -127,7 +127,8 @@ func Facts(s *events.State) (facts []Fact) {
 func Members(members []string) string {
 	names := make([]string, len(members))
 	for i, m := range members {
-		if names[i] = m; m == events.Everyone {
+		names[i] = m
+		if m == events.Everyone {
 			names[i] = "everyone"
 		}
 	}

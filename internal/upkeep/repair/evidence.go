@@ -56,7 +56,8 @@ func takeSurvey(ctx context.Context, store *streams.Store) (survey, error) {
 		}
 		s.cursors[e.Value.Session] = append(s.cursors[e.Value.Session], e.Value)
 	}
-	if s.named, err = store.FirstEntries(ctx); err != nil {
+	s.named, err = store.FirstEntries(ctx)
+	if err != nil {
 		return s, err
 	}
 	for id := range s.named {

@@ -108,7 +108,8 @@ func Run(ctx context.Context, store *streams.Store, o Options) (Report, error) {
 // find looks at every session before any is changed, since what is done to one
 // depends on what any has lost.
 func (r *run) find(ctx context.Context) (err error) {
-	if r.damage, err = r.Check(ctx); err != nil {
+	r.damage, err = r.Check(ctx)
+	if err != nil {
 		return err
 	}
 	unreadable, err := r.store.CheckReadable(ctx)
@@ -118,7 +119,8 @@ func (r *run) find(ctx context.Context) (err error) {
 	if len(unreadable) > 0 {
 		return errUnreadable(unreadable)
 	}
-	if r.survey, err = takeSurvey(ctx, r.store); err != nil {
+	r.survey, err = takeSurvey(ctx, r.store)
+	if err != nil {
 		return err
 	}
 	r.report = Report{}

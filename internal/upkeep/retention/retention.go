@@ -29,7 +29,8 @@ func Idle(ctx context.Context, c *client.Client, since time.Time) iter.Seq2[even
 					return
 				}
 			}
-			if q.Cursor = page.Next; q.Cursor == "" {
+			q.Cursor = page.Next
+			if q.Cursor == "" {
 				return
 			}
 		}

@@ -19,7 +19,8 @@ func File(in io.Reader, against *Checkpoint) (Report, error) {
 		case err != nil:
 			return r.report, err
 		case line.Start != nil:
-			if log = (&stored{chain: newChain(line.Start.Session)}); against != nil {
+			log = &stored{chain: newChain(line.Start.Session)}
+			if against != nil {
 				log.signed = against.heads[line.Start.Session]
 			}
 		case end != nil:

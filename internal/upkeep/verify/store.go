@@ -76,7 +76,8 @@ func Store(ctx context.Context, store *streams.Store, o Options) (Report, error)
 		return r.report, err
 	}
 	var err error
-	if r.sizes, err = store.LogSizes(ctx, o.Session); err != nil {
+	r.sizes, err = store.LogSizes(ctx, o.Session)
+	if err != nil {
 		return r.report, err
 	}
 	if o.Against != nil {
@@ -157,7 +158,8 @@ func (r *run) pass(ctx context.Context) (more bool, err error) {
 		if err := r.addDecoded(log, item.Commit, item.Err); err != nil {
 			return false, err
 		}
-		if log.left--; log.left == 0 {
+		log.left--
+		if log.left == 0 {
 			delete(open, m.Session)
 			if err := r.end(ctx, log); err != nil {
 				return false, err
@@ -268,7 +270,8 @@ func (r *run) after(ctx context.Context, log *stored) func(func([]byte, error) b
 	return func(yield func([]byte, error) bool) {
 		skip := log.commits
 		for m, err := range r.store.Survey(ctx, log.state.ID, func(float64) {}) {
-			if skip--; (skip < 0 || err != nil) && !yield(m.Data, err) {
+			skip--
+			if (skip < 0 || err != nil) && !yield(m.Data, err) {
 				return
 			}
 		}
@@ -280,7 +283,8 @@ func (r *run) checkDeletions(ctx context.Context) error {
 	if r.Session != "" && len(r.gone) > 0 {
 		system := &run{Options: Options{Session: streams.SystemLog, Progress: r.Progress}, store: r.store, deletions: r.deletions}
 		var err error
-		if system.sizes, err = r.store.LogSizes(ctx, streams.SystemLog); err == nil {
+		system.sizes, err = r.store.LogSizes(ctx, streams.SystemLog)
+		if err == nil {
 			_, err = system.pass(ctx)
 		}
 		if err != nil {

@@ -93,7 +93,8 @@ func list(root *os.Root, name string) (string, error) {
 	entries, err := fs.ReadDir(root.FS(), filepath.ToSlash(name))
 	var out strings.Builder
 	for _, entry := range entries {
-		if out.WriteString(entry.Name()); entry.IsDir() {
+		out.WriteString(entry.Name())
+		if entry.IsDir() {
 			out.WriteByte('/')
 		}
 		out.WriteByte('\n')
@@ -105,7 +106,8 @@ func page(text string, first int) string {
 	var out strings.Builder
 	n := 0
 	for line := range strings.Lines(strings.ReplaceAll(text, "\r\n", "\n")) {
-		if n++; n < first {
+		n++
+		if n < first {
 			continue
 		}
 		if out.Len() > 0 && out.Len()+len(line) > maxOutput {

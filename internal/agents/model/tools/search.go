@@ -62,7 +62,8 @@ func search(ctx context.Context, root *os.Root, start, glob string, pattern *reg
 			text, _ := loadText(root, name) // What is not text has no lines.
 			n := 0
 			for line := range strings.Lines(text) {
-				if n++; out.Len() <= maxOutput && pattern.MatchString(strings.TrimRight(line, "\r\n")) {
+				n++
+				if out.Len() <= maxOutput && pattern.MatchString(strings.TrimRight(line, "\r\n")) {
 					fmt.Fprintf(&out, "%s:%d: %s\n", name, n, events.Cut(strings.TrimSpace(line), 300))
 				}
 			}

@@ -61,7 +61,8 @@ func (b *Box) spawn(start func() (*proc.Process, error)) (*proc.Process, error) 
 func (b *Box) shell(ctx context.Context, command string, progress func(string)) (string, error) {
 	program := b.program
 	if len(program.Command) == 0 {
-		if program.Command = []string{"/bin/sh", "-c"}; runtime.GOOS == "windows" {
+		program.Command = []string{"/bin/sh", "-c"}
+		if runtime.GOOS == "windows" {
 			program.Command = []string{"powershell", "-NoProfile", "-NonInteractive", "-Command"}
 		}
 	}
@@ -78,7 +79,8 @@ func (b *Box) shell(ctx context.Context, command string, progress func(string)) 
 	for err == nil {
 		// The decoder gives whole characters to a buffer larger than its own.
 		var n int
-		if n, err = text.Read(buf); n > 0 && out.total < maxOutput {
+		n, err = text.Read(buf)
+		if n > 0 && out.total < maxOutput {
 			progress(string(buf[:n]))
 		}
 		out.add(string(buf[:n]))

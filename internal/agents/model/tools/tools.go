@@ -82,7 +82,8 @@ var notInName = regexp.MustCompile(`[^\w-]`)
 
 // SafeName is one that every API accepts, in a history as well.
 func SafeName(name string) string {
-	if name = cmp.Or(notInName.ReplaceAllString(name, "_"), "unnamed"); len(name) > 64 {
+	name = cmp.Or(notInName.ReplaceAllString(name, "_"), "unnamed")
+	if len(name) > 64 {
 		return name[:55] + "_" + events.Digest([]byte(name))[:8]
 	}
 	return name

@@ -62,7 +62,8 @@ func spans(language, text string) []node {
 	found = lex(languages()[language], text)
 	c.Lock()
 	defer c.Unlock()
-	if c.bytes += len(text) + 64; c.spans == nil || c.bytes > cacheBytes {
+	c.bytes += len(text) + 64
+	if c.spans == nil || c.bytes > cacheBytes {
 		c.spans, c.bytes = map[[2]string][]node{}, len(text)
 	}
 	c.spans[[2]string{language, strings.Clone(text)}] = found
@@ -81,7 +82,8 @@ func lex(lexer chroma.Lexer, text string) (out []node) {
 		if token == chroma.EOF || !strings.HasPrefix(text, token.Value) {
 			break
 		}
-		if text = text[len(token.Value):]; class(token.Type) == "" {
+		text = text[len(token.Value):]
+		if class(token.Type) == "" {
 			out = append(out, token.Value)
 		} else {
 			out = append(out, element("span", class(token.Type), token.Value))

@@ -42,7 +42,8 @@ type Meter func(io.Reader) io.Reader
 func Inflate(body []byte, encoding string, limit int64, meter Meter) ([]byte, error) {
 	var r io.Reader
 	var err error
-	switch encoding = strings.ToLower(strings.TrimSpace(encoding)); {
+	encoding = strings.ToLower(strings.TrimSpace(encoding))
+	switch {
 	case encoding == "gzip" || encoding == "x-gzip" || bytes.HasPrefix(body, []byte("\x1f\x8b")):
 		encoding = "gzip"
 		r, err = gzip.NewReader(bytes.NewReader(body))
@@ -157,7 +158,8 @@ func formToJSON(form, charset string) (string, error) {
 		for i := range list {
 			list[i] = decode(list[i])
 		}
-		if name = decode(name); len(list) == 1 {
+		name = decode(name)
+		if len(list) == 1 {
 			object[name] = list[0]
 		} else {
 			object[name] = list
@@ -178,7 +180,8 @@ func checkJSON(text string, maxDepth int) error {
 		case '}', ']':
 			depth--
 		case '{', '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return events.ErrTooLarge.With("the JSON is nested deeper than the limit of %d levels (the route's max_depth)", maxDepth)
 			}
 		}

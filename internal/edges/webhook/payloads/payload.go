@@ -73,7 +73,8 @@ func find(in gjson.Result, path Path) gjson.Result {
 		case name == "*" && in.IsArray():
 			var found []string
 			for _, item := range in.Array() {
-				if item = find(item, path[i+1:]); item.Exists() {
+				item = find(item, path[i+1:])
+				if item.Exists() {
 					found = append(found, item.Raw)
 				}
 			}

@@ -51,7 +51,8 @@ func (c *Courier) Deliver(ctx context.Context, d *client.Delivery) error {
 		// It is in the same commit if so, and reading on never waits here.
 		peeked := ended && receipt.Outcome == events.Discarded
 		if peeked {
-			if next, err = d.Next(ctx); err != nil && !errors.Is(err, client.ErrCaughtUp) {
+			next, err = d.Next(ctx)
+			if err != nil && !errors.Is(err, client.ErrCaughtUp) {
 				return err
 			}
 		}
@@ -102,7 +103,8 @@ func (c *Courier) reply(ctx context.Context, d *client.Delivery, end ending, sto
 	due := end.event.Time
 	if receipt, _ := end.event.Ending(); receipt.Seq == 0 {
 		// The ending is in no log, so its time is only that of this attempt.
-		if due = (time.Time{}); target.Resend == "" && state.Attempts == 0 {
+		due = time.Time{}
+		if target.Resend == "" && state.Attempts == 0 {
 			err = c.Orphaned(ctx, target.Source, letter.Message)
 		}
 	}
@@ -110,7 +112,8 @@ func (c *Courier) reply(ctx context.Context, d *client.Delivery, end ending, sto
 		return err == nil, err
 	}
 	if target.Resend != "" {
-		if letter, err = c.Dead.get(ctx, target.Resend); err != nil || letter.revision == 0 {
+		letter, err = c.Dead.get(ctx, target.Resend)
+		if err != nil || letter.revision == 0 {
 			return err == nil, err
 		}
 		end.previous, end.event.Body = events.Event{}, nil

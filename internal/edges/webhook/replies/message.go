@@ -44,7 +44,8 @@ func withText(ctx context.Context, s *client.Session, l Letter, end ending) (Mes
 			if err != nil {
 				return m, err
 			}
-			if end.previous, end.event = end.event, e; e.Seq >= l.Seq {
+			end.previous, end.event = end.event, e
+			if e.Seq >= l.Seq {
 				break
 			}
 		}

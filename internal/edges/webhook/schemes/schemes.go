@@ -183,7 +183,8 @@ func readToken(s Scheme, h http.Header) (claim, error) { return claim{token: h.G
 
 func readBearer(s Scheme, h http.Header) (claim, error) {
 	kind, token, _ := strings.Cut(h.Get(s.signature), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(kind, "Bearer") || token == "" {
+	token = strings.TrimSpace(token)
+	if !strings.EqualFold(kind, "Bearer") || token == "" {
 		return claim{}, errors.New(`the Authorization header is not "Bearer TOKEN"`)
 	}
 	return claim{token: token}, nil

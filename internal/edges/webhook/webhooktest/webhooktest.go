@@ -62,7 +62,8 @@ func Post(ctx context.Context, url, body string, headers ...string) (a Answer, e
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
-	if a.HTTP, a.Header, a.Body = response.StatusCode, response.Header, string(data); err == nil && a.HTTP < 300 {
+	a.HTTP, a.Header, a.Body = response.StatusCode, response.Header, string(data)
+	if err == nil && a.HTTP < 300 {
 		err = json.Unmarshal(data, &a)
 	}
 	return a, err
