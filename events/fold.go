@@ -48,7 +48,10 @@ func (s *State) Fold(c Commit) (evicted []Receipt, err error) {
 }
 
 // Seal records that every event of c has been applied.
-func (s *State) Seal(c Commit) { s.Head, s.MinWriter = c.Hash, c.MinWriter }
+func (s *State) Seal(c Commit) {
+	s.Head = c.Hash
+	s.MinWriter = c.MinWriter
+}
 
 // Apply folds one event, and returns the receipts that left the state. It
 // accepts any event in any state: judging is for whoever wrote it.
@@ -62,7 +65,9 @@ func (s *State) Apply(e Event) (evicted []Receipt) {
 		s.Turn.applyContent(e.Body)
 		s.countContent(e.Body)
 	}
-	s.Seq, s.Epoch, s.Updated = e.Seq, e.Epoch, e.Time
+	s.Seq = e.Seq
+	s.Epoch = e.Epoch
+	s.Updated = e.Time
 	if isActivity(e.Body) {
 		s.Active = e.Time
 	}
@@ -73,7 +78,8 @@ func (s *State) Apply(e Event) (evicted []Receipt) {
 		s.Receipts = append(s.Receipts, r)
 	}
 	if len(s.Receipts) >= evictAt {
-		evicted, s.Receipts = s.Receipts[:evictBatch:evictBatch], slices.Clone(s.Receipts[evictBatch:])
+		evicted = s.Receipts[:evictBatch:evictBatch]
+		s.Receipts = slices.Clone(s.Receipts[evictBatch:])
 		s.Evicted += evictBatch
 	}
 	return evicted
@@ -82,9 +88,13 @@ func (s *State) Apply(e Event) (evicted []Receipt) {
 func (s *State) applySession(e Event) {
 	switch b := e.Body.(type) {
 	case SessionCreated:
-		s.Created, s.Spec, s.Settings, s.Worktree = e.Time, b.Spec, b.Settings, b.Worktree
+		s.Created = e.Time
+		s.Spec = b.Spec
+		s.Settings = b.Settings
+		s.Worktree = b.Worktree
 	case SessionClaimed:
-		s.Holder, s.Waiting = b.Holder, ""
+		s.Holder = b.Holder
+		s.Waiting = ""
 	case SessionReleased:
 		s.Holder = ""
 	case SessionConfigured:
@@ -107,7 +117,9 @@ func (s *State) applySession(e Event) {
 	case PlanningChanged:
 		s.Settings.setPlanning(b.Planning)
 	case SessionRewound:
-		s.Tip, s.Handle, s.Usage.ContextUsed = b.Tip, "", 0
+		s.Tip = b.Tip
+		s.Handle = ""
+		s.Usage.ContextUsed = 0
 		s.Settings.Revision++
 		s.LastExpired = 0
 	case SessionDeleted:
@@ -168,17 +180,21 @@ func (s *State) applyTurn(e Event) {
 			s.Settings.Title = strings.Clone(Cut(strings.TrimSpace(line), 80))
 		}
 	case InputsHeld:
-		s.Queue, s.Held, s.Waiting = nil, append(s.Held, s.Queue...), ""
+		s.Held = append(s.Held, s.Queue...)
+		s.Queue = nil
+		s.Waiting = ""
 		s.Offered = ""
 	case InputsReleased:
-		s.Queue, s.Held = append(s.Queue, s.Held...), nil
+		s.Queue = append(s.Queue, s.Held...)
+		s.Held = nil
 	case InputWaiting:
 		s.Waiting = b.Reason
 	case QueuePaused:
 		s.PausedUntil = b.Until
 		s.Waiting = ""
 	case TurnStarted:
-		s.Generation, s.Waiting = b.Generation, ""
+		s.Generation = b.Generation
+		s.Waiting = ""
 		s.PausedUntil = time.Time{}
 		s.BackgroundStopped = ""
 		s.Turn = &Turn{Generation: b.Generation, Parent: s.Tip, Epoch: e.Epoch, Admission: s.dequeue(b.Admission), Started: e.Time}
@@ -196,7 +212,8 @@ func (s *State) applyTurn(e Event) {
 	case TurnStopping:
 		s.Stopping = &b
 	case TurnLost:
-		s.Lost, s.Stopping = s.Turn != nil, nil
+		s.Lost = s.Turn != nil
+		s.Stopping = nil
 	case TurnEnded:
 		s.noteEnding(e.Time, b.Receipt)
 		s.Turn = nil
@@ -212,7 +229,8 @@ func (s *State) applyTurn(e Event) {
 		}
 	case TurnCopied:
 		s.forgetEnding()
-		s.Generation, s.Tip = b.Turn.Generation, b.Turn.Generation
+		s.Generation = b.Turn.Generation
+		s.Tip = b.Turn.Generation
 	}
 }
 

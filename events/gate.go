@@ -33,7 +33,9 @@ type Gate struct {
 func (g Gate) whole() *Blob { return g.Whole }
 
 func (g Gate) preview(whole *Blob) Gate {
-	g.Whole, g.Message, g.Questions = whole, Cut(g.Message, previewBytes), nil
+	g.Whole = whole
+	g.Message = Cut(g.Message, previewBytes)
+	g.Questions = nil
 	if g.Tool != nil {
 		g.Tool = new(g.Tool.preview(nil))
 	}

@@ -62,9 +62,15 @@ type Receipt struct {
 
 // End returns r as a terminal receipt. cause may be nil.
 func (r Receipt) End(outcome Outcome, cause *Error) Receipt {
-	r.Status, r.Outcome, r.Blocked, r.Code, r.Reason = Terminal, outcome, false, "", ""
+	r.Status = Terminal
+	r.Outcome = outcome
+	r.Blocked = false
+	r.Code = ""
+	r.Reason = ""
 	if cause != nil {
-		r.Code, r.Reason, r.Winner = cause.Code, Cut(cause.Message, previewBytes), cause.Winner
+		r.Code = cause.Code
+		r.Reason = Cut(cause.Message, previewBytes)
+		r.Winner = cause.Winner
 	}
 	return r
 }

@@ -146,7 +146,8 @@ type Change struct {
 func (s *Settings) apply(c Change, by string) {
 	s.Revision++
 	if c.Title != "" {
-		s.Title, s.TitleFixed = c.Title, true
+		s.Title = c.Title
+		s.TitleFixed = true
 	}
 	if c.Workspace != "" {
 		s.Workspace = c.Workspace

@@ -165,7 +165,8 @@ func (s *State) Receipt(admission string) (Receipt, bool) {
 	}
 	if t := s.Turn; t != nil && t.Admission.ID == admission {
 		r := s.receiptOf(t.Admission, Started)
-		r.Epoch, r.Generation = t.Epoch, t.Generation
+		r.Epoch = t.Epoch
+		r.Generation = t.Generation
 		if s.Lost {
 			r.Status = Unknown
 		}
@@ -181,7 +182,9 @@ func (s *State) Receipt(admission string) (Receipt, bool) {
 	for _, a := range s.Held {
 		if a.ID == admission {
 			r := s.receiptOf(a, Queued)
-			r.Blocked, r.Code, r.Reason = true, ErrHeld.Code, ErrHeld.Message
+			r.Blocked = true
+			r.Code = ErrHeld.Code
+			r.Reason = ErrHeld.Message
 			return r, true
 		}
 	}

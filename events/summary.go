@@ -87,7 +87,8 @@ func (s *State) Activity() Activity {
 
 // Summary describes the session, with the workspace that it has now.
 func (s *State) Summary() Summary {
-	spec, origin := s.Spec, ""
+	spec := s.Spec
+	origin := ""
 	spec.Workspace = s.Settings.Workspace
 	if s.Worktree != nil {
 		origin = s.Spec.Workspace

@@ -213,7 +213,10 @@ func (t Turn) whole() *Blob { return t.Whole }
 
 func (t Turn) preview(whole *Blob) Turn {
 	reply := Cut(t.FinalReply(), previewBytes)
-	t.Whole, t.Parts, t.Plan, t.Summary = whole, nil, nil, Cut(t.Summary, previewBytes)
+	t.Whole = whole
+	t.Parts = nil
+	t.Plan = nil
+	t.Summary = Cut(t.Summary, previewBytes)
 	if reply != "" {
 		t.Parts = []Part{{Kind: PartText, Text: reply}}
 	}

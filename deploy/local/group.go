@@ -67,7 +67,9 @@ func (g *group) add(name, addr, readyAt string, cmd *exec.Cmd) error {
 		return err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, apart()
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = apart()
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -87,7 +87,8 @@ func build(ctx context.Context, bin string) error {
 
 // writeSecrets never replaces those of a cluster that may be running.
 func writeSecrets(dir string) error {
-	tls, env := filepath.Join(dir, "tls"), ""
+	tls := filepath.Join(dir, "tls")
+	env := ""
 	if err := os.Mkdir(tls, 0o700); err != nil {
 		return err
 	}

@@ -65,7 +65,9 @@ func Belay(args []string) int {
 }
 
 func execute(root *cobra.Command, args []string, stderr io.Writer) int {
-	root.Version, root.SilenceErrors, root.SilenceUsage = version.Long(), true, true
+	root.Version = version.Long()
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	// Cobra has checked the flags and arguments by the time that this runs.
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }

@@ -60,7 +60,8 @@ func controlCommand(a *app, info commands.Info) *cobra.Command {
 		jsonFlag(cmd, "the receipt")
 	}
 	return a.onSession(cmd, func(ctx context.Context, t *target, args []string) error {
-		flags.id, flags.detach = cmp.Or(flags.id, client.NewID()), flags.detach && !wait
+		flags.id = cmp.Or(flags.id, client.NewID())
+		flags.detach = flags.detach && !wait
 		text := strings.Join(append(args, options()...), " ")
 		switch {
 		case input != "":

@@ -21,7 +21,8 @@ func doctorCommand(a *app) *cobra.Command {
 				return err
 			}
 			asJSON, _ := cmd.Flags().GetBool("json")
-			out, status := term.NewOutput(a.out), 0
+			out := term.NewOutput(a.out)
+			status := 0
 			for f := range doctor.Run(cmd.Context(), doctor.Options{Config: config.Find(a.config), DataDir: dataDir, Prompt: !noPrompt}) {
 				mark, style := "ok  ", term.Plain
 				if f.Note {

@@ -115,7 +115,8 @@ func (a *app) onGate(cmd *cobra.Command, read func(context.Context, *target, []s
 	var id string
 	idFlag(cmd, &id)
 	jsonFlag(cmd, "the receipt")
-	cmd.GroupID, cmd.ValidArgsFunction = groupUse, a.completeGate
+	cmd.GroupID = groupUse
+	cmd.ValidArgsFunction = a.completeGate
 	return a.onReview(cmd, func(ctx context.Context, t *target, args []string) error {
 		id = cmp.Or(id, client.NewID())
 		answer, err := read(ctx, t, args)

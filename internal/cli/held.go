@@ -23,11 +23,14 @@ func heldCommand(a *app) *cobra.Command {
 				if err == nil && len(sessions) == 0 {
 					t.notes.Line(term.Plain, "No inputs are held.")
 				}
-				kind, closing := events.Kind(""), "Add --release to run them, or --discard to drop them."
+				kind := events.Kind("")
+				closing := "Add --release to run them, or --discard to drop them."
 				if release {
-					kind, closing = events.KindRelease, "Released: each will run once."
+					kind = events.KindRelease
+					closing = "Released: each will run once."
 				} else if discard {
-					kind, closing = events.KindDrop, "Discarded."
+					kind = events.KindDrop
+					closing = "Discarded."
 				}
 				for i := 0; i < len(sessions) && err == nil; i++ {
 					err = t.listHeld(ctx, sessions[i])

@@ -31,7 +31,8 @@ func (m *meter) show(format string, value any) {
 	text := m.what + ": " + fmt.Sprintf(format, value)
 	if m.out.Terminal {
 		fmt.Fprint(m.out.W, text, "\x1b[K\r") // so whatever is written next covers it
-		m.next, m.shown = time.Now().Add(200*time.Millisecond), true
+		m.next = time.Now().Add(200 * time.Millisecond)
+		m.shown = true
 	} else {
 		fmt.Fprintln(m.out.W, text)
 		m.next = time.Now().Add(5 * time.Second)

@@ -89,7 +89,8 @@ func (t *target) lost(ctx context.Context, what string) error {
 func (t *target) own(inputID string) events.Receipt {
 	r := events.Receipt{InputID: inputID}
 	if t.session != nil {
-		r.Session, r.Admission = t.session.ID(), events.AdmissionID(t.session.ID(), inputID)
+		r.Session = t.session.ID()
+		r.Admission = events.AdmissionID(t.session.ID(), inputID)
 	}
 	return r
 }

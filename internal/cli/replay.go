@@ -62,8 +62,10 @@ func replayCommand(a *app) *cobra.Command {
 }
 
 func (t *target) replay(ctx context.Context, f replayFlags) error {
-	view, state := t.renderer(ctx), &events.State{ID: t.session.ID(), Brief: true}
-	view.Past, view.Verbose = true, f.verbose
+	view := t.renderer(ctx)
+	state := &events.State{ID: t.session.ID(), Brief: true}
+	view.Past = true
+	view.Verbose = f.verbose
 	defer view.Close()
 	show := func(source func(context.Context, uint64) eventSource, paced bool) error {
 		for e, err := range source(ctx, state.Seq) {

@@ -88,14 +88,17 @@ func (r *routesApp) list() error {
 		}
 		return cmp.Or(a.Agent, "(default)")
 	}
-	entries, rows := []entry{}, [][]string{{"NAME", "TRIGGER", "AGENT", "REPLIES"}}
+	entries := []entry{}
+	rows := [][]string{{"NAME", "TRIGGER", "AGENT", "REPLIES"}}
 	for _, route := range routes {
 		e := entry{Name: route.Name, Path: "/webhooks/" + route.Name, Scheme: route.Config.Scheme, Agent: agent(route.Config.Action), ReplyTo: route.Replies()}
-		entries, rows = append(entries, e), append(rows, []string{e.Name, "POST " + e.Path + " (" + e.Scheme + ")", e.Agent, e.ReplyTo})
+		entries = append(entries, e)
+		rows = append(rows, []string{e.Name, "POST " + e.Path + " (" + e.Scheme + ")", e.Agent, e.ReplyTo})
 	}
 	for _, s := range schedules {
 		e := entry{Name: s.Name, Cron: s.Config.Cron, Next: s.Times.Next(time.Now()), Agent: agent(s.Config.Action), ReplyTo: s.Replies()}
-		entries, rows = append(entries, e), append(rows, []string{e.Name, e.Cron + " (next " + e.Next.Format("2006-01-02 15:04 MST") + ")", e.Agent, e.ReplyTo})
+		entries = append(entries, e)
+		rows = append(rows, []string{e.Name, e.Cron + " (next " + e.Next.Format("2006-01-02 15:04 MST") + ")", e.Agent, e.ReplyTo})
 	}
 	switch {
 	case r.json:
@@ -141,7 +144,8 @@ func (r *routesApp) test(name, file, event string, header http.Header) error {
 	if i < 0 {
 		return usageError("there is no route %q; `belay routes` lists them", name)
 	}
-	route, in := routes[i], r.in
+	route := routes[i]
+	in := r.in
 	if file != "-" {
 		f, err := os.Open(file)
 		if err != nil {

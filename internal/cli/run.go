@@ -177,7 +177,8 @@ func (f *runFlags) open(ctx context.Context, t *target) (err error) {
 
 // warnIgnored tells of flags that only a new session could have heeded.
 func (f *runFlags) warnIgnored(t *target) {
-	has, workspace := t.session.Summary(), f.spec.Workspace
+	has := t.session.Summary()
+	workspace := f.spec.Workspace
 	if workspace != "" {
 		workspace = absolute(workspace)
 		if sameFile(workspace, has.Workspace) || sameFile(workspace, has.Origin) {

@@ -51,7 +51,8 @@ func (t *target) listSessions(ctx context.Context, q client.Query, all bool) (cl
 		var more client.Page
 		q.Cursor = page.Next
 		more, err = t.List(ctx, q)
-		page.Sessions, page.Next = append(page.Sessions, more.Sessions...), more.Next
+		page.Sessions = append(page.Sessions, more.Sessions...)
+		page.Next = more.Next
 	}
 	slices.SortStableFunc(page.Sessions, func(a, b events.Summary) int { return b.Updated.Compare(a.Updated) })
 	return page, err

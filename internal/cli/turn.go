@@ -45,7 +45,9 @@ type turnWatcher struct {
 
 func (t *target) watchTurn(ctx context.Context, flags turnFlags) (w *turnWatcher, err error) {
 	w = &turnWatcher{target: t, turnFlags: flags, view: t.renderer(ctx), interrupts: make(chan os.Signal, 2)}
-	w.view.Notes, w.view.Verbose, w.view.Only = t.notes, flags.verbose, events.AdmissionID(t.session.ID(), flags.id)
+	w.view.Notes = t.notes
+	w.view.Verbose = flags.verbose
+	w.view.Only = events.AdmissionID(t.session.ID(), flags.id)
 	if t.json {
 		w.view.Reply = term.Output{W: io.Discard}
 	}

@@ -28,7 +28,9 @@ func (w *turnWatcher) follow(ctx context.Context) error {
 		return nil // it ended before this command began
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	wanted, steps, offline := make(chan struct{}, 1), make(chan step), make(chan struct{}, 1)
+	wanted := make(chan struct{}, 1)
+	steps := make(chan step)
+	offline := make(chan struct{}, 1)
 	go w.read(ctx, wanted, steps, offline)
 	defer func() {
 		cancel()
@@ -62,7 +64,8 @@ func (w *turnWatcher) follow(ctx context.Context) error {
 			if giveUp != nil {
 				return w.left()
 			}
-			giveUp, err = time.After(w.registry.Wait), w.cancel(ctx)
+			giveUp = time.After(w.registry.Wait)
+			err = w.cancel(ctx)
 		case <-giveUp:
 			return w.left()
 		}
@@ -94,7 +97,8 @@ func (w *turnWatcher) read(ctx context.Context, wanted <-chan struct{}, steps ch
 
 // check reports whether the input has gone as far as it can without a person.
 func (w *turnWatcher) check(ctx context.Context, u client.Update) (done bool, err error) {
-	state, sent := w.follower.State(), w.receipt.Hash
+	state := w.follower.State()
+	sent := w.receipt.Hash
 	now, known := state.Receipt(w.view.Only)
 	repeat, _ := u.Event.Body.(events.InputRepeated)
 	if known && !client.Settled.Reached(now) && now.Hash == sent {

@@ -78,7 +78,8 @@ func (t *target) watchJSON(ctx context.Context, after uint64) error {
 	return retry.WhileUnavailable(ctx, func() { t.notes.Line(term.Alert, unreachable) }, func() error {
 		for e, err := range t.session.Stream(ctx, after) {
 			if err == nil {
-				after, err = e.Seq, t.out.JSON(e)
+				after = e.Seq
+				err = t.out.JSON(e)
 			}
 			if _, deleted := e.Body.(events.SessionDeleted); deleted || err != nil {
 				return err

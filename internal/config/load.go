@@ -54,7 +54,8 @@ func explainSyntax(text string, err error) (line int, _ error) {
 	lines := strings.Split(text, "\n")
 	line, _ = decode.Position()
 	line = max(1, min(line, len(lines)))
-	source, message := lines[line-1], strings.TrimPrefix(err.Error(), "toml: ")
+	source := lines[line-1]
+	message := strings.TrimPrefix(err.Error(), "toml: ")
 	_, value, assigns := strings.Cut(source, "=")
 	value = strings.TrimSpace(value)
 	switch {

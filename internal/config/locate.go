@@ -49,7 +49,8 @@ func (p places) offset(k key) int {
 
 // locate indexes a document that is known to be valid.
 func locate(text string) places {
-	p, lengths := places{}, map[string]int{}
+	p := places{}
+	lengths := map[string]int{}
 	var parser unstable.Parser
 	var table key
 	for parser.Reset([]byte(text)); parser.NextExpression(); {

@@ -53,6 +53,7 @@ func (c *Config) Policy(dataDir string) policy.Policy {
 	}
 	p.Protected = slices.Compact(p.Protected)
 	places := workspace.Resolve(here, []string{"~", os.TempDir()})
-	p.Home, p.TempDir = places[0].Resolved, places[1].Resolved
+	p.Home = places[0].Resolved
+	p.TempDir = places[1].Resolved
 	return p
 }

@@ -56,7 +56,8 @@ func (s Size) String() string {
 		if s == 0 || s%1024 != 0 {
 			break
 		}
-		s, unit = s/1024, larger
+		s = s / 1024
+		unit = larger
 	}
 	return strconv.FormatInt(int64(s), 10) + unit
 }

@@ -61,7 +61,8 @@ func (us Users) validate(at key) *fault {
 			return bad(at.with("role"), "is %q, but the built-in user admin is always an admin; give this user another name", user.Role)
 		}
 		for _, platform := range slices.Sorted(maps.Keys(user.Accounts)) {
-			where, account := at.with("accounts", platform), [2]string{platform, user.Accounts[platform]}
+			where := at.with("accounts", platform)
+			account := [2]string{platform, user.Accounts[platform]}
 			if us[user.Name].shorthands()[platform] != "" {
 				if us[user.Name].Accounts[platform] != "" {
 					return bad(where, "is also set as %s; keep only one", at.with(platform))

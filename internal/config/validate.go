@@ -24,7 +24,8 @@ const nameRule = "use 1 to 64 letters, digits, - and _"
 
 func (c *Config) validate(key) *fault {
 	for _, name := range slices.Sorted(maps.Keys(c.Agents)) {
-		agent, at := c.Agents[name], key{"agents", name}
+		agent := c.Agents[name]
+		at := key{"agents", name}
 		own := slices.Contains(sharedNames, name) && agent.Driver != "" && len(agent.Command) > 0
 		if agent.Driver == "" {
 			agent.Driver = builtIn[name]

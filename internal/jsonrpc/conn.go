@@ -180,7 +180,8 @@ func (c *Conn) take(id string) func(json.RawMessage, error) {
 // write waits for a line to be written. If ctx ends first, a line that has been
 // begun is still finished, and any other is dropped.
 func (c *Conn) write(ctx context.Context, line []byte) error {
-	queue, done := c.writes, make(chan error, 1)
+	queue := c.writes
+	done := make(chan error, 1)
 	for {
 		select {
 		case queue <- write{ctx, line, done}:

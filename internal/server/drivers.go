@@ -63,7 +63,8 @@ func NewRosterHiding(cfg *config.Config, dataDir string) (Roster, error) {
 		Presets:   map[string]acp.Preset{},
 		inRunners: map[string]json.RawMessage{},
 	}
-	all, order := maps.Clone(cfg.Agents), slices.Sorted(maps.Keys(cfg.Agents))
+	all := maps.Clone(cfg.Agents)
+	order := slices.Sorted(maps.Keys(cfg.Agents))
 	if all == nil {
 		all = map[string]config.Agent{}
 	}
@@ -83,7 +84,8 @@ func NewRosterHiding(cfg *config.Config, dataDir string) (Roster, error) {
 		}
 	}
 	if _, configured := all[shellAgent]; !configured {
-		all[shellAgent], order = config.Agent{Driver: "shell"}, append(order, shellAgent)
+		all[shellAgent] = config.Agent{Driver: "shell"}
+		order = append(order, shellAgent)
 	}
 	order = slices.DeleteFunc(order, func(name string) bool { return all[name].Disabled })
 	r.Default = cmp.Or(cfg.Owner.Agent, cmp.Or(order...), shellAgent)
@@ -159,7 +161,9 @@ func acpDriver(name string, agent config.Agent, program agents.Program, cfg *con
 		program.Command = c.Program.Command
 	}
 	maps.Copy(program.Env, c.Program.Env)
-	c.Program, c.Mode, c.MaxLine = program, cmp.Or(agent.Mode, c.Mode), int(cfg.Limits.ACPLine)
+	c.Program = program
+	c.Mode = cmp.Or(agent.Mode, c.Mode)
+	c.MaxLine = int(cfg.Limits.ACPLine)
 	c.EndWait = cmp.Or(agent.EndWait.Std(), c.EndWait)
 	if len(agent.Terminal) > 0 {
 		c.Terminal = agent.Terminal

@@ -35,7 +35,8 @@ func recordPolicy(ctx context.Context, store *streams.Store, cfg *config.Config)
 	if err != nil {
 		return err
 	}
-	policies, hash := streams.NewBucket[string](store, "policies"), events.Digest(data)
+	policies := streams.NewBucket[string](store, "policies")
+	hash := events.Digest(data)
 	last, err := policies.Get(ctx, cfg.Owner.Pool)
 	if err != nil || last.Value == hash {
 		return err

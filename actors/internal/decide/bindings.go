@@ -25,7 +25,8 @@ func (m *Machine) bound(kind, address string) bool {
 
 func (m *Machine) addBinding(b events.Binding) {
 	m.releaseText()
-	b.From, b.Personal = m.State.Seq, false
+	b.From = m.State.Seq
+	b.Personal = false
 	b.ID = "b" + strconv.FormatUint(b.From+1, 10)
 	m.emit(events.BindingAdded{Binding: b})
 }

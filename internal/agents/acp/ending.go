@@ -76,7 +76,8 @@ func isCommand(blocks []object) bool {
 func (a *agent) hiddenFailure(t *turn) error {
 	a.order.Lock()
 	defer a.order.Unlock()
-	s, name := t.signs, a.config.Name
+	s := t.signs
+	name := a.config.Name
 	complaint, complains := strings.CutPrefix(s.lastText, "Error: ")
 	switch {
 	case a.quirks.errorInText && complains:

@@ -94,7 +94,8 @@ func (a *agent) explain(ctx context.Context, err error) error {
 	if coded, ok := errors.AsType[*events.Error](err); ok {
 		return coded
 	}
-	name, text := a.config.Name, err.Error()
+	name := a.config.Name
+	text := err.Error()
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		text = strings.Replace(text, refusal.Message, detail(refusal), 1)
 	}

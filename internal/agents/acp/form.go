@@ -150,7 +150,8 @@ func (fm form) content(responses []events.Response) (object, error) {
 			r = responses[i]
 		}
 		if f.writeIn != "" && r.Text != "" {
-			content[f.writeIn], r.Text = r.Text, ""
+			content[f.writeIn] = r.Text
+			r.Text = ""
 		}
 		if len(r.Choices) > 0 || r.Text != "" {
 			v, ok := f.value(r)

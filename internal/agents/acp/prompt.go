@@ -39,7 +39,8 @@ func (a *agent) compose(ctx context.Context, t agents.Turn) ([]object, error) {
 	if err := errors.Join(a.refuseUnsafeCommand(t.Prompt), a.turnAllowAllOff(ctx)); err != nil {
 		return nil, err
 	}
-	text, command := t.Prompt.Text, false
+	text := t.Prompt.Text
+	command := false
 	if t.Prompt.Literal {
 		text = disarm(text)
 	}
@@ -48,7 +49,8 @@ func (a *agent) compose(ctx context.Context, t agents.Turn) ([]object, error) {
 		if name == "" {
 			return nil, events.ErrUnsupported.With("%s has no command to compress its context", a.config.Name)
 		}
-		text, command = strings.TrimSpace("/"+name+" "+text), true
+		text = strings.TrimSpace("/" + name + " " + text)
+		command = true
 	}
 
 	var blocks []object
@@ -92,7 +94,9 @@ func (a *agent) compose(ctx context.Context, t agents.Turn) ([]object, error) {
 func (a *agent) expectAttach(primed bool) {
 	a.order.Lock()
 	defer a.order.Unlock()
-	a.fresh, a.primed, a.attach = false, primed, &events.AgentAttached{Primed: primed}
+	a.fresh = false
+	a.primed = primed
+	a.attach = &events.AgentAttached{Primed: primed}
 }
 
 // quotesTranscript reports whether a title is only the first words of a transcript.

@@ -113,7 +113,10 @@ func (a *agent) initialize(ctx context.Context) error {
 		"protocolVersion":    protocolVersion,
 		"clientInfo":         object{"name": "belay", "version": version.String()},
 		"clientCapabilities": a.capabilities(),
-	}, func(r initializeResult) { a.about, a.quirks = r, quirksOf(r.AgentInfo.Name) })
+	}, func(r initializeResult) {
+		a.about = r
+		a.quirks = quirksOf(r.AgentInfo.Name)
+	})
 	if err == nil && a.about.ProtocolVersion != protocolVersion {
 		return fmt.Errorf("it speaks version %d of ACP, and Belay speaks version %d", a.about.ProtocolVersion, protocolVersion)
 	}
@@ -142,7 +145,8 @@ func (a *agent) create(ctx context.Context, servers []object) error {
 
 // adopt runs under the order lock.
 func (a *agent) adopt(h handle, r sessionResult) {
-	a.handle, a.sessionID = h, h.ID
+	a.handle = h
+	a.sessionID = h.ID
 	a.meter = meter{counted: h.Counted, perTurn: a.quirks.tokensPerTurn}
 	a.settings = settings{}
 	a.settings.read(r)
@@ -150,7 +154,8 @@ func (a *agent) adopt(h handle, r sessionResult) {
 
 // resume reports whether the agent took up the session in the launch's handle.
 func (a *agent) resume(ctx context.Context, servers []object) (bool, error) {
-	h, can := parseHandle(a.launch.Handle), a.about.AgentCapabilities
+	h := parseHandle(a.launch.Handle)
+	can := a.about.AgentCapabilities
 	method := "session/resume"
 	switch {
 	case h.ID == "", h.Made == thisMinute():

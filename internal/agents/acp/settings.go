@@ -79,7 +79,8 @@ func (s *settings) read(r sessionResult) {
 	if r.ConfigOptions == nil {
 		return
 	}
-	s.options, s.modeOption = nil, ""
+	s.options = nil
+	s.modeOption = ""
 	model := slices.IndexFunc(r.ConfigOptions, func(o configOption) bool { return o.ID == "model" })
 	if model < 0 {
 		model = slices.IndexFunc(r.ConfigOptions, func(o configOption) bool { return o.Category == "model" })

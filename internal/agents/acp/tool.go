@@ -121,7 +121,8 @@ func (a *agent) setToolStatus(id string, status events.ToolStatus) {
 // merge never changes a slice in place, because the host keeps those it was given.
 func (c *toolCall) merge(u toolUpdate) {
 	c.Name = cmp.Or(u.Name, u.Meta.ClaudeCode.ToolName, u.Meta.ToolName, c.Name)
-	c.Title, c.Kind = cmp.Or(u.Title, c.Title), cmp.Or(u.Kind, c.Kind)
+	c.Title = cmp.Or(u.Title, c.Title)
+	c.Kind = cmp.Or(u.Kind, c.Kind)
 	if u.by != nil {
 		c.Parent = u.by.callID()
 		c.Subagent = u.by.title

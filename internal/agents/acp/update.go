@@ -182,7 +182,8 @@ func (a *agent) attached() {
 	if a.attach != nil && a.working() {
 		a.attach.Handle = a.handle.String()
 		a.emit(*a.attach)
-		a.attach, a.known = nil, true
+		a.attach = nil
+		a.known = true
 	}
 }
 

@@ -43,13 +43,16 @@ func (m *meter) tokens(now events.Usage) events.Usage {
 		CachedTokens: now.CachedTokens - was.CachedTokens,
 	}
 	if added.InputTokens < 0 || added.OutputTokens < 0 || added.CachedTokens < 0 || added.Tokens() == 0 {
-		added, m.perTurn = now, m.warm
+		added = now
+		m.perTurn = m.warm
 	}
 	m.warm = true
 	if m.perTurn {
 		now = events.Usage{}
 	}
-	was.InputTokens, was.OutputTokens, was.CachedTokens = now.InputTokens, now.OutputTokens, now.CachedTokens
+	was.InputTokens = now.InputTokens
+	was.OutputTokens = now.OutputTokens
+	was.CachedTokens = now.CachedTokens
 	return added
 }
 

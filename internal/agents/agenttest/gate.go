@@ -108,7 +108,8 @@ func (g *Gate) Expire() {
 	defer g.host.lock()()
 	g.resolution = &events.Resolution{Answer: events.Answer{Gate: g.id, Verdict: events.Skip}, Expired: true}
 	if g.Tool != nil {
-		g.resolution.Verdict, g.resolution.Reason = events.Deny, "nobody answered in time"
+		g.resolution.Verdict = events.Deny
+		g.resolution.Reason = "nobody answered in time"
 	}
 	g.host.apply(events.GateSettled{Resolution: *g.resolution})
 }

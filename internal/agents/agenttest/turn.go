@@ -119,13 +119,16 @@ func (r *Running) end(err error) {
 	if turn.Outcome != events.Refused {
 		h.history = append(h.history, turn)
 	}
-	r.ended, r.turn, r.err = true, turn, err
+	r.ended = true
+	r.turn = turn
+	r.err = err
 }
 
 // Await returns once the turn so far satisfies cond, and fails the test if the
 // turn ends first. cond must not call the host.
 func (r *Running) Await(what string, cond func(events.Turn) bool) {
-	h, met := r.host, false
+	h := r.host
+	met := false
 	h.t.Helper()
 	h.await(what, func() bool {
 		if r.ended {

@@ -124,7 +124,8 @@ func (a *agent) converse(ctx context.Context, asked agents.Turn) error {
 	if refused(t.doubt) {
 		return t.doubt
 	}
-	t.primed, a.reasons = retold != "", nil
+	t.primed = retold != ""
+	a.reasons = nil
 	return t.follow(ctx)
 }
 

@@ -105,7 +105,8 @@ func (a *agent) connect(ctx context.Context, workspace, handle string) (err erro
 // open finds the session's conversation, or starts one that will need priming.
 func (a *agent) open(ctx context.Context, handle string) error {
 	if handle != "" && a.knows(ctx, handle) {
-		a.cascade, a.attached = handle, true
+		a.cascade = handle
+		a.attached = true
 		a.halt() // A lost turn may still be running there, or parked on a gate.
 		return nil
 	}

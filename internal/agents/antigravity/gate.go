@@ -96,7 +96,8 @@ func (t *turn) show(ctx context.Context, s step, steps []step) {
 		request.Key += fmt.Sprint("_", t.keys[s.at.id()])
 	}
 	c := &card{asking: s.asking(), gate: t.host.Ask(request), horizon: horizon(s.at, steps)}
-	t.cards, t.asked[c.asking] = append(t.cards, c), true
+	t.cards = append(t.cards, c)
+	t.asked[c.asking] = true
 	go func() {
 		v := verdict{card: c}
 		v.Resolution, v.err = c.gate.Wait(ctx)
@@ -169,7 +170,9 @@ func (t *turn) retry(ctx context.Context, c *card, steps []step) error {
 			return t.withdraw(c, "agy timed the request out, and went on to something else")
 		}
 		if s.waiting() {
-			c.asking, c.horizon, c.expired = s.asking(), horizon(s.at, steps), time.Time{}
+			c.asking = s.asking()
+			c.horizon = horizon(s.at, steps)
+			c.expired = time.Time{}
 			t.asked[c.asking] = true
 			return t.deliver(ctx, c, s)
 		}

@@ -20,7 +20,8 @@ import (
 // launch starts agy with a token of our own, and returns once it answers. Only
 // ports that the process itself listens on are ever sent that token.
 func (a *agent) launch(ctx context.Context, workspace string, args ...string) (*proc.Process, *client, error) {
-	program, token := a.Program, rand.Text()
+	program := a.Program
+	token := rand.Text()
 	program.Sandbox = program.Sandbox.Reading(a.folder)
 	if len(program.Command) == 0 {
 		program.Command = []string{findAgy()}

@@ -45,7 +45,8 @@ func (a *agent) chooseModel(ctx context.Context, wanted string, steps []step) (s
 		config := s.UserInput.UserConfig.PlannerConfig
 		last = cmp.Or(config.PlanModel, config.RequestedModel.Model, last)
 	}
-	option, keys := events.Option{ID: "model", Name: "Model"}, slices.Sorted(maps.Keys(models))
+	option := events.Option{ID: "model", Name: "Model"}
+	keys := slices.Sorted(maps.Keys(models))
 	var named, used, recommended string
 	for _, key := range keys {
 		m := models[key]

@@ -46,11 +46,13 @@ func (r *reporter) report(steps []step) (err error) {
 			continue
 		}
 		seen := cmp.Or(r.shown[s.at], &shown{})
-		r.shown[s.at], seen.over = seen, s.over()
+		r.shown[s.at] = seen
+		seen.over = s.over()
 		if s.planner() {
 			err = r.planned(s, seen)
 		} else if tool := s.tool(); s.isTool() && !reflect.DeepEqual(tool, seen.tool) {
-			seen.tool, err = tool, r.to.Emit(events.ToolUpdated{Tool: tool})
+			seen.tool = tool
+			err = r.to.Emit(events.ToolUpdated{Tool: tool})
 		}
 		if err != nil {
 			return err
@@ -66,7 +68,8 @@ func (r *reporter) planned(s step, seen *shown) error {
 	var news []events.Body
 	grow := func(kind events.PartKind, had *string, text string) {
 		if rest, ok := strings.CutPrefix(text, *had); ok && rest != "" {
-			*had, news = text, append(news, events.Chunk{Kind: kind, ID: s.at.id(), Text: rest})
+			*had = text
+			news = append(news, events.Chunk{Kind: kind, ID: s.at.id(), Text: rest})
 		}
 	}
 	grow(events.PartThought, &seen.thought, s.PlannerResponse.Thinking)

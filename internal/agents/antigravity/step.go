@@ -83,7 +83,8 @@ func (s *step) UnmarshalJSON(data []byte) error {
 	if err := cmp.Or(json.Unmarshal(data, &s.stepFields), json.Unmarshal(data, &fields)); err != nil {
 		return err
 	}
-	s.Type, s.Status = strings.TrimPrefix(s.Type, "CORTEX_STEP_TYPE_"), strings.TrimPrefix(s.Status, "CORTEX_STEP_STATUS_")
+	s.Type = strings.TrimPrefix(s.Type, "CORTEX_STEP_TYPE_")
+	s.Status = strings.TrimPrefix(s.Status, "CORTEX_STEP_STATUS_")
 	for name, value := range fields {
 		if strings.EqualFold(name, strings.ReplaceAll(s.Type, "_", "")) {
 			s.body = value
@@ -128,7 +129,8 @@ var toolKinds = map[string]string{
 }
 
 func (s *step) tool() events.Tool {
-	m, run := s.Metadata, s.RunCommand
+	m := s.Metadata
+	run := s.RunCommand
 	t := events.Tool{
 		ID: s.at.id(), Name: cmp.Or(m.ToolCall.Name, strings.ToLower(s.Type)), Kind: cmp.Or(toolKinds[s.Type], "other"),
 		Command: cmp.Or(run.CommandLine, run.ProposedCommandLine), Input: cmp.Or(m.ToolCall.ArgumentsJSON, string(s.body)),
@@ -141,7 +143,8 @@ func (s *step) tool() events.Tool {
 	_ = json.Unmarshal(s.body, &body) // Each type has its own shape.
 	target := cmp.Or(body.AbsolutePathURI, body.DirectoryPathURI)
 	if p := s.RequestedInteraction.Permission; p != nil && p.Resource.Action == "command" {
-		t.Kind, t.Command = "execute", cmp.Or(t.Command, p.Resource.Target)
+		t.Kind = "execute"
+		t.Command = cmp.Or(t.Command, p.Resource.Target)
 	} else if p != nil {
 		target = cmp.Or(p.Resource.Target, target)
 	}
@@ -151,10 +154,12 @@ func (s *step) tool() events.Tool {
 	if filepath.IsAbs(target) {
 		t.Paths = []string{target}
 	}
-	t.Title, t.Output = cmp.Or(t.Command, m.ToolSummary, m.ToolAction, t.Name), cmp.Or(t.Output, body.Result.Result)
+	t.Title = cmp.Or(t.Command, m.ToolSummary, m.ToolAction, t.Name)
+	t.Output = cmp.Or(t.Output, body.Result.Result)
 	switch {
 	case s.failed():
-		t.Status, t.Output = events.ToolFailed, cmp.Or(t.Output, s.fault())
+		t.Status = events.ToolFailed
+		t.Output = cmp.Or(t.Output, s.fault())
 	case s.over() && run.ExitCode != 0:
 		t.Status = events.ToolFailed
 	case s.over():

@@ -69,7 +69,8 @@ func (t *turn) listen(ctx context.Context, updates chan<- update) {
 func (t *turn) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	updates, live := make(chan update), false
+	updates := make(chan update)
+	live := false
 	go t.listen(ctx, updates)
 
 	timer := time.NewTimer(0)
@@ -178,11 +179,13 @@ func (t *turn) ended(family map[string]summary, own []step) (bool, error) {
 	for id := range t.watched {
 		helping = helping || family[id].running()
 	}
-	isIdle, closes := !helping && !family[t.cascade].running(), !helping && last.closes()
+	isIdle := !helping && !family[t.cascade].running()
+	closes := !helping && last.closes()
 	// An IDLE that was read before the closing reply may be the one that follows
 	// a send, from before any sub-agent began.
 	confirmed := closes && !t.closed.IsZero()
-	idle, closed := lasted(&t.idle, isIdle), lasted(&t.closed, closes)
+	idle := lasted(&t.idle, isIdle)
+	closed := lasted(&t.closed, closes)
 	if len(own) > 0 {
 		return isIdle && confirmed || max(idle, closed) >= t.quiet, nil
 	}

@@ -66,7 +66,8 @@ type driver struct {
 
 // New returns a driver.
 func New(c Config) agents.Driver {
-	c.ContextSize, c.MaxRounds = cmp.Or(c.ContextSize, 128_000), cmp.Or(c.MaxRounds, 100)
+	c.ContextSize = cmp.Or(c.ContextSize, 128_000)
+	c.MaxRounds = cmp.Or(c.MaxRounds, 100)
 	return &driver{Config: c, sleep: retry.Sleep}
 }
 

@@ -129,7 +129,8 @@ func (t *turn) attempt(ctx context.Context, call tools.Call) error {
 func (t *turn) conclude(tool events.Tool, output string, err error) {
 	tool.Status = events.ToolCompleted
 	if err != nil {
-		tool.Status, output = events.ToolFailed, strings.TrimSpace(output+"\nError: "+events.Cut(err.Error(), 4<<10))
+		tool.Status = events.ToolFailed
+		output = strings.TrimSpace(output + "\nError: " + events.Cut(err.Error(), 4<<10))
 	}
 	tool.Output = strings.ToValidUTF8(output, "\uFFFD")
 	if strings.TrimSpace(output) == "" {

@@ -40,7 +40,9 @@ func keep() (status int) {
 	for fd := 3; fd < 8; fd++ {
 		files = append(files, os.NewFile(uintptr(fd), "pipe"))
 	}
-	orders, reports, stdio := files[0], gob.NewEncoder(files[1]), files[2:]
+	orders := files[0]
+	reports := gob.NewEncoder(files[1])
+	stdio := files[2:]
 	Background(keeperName)
 
 	stop := make(chan os.Signal, 1)
@@ -59,7 +61,8 @@ func keep() (status int) {
 		_, _ = io.Copy(io.Discard, orders)
 		stop <- syscall.SIGHUP
 	}()
-	agentExited, childless := make(chan struct{}), make(chan struct{})
+	agentExited := make(chan struct{})
+	childless := make(chan struct{})
 	go func() {
 		defer close(childless)
 		reap(agent, func(status syscall.WaitStatus) {
@@ -148,7 +151,8 @@ func signalDescendants(sig syscall.Signal, spared int) {
 		if ours[pid] {
 			continue
 		}
-		ours[pid], queue = true, append(queue, children[pid]...)
+		ours[pid] = true
+		queue = append(queue, children[pid]...)
 		// FindProcess pins the process, so looking again at its parent rules out
 		// a stranger that has taken the id since the scan.
 		if p, err := os.FindProcess(pid); err == nil {

@@ -220,7 +220,8 @@ func pipes(n int) (readers, writers []*os.File, err error) {
 			closeAll(append(readers, writers...)...)
 			return nil, nil, err
 		}
-		readers, writers = append(readers, r), append(writers, w)
+		readers = append(readers, r)
+		writers = append(writers, w)
 	}
 	return readers, writers, nil
 }

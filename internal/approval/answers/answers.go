@@ -146,7 +146,8 @@ var nearMisses = strings.Fields(`allow allowed approve approved yes deny denied 
 	nope sure go proceed continue start accept confirm lgtm cancel stop abort skip 👍`)
 
 func readPermission(text string, gate events.Gate) Result {
-	answer, said := events.Answer{Gate: gate.ID, Verdict: events.Allow}, normal(text)
+	answer := events.Answer{Gate: gate.ID, Verdict: events.Allow}
+	said := normal(text)
 	head, reason, _ := strings.Cut(text, ":")
 	grants := gate.Kind == events.GatePermission
 	switch {
@@ -158,7 +159,8 @@ func readPermission(text string, gate events.Gate) Result {
 	case grants && gate.Tool != nil && said == normal("allow "+gate.Tool.Key()):
 		answer.Grant = events.ScopeTool
 	case slices.Contains([]string{"deny", "reject", "no"}, normal(head)):
-		answer.Verdict, answer.Reason = events.Deny, strings.TrimSpace(reason)
+		answer.Verdict = events.Deny
+		answer.Reason = strings.TrimSpace(reason)
 	default:
 		first, _, _ := strings.Cut(said, " ")
 		if slices.Contains(nearMisses, strings.TrimRight(first, ".,:;!?")) {

@@ -24,7 +24,8 @@ func Respond(gate events.Gate, perQuestion []string) (events.Answer, error) {
 	}
 	responses := make([]events.Response, len(perQuestion))
 	for i, text := range perQuestion {
-		q, text := gate.Questions[i], strings.TrimSpace(text)
+		q := gate.Questions[i]
+		text := strings.TrimSpace(text)
 		response, understood, err := respond(q, text)
 		switch {
 		case err != nil:

@@ -186,7 +186,8 @@ func (s *script) follow(call []word, depth int) {
 		return
 	}
 	s.calls = append(s.calls, call)
-	name, args := programName(call[0].text), call[1:]
+	name := programName(call[0].text)
+	args := call[1:]
 	switch operands, wraps := wrappers[name]; {
 	case wraps:
 		s.unwrap(args, operands, depth+1)
@@ -213,7 +214,8 @@ func (s *script) follow(call []word, depth int) {
 			}
 		}
 	case slices.Contains(shells, name):
-		inline, file := false, false
+		inline := false
+		file := false
 		for i, arg := range args {
 			switch {
 			case arg.option():

@@ -118,6 +118,7 @@ func mentions(text, name string) bool {
 
 // reaches reports whether a shell glob can match dir or something in it.
 func reaches(glob, dir string) bool {
-	globs, names := parts(glob), parts(dir)
+	globs := parts(glob)
+	names := parts(dir)
 	return len(globs) >= len(names) && slices.EqualFunc(globs[:len(names)], names, match)
 }

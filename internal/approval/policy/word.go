@@ -140,7 +140,8 @@ func (p pattern) catches(call []word) certainty {
 	if programName(call[0].text) != programName(p.words[0]) {
 		return no
 	}
-	found, rest := yes, call[1:]
+	found := yes
+	rest := call[1:]
 	for _, want := range p.words[1:] {
 		var this certainty
 		if strings.HasPrefix(want, "-") {
@@ -179,7 +180,8 @@ func mayHold(arg word, want string) bool {
 var shortOptions = regexp.MustCompile(`^-[A-Za-z]+$`)
 
 func hasOption(args []word, want string) certainty {
-	found, letters := no, ""
+	found := no
+	letters := ""
 	for _, arg := range args {
 		switch {
 		case arg.text == want || strings.HasPrefix(arg.text, want+"="):
@@ -199,7 +201,8 @@ func hasOption(args []word, want string) certainty {
 
 // nextOperand looks for want past options and what may be their values.
 func nextOperand(args []word, want string) (certainty, []word) {
-	found, rest := no, args
+	found := no
+	rest := args
 	for i, arg := range args {
 		if arg.text == want || strings.Contains(arg.text, "/") && path.Clean(arg.text) == path.Clean(want) {
 			return yes, args[i+1:]

@@ -16,7 +16,8 @@ import (
 func checkAgent(ctx context.Context, name string, driver agents.Driver, prompt bool) Finding {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	check, mend := "agent "+name, "check its command and env under [agents."+name+"]; docs/agents.md has each preset's needs"
+	check := "agent " + name
+	mend := "check its command and env under [agents." + name + "]; docs/agents.md has each preset's needs"
 	dir, err := os.MkdirTemp("", "belay-doctor")
 	if err != nil {
 		return finding(check, "", err, "make the temporary folder writable")

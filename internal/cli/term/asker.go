@@ -150,7 +150,8 @@ func (a *Asker) Prompt() {
 	}
 	a.r.endLine(a.r.Notes)
 	a.r.Notes.write(a.r.Notes.Paint(Bold, label+"> "))
-	a.r.midLine, a.prompting = &a.r.Notes, true
+	a.r.midLine = &a.r.Notes
+	a.prompting = true
 }
 
 // Typed returns the answer in a line, or nil once it has said what is wrong.

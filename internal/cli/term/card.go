@@ -101,7 +101,8 @@ func (r *Renderer) verdict(res events.Resolution, grant *events.Grant) {
 // clipped, with a mark and the way to the rest.
 func (r *Renderer) Card(g events.Gate, all bool) {
 	g = whole(r, g)
-	body, cut := describe.GateBody(g), false
+	body := describe.GateBody(g)
+	cut := false
 	if !all {
 		body, cut = r.clip(body)
 	}

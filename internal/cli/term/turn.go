@@ -35,7 +35,8 @@ type shownTurn struct {
 // next records a part, and reports whether it is a new one.
 func (t *shownTurn) next(kind events.PartKind, id string) bool {
 	fresh := t.last.kind != kind || t.last.id != id
-	t.last.kind, t.last.id = kind, id
+	t.last.kind = kind
+	t.last.id = id
 	return fresh
 }
 
@@ -274,7 +275,8 @@ func (r *Renderer) tool(p events.Part) {
 			r.turn.tools = map[string]events.ToolStatus{}
 			r.turn.growing = map[string]bool{}
 		}
-		was, r.turn.tools[p.ID] = events.ToolPending, events.ToolPending
+		was = events.ToolPending
+		r.turn.tools[p.ID] = events.ToolPending
 		r.turn.next(events.PartTool, p.ID)
 	}
 	t := p.Tool

@@ -130,7 +130,8 @@ func (m *model) addTurns(turns []events.Turn) {
 }
 
 func (m *model) readOlder() tea.Cmd {
-	s, cursor := m.Session, m.older
+	s := m.Session
+	cursor := m.older
 	if cursor == "" {
 		return nil
 	}

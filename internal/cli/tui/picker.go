@@ -26,7 +26,8 @@ func (m *model) pick() tea.Cmd {
 }
 
 func (m *model) search() tea.Cmd {
-	p, text := m.picker, m.input.Value()
+	p := m.picker
+	text := m.input.Value()
 	return background(func() func() tea.Cmd {
 		page, err := m.Client.List(m.ctx, client.Query{Search: strings.TrimSpace(text)})
 		return func() tea.Cmd {
@@ -34,7 +35,8 @@ func (m *model) search() tea.Cmd {
 				m.note = err.Error()
 			} else if m.input.Value() == text {
 				// Someone who types is looking for a session; someone who does not may want a new one.
-				p.sessions, p.row = page.Sessions, min(len(text), len(page.Sessions), 1)
+				p.sessions = page.Sessions
+				p.row = min(len(text), len(page.Sessions), 1)
 			}
 			return nil
 		}
@@ -63,7 +65,8 @@ func (m *model) pressInPicker(key tea.KeyPressMsg) tea.Cmd {
 }
 
 func (m *model) choose() tea.Cmd {
-	spec, id := m.Defaults, ""
+	spec := m.Defaults
+	id := ""
 	spec.Name = strings.TrimSpace(m.input.Value())
 	if m.picker.row > 0 {
 		id = m.picker.sessions[m.picker.row-1].ID

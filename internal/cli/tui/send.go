@@ -16,7 +16,9 @@ import (
 
 // send takes what was typed as a command, an answer or a prompt.
 func (m *model) send() tea.Cmd {
-	text, id, s := strings.TrimSpace(m.input.Value()), client.NewID(), m.Session
+	text := strings.TrimSpace(m.input.Value())
+	id := client.NewID()
+	s := m.Session
 	if text == "" {
 		return nil
 	}
@@ -88,7 +90,8 @@ func (m *model) refuse(text string, why error) {
 // store repeats do, which has a fixed input id, until it is stored. If it is
 // refused, what was typed goes back in the box, and its files wait again.
 func (m *model) store(text string, files []client.File, do func() (commands.Result, error)) tea.Cmd {
-	earlier, done := m.sent, make(chan struct{})
+	earlier := m.sent
+	done := make(chan struct{})
 	m.sent = done
 	return background(func() func() tea.Cmd {
 		defer close(done)
@@ -117,7 +120,8 @@ func (m *model) stop() tea.Cmd {
 	if m.state == nil || !m.state.Running() {
 		return nil
 	}
-	s, cancel := m.Session, events.Command{Kind: events.KindCancel, InputID: client.NewID(), Generation: m.state.Generation}
+	s := m.Session
+	cancel := events.Command{Kind: events.KindCancel, InputID: client.NewID(), Generation: m.state.Generation}
 	return m.store("", nil, func() (commands.Result, error) {
 		_, err := s.Post(m.ctx, cancel)
 		return commands.Result{}, err

@@ -44,7 +44,10 @@ func Run(ctx context.Context, o Options) error {
 	if err := m.history.load(); err != nil {
 		m.note = "Up cannot recall what you sent before: " + err.Error()
 	}
-	m.input.ShowLineNumbers, m.input.CharLimit, m.input.MaxHeight, m.input.Prompt = false, 0, 0, "› "
+	m.input.ShowLineNumbers = false
+	m.input.CharLimit = 0
+	m.input.MaxHeight = 0
+	m.input.Prompt = "› "
 	m.input.SetStyles(textarea.Styles{Focused: textarea.StyleState{Placeholder: faint}})
 	m.input.KeyMap.InsertNewline.SetKeys("alt+enter", "shift+enter", "ctrl+j")
 	m.input.Focus()

@@ -63,7 +63,8 @@ func (e *editor) newSession(c *call) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.id, a.setup = s.ID(), &events.Command{Kind: events.KindOpen}
+	a.id = s.ID()
+	a.setup = &events.Command{Kind: events.KindOpen}
 	if e.cfg.Mode != "" || e.cfg.Model != "" {
 		// Naming a guarded model in the editor's settings is the confirmation.
 		a.setup = &events.Command{Kind: events.KindConfigure, Change: &events.Change{Mode: e.cfg.Mode}, Confirm: true}
@@ -104,7 +105,8 @@ func (e *editor) fork(c *call) (object, error) {
 	if w := e.window(a.id); w != nil && len(a.servers) == 0 {
 		w.locked(func() { a.servers = w.servers })
 	}
-	a.id, a.setup = child.ID(), &events.Command{Kind: events.KindOpen}
+	a.id = child.ID()
+	a.setup = &events.Command{Kind: events.KindOpen}
 	if !e.worksIn(child.Summary(), a.cwd) {
 		// Nobody else is in the fork yet, so it may go where the editor is.
 		a.setup = &events.Command{Kind: events.KindConfigure, Change: &events.Change{Workspace: e.cfg.Paths.toOwner(a.cwd)}}
@@ -149,7 +151,8 @@ func (e *editor) attach(a attachment, s *client.Session) error {
 
 // open needs the window paused. If it fails, the window is as it was.
 func (w *window) open(a attachment) error {
-	f, past := w.follower, history{}
+	f := w.follower
+	past := history{}
 	anew := f == nil || a.replay
 	if anew {
 		var err error
@@ -174,10 +177,14 @@ func (w *window) open(a attachment) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.withdrawCards(func(string) bool { return true })
-	w.follower, w.state, w.broken = f, f.State().Clone(), nil
-	w.greeted, w.told = make(chan struct{}), told{}
+	w.follower = f
+	w.state = f.State().Clone()
+	w.broken = nil
+	w.greeted = make(chan struct{})
+	w.told = told{}
 	if anew {
-		w.transcript, w.unseen = newTranscript(), w.state.Turn
+		w.transcript = newTranscript()
+		w.unseen = w.state.Turn
 	}
 	if a.setup == nil && now.Settings.Workspace != "" && !w.editor.worksIn(now.Summary(), a.cwd) {
 		w.advise(fmt.Sprintf("This session works in %s, not in %s. To move it for everyone, send `/move %s`.",

@@ -137,7 +137,8 @@ func (w *window) runCard(c *card, gate events.Gate, shownAs events.Tool) {
 // sendAnswer outlasts a cut link, and the editor's leaving.
 func (w *window) sendAnswer(gate events.Gate, answer events.Answer) error {
 	answer.Gate = gate.ID
-	ctx, c := w.editor.ctx, events.Command{Kind: events.KindAnswer, InputID: client.NewID(), Answer: &answer}
+	ctx := w.editor.ctx
+	c := events.Command{Kind: events.KindAnswer, InputID: client.NewID(), Answer: &answer}
 	_, err := persist(ctx, func() (events.Receipt, error) { return w.session.Control(ctx, c) })
 	return err
 }
@@ -151,11 +152,13 @@ func (w *window) askGate(c *card, gate events.Gate, tool events.Tool) (events.An
 	case gate.Plan() != "":
 		return w.askPlan(c, gate, tool)
 	}
-	options, texts := []option{{"allow_once", "Allow", "allow_once"}, {"deny", "Deny", "reject_once"}}, []string{gate.Message}
+	options := []option{{"allow_once", "Allow", "allow_once"}, {"deny", "Deny", "reject_once"}}
+	texts := []string{gate.Message}
 	if gate.Tool != nil {
 		id := tool.ID
 		tool = *gate.Tool
-		tool.ID, tool.Status = id, events.ToolPending
+		tool.ID = id
+		tool.Status = events.ToolPending
 		if tool.Command != "" {
 			texts = []string{fenced(tool.Command), gate.Message}
 		}
@@ -200,7 +203,8 @@ func (w *window) pick(c *card, tool events.Tool, texts []string, options []optio
 // ask sends a card's request, whose params are made under the window's lock,
 // and waits for the response. An error from the editor is a dismissal.
 func (w *window) ask(c *card, method string, result any, params func() object) (err error) {
-	responses, forget := make(chan json.RawMessage, 1), func() {}
+	responses := make(chan json.RawMessage, 1)
+	forget := func() {}
 	w.locked(func() {
 		if err = c.ctx.Err(); err == nil {
 			p := params()

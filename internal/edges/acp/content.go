@@ -39,7 +39,8 @@ func (e *editor) input(blocks []block) (in client.Input, err error) {
 		case uri != "" && (b.Type == "resource_link" || b.Type == "image" && b.Data == ""):
 			add(" ", link(b.Name, uri))
 		case b.Type == "image" || b.Type == "audio":
-			f.Name, f.MediaType = baseName(uri), b.MimeType
+			f.Name = baseName(uri)
+			f.MediaType = b.MimeType
 			f.Data, err = decode(b.Data)
 			// Models refuse an image whose type is not that of its bytes.
 			if sniffed := http.DetectContentType(f.Data); b.Type == "image" && b.MimeType != "image/svg+xml" {
@@ -47,9 +48,11 @@ func (e *editor) input(blocks []block) (in client.Input, err error) {
 			}
 		case b.Type == "resource" && uri != "":
 			add(" ", link("", uri))
-			f.Name, f.MediaType = baseName(uri), b.Resource.MimeType
+			f.Name = baseName(uri)
+			f.MediaType = b.Resource.MimeType
 			if b.Resource.Text != nil {
-				f.Data, f.MediaType = []byte(*b.Resource.Text), cmp.Or(f.MediaType, "text/plain")
+				f.Data = []byte(*b.Resource.Text)
+				f.MediaType = cmp.Or(f.MediaType, "text/plain")
 			} else {
 				f.Data, err = decode(b.Resource.Blob)
 			}

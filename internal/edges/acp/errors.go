@@ -39,7 +39,8 @@ func refusal(err error, more object) *jsonrpc.Error {
 	if r, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		return r
 	}
-	r, data := &jsonrpc.Error{Code: jsonrpc.CodeInternal, Message: strings.Join(strings.Fields(err.Error()), " ")}, object{}
+	r := &jsonrpc.Error{Code: jsonrpc.CodeInternal, Message: strings.Join(strings.Fields(err.Error()), " ")}
+	data := object{}
 	if coded, ok := errors.AsType[*events.Error](err); ok {
 		data["code"] = coded.Code
 	}

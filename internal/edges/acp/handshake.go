@@ -84,7 +84,8 @@ func (e *editor) connect(ctx context.Context) error {
 	}
 	belay, registry, err := e.cfg.Connect(ctx)
 	if err == nil {
-		e.belay, e.registry = belay, registry
+		e.belay = belay
+		e.registry = registry
 	}
 	return err
 }

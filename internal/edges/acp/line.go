@@ -16,7 +16,8 @@ type place struct {
 }
 
 func (l *line) join() place {
-	ahead, left := l.last, make(chan struct{})
+	ahead := l.last
+	left := make(chan struct{})
 	if ahead == nil {
 		ahead = make(chan struct{})
 		close(ahead)

@@ -38,7 +38,8 @@ func (m PathMap) toOwner(p string) string  { return m.translate(p, false) }
 func (m PathMap) toEditor(p string) string { return m.translate(p, true) }
 
 func (m PathMap) translate(p string, back bool) string {
-	best, longest := p, -1
+	best := p
+	longest := -1
 	for _, pair := range m {
 		from, to := pair.local, pair.remote
 		if back {
@@ -47,7 +48,8 @@ func (m PathMap) translate(p string, back bool) string {
 		from = strings.TrimSuffix(slashed(from), "/")
 		rest, ok := strings.CutPrefix(slashed(p), from)
 		if ok && isAbs(p) && (rest == "" || rest[0] == '/') && len(from) > longest {
-			best, longest = join(to, rest), len(from)
+			best = join(to, rest)
+			longest = len(from)
 		}
 	}
 	return best
@@ -67,7 +69,8 @@ func (m PathMap) uriToOwner(uri string) string {
 	if remote == local {
 		return uri
 	}
-	u.Path, u.RawPath = "/"+strings.TrimPrefix(slashed(remote), "/"), ""
+	u.Path = "/" + strings.TrimPrefix(slashed(remote), "/")
+	u.RawPath = ""
 	return u.String()
 }
 

@@ -57,7 +57,8 @@ func (e *editor) prompt(c *call) (object, error) {
 		return nil, err
 	}
 	in.ID = cmp.Or(params.Meta.Belay.InputID, client.NewID())
-	w, p := c.window, &prompt{call: c, answered: make(chan struct{})}
+	w := c.window
+	p := &prompt{call: c, answered: make(chan struct{})}
 	p.traceparent, _ = params.Meta.Traceparent.(string)
 	e.tasks.Go(func() { w.deliver(p, in) })
 
@@ -189,8 +190,11 @@ func (w *window) await(p *prompt, input string) {
 	if p.isAnswered() {
 		return
 	}
-	w.prompts, p.jumps, w.lastText = append(w.prompts, p), w.jumps, ""
-	p.input, p.admission = input, events.AdmissionID(w.session.ID(), input)
+	w.prompts = append(w.prompts, p)
+	p.jumps = w.jumps
+	w.lastText = ""
+	p.input = input
+	p.admission = events.AdmissionID(w.session.ID(), input)
 	w.own[p.admission] = awaited
 	w.sent[p.admission] = true
 }
@@ -207,7 +211,8 @@ func (p *prompt) isAnswered() bool {
 // cancelAdmission names one admission, so it can reach no other turn. If that
 // one has ended or was never stored, the owner refuses and nothing changes.
 func (w *window) cancelAdmission(admission string) {
-	ctx, c := w.editor.ctx, events.Command{Kind: events.KindCancel, InputID: client.NewID(), Target: admission}
+	ctx := w.editor.ctx
+	c := events.Command{Kind: events.KindCancel, InputID: client.NewID(), Target: admission}
 	if _, err := persist(ctx, func() (events.Receipt, error) { return w.session.Post(ctx, c) }); err != nil && ctx.Err() == nil {
 		w.locked(func() { w.say("The turn could not be stopped: " + err.Error() + ".") })
 	}

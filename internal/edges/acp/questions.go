@@ -25,7 +25,8 @@ func fieldOf(gate events.Gate, i int) string {
 func (w *window) askForm(c *card, gate events.Gate, tool events.Tool) (events.Answer, error) {
 	fields := object{}
 	for i, q := range gate.Questions {
-		name, field := fieldOf(gate, i), object{"type": "string", "title": q.Text}
+		name := fieldOf(gate, i)
+		field := object{"type": "string", "title": q.Text}
 		var choices []object
 		for _, choice := range q.Choices {
 			choices = append(choices, object{"const": choice.ID, "title": labelOf(choice)})
@@ -35,7 +36,8 @@ func (w *window) askForm(c *card, gate events.Gate, tool events.Tool) (events.An
 		case len(choices) == 0:
 			continue
 		case q.Multiple:
-			field["type"], field["items"] = "array", object{"anyOf": choices}
+			field["type"] = "array"
+			field["items"] = object{"anyOf": choices}
 		default:
 			field["oneOf"] = choices
 		}

@@ -30,9 +30,11 @@ type history struct {
 
 // readHistory reads the turns that had ended by state. Later ones are the follower's to show.
 func (w *window) readHistory(ctx context.Context, state *events.State) (h history, err error) {
-	budget, last := replayBudget, state.Generation
+	budget := replayBudget
+	last := state.Generation
 	if state.Turn != nil {
-		budget, last = budget-updatesFor(*state.Turn), state.Turn.Generation-1
+		budget = budget - updatesFor(*state.Turn)
+		last = state.Turn.Generation - 1
 	}
 	for cursor := ""; ; {
 		page, err := w.session.History(ctx, cursor, historyPage)

@@ -73,7 +73,8 @@ func (w *window) settle() {
 
 // lookUp settles a prompt from its receipt. If that cannot be read, only this prompt fails.
 func (w *window) lookUp(p *prompt) {
-	p.stored, p.jumps = false, w.jumps
+	p.stored = false
+	p.jumps = w.jumps
 	w.editor.tasks.Go(func() {
 		r, err := persist(w.ctx, func() (events.Receipt, error) { return w.session.Receipt(w.ctx, p.input) })
 		w.locked(func() { w.admit(p, r, err) })
@@ -97,7 +98,8 @@ func (w *window) conclude(p *prompt, r events.Receipt) {
 	about := object{"inputId": p.input, "admissionId": p.admission, "outcome": r.Outcome, "generation": r.Generation}
 	result := object{"stopReason": "end_turn", "_meta": meta(about)}
 	if p.usage.Tokens() > 0 {
-		result["usage"], about["sessionUsage"] = tokens(p.usage), tokens(w.state.Usage)
+		result["usage"] = tokens(p.usage)
+		about["sessionUsage"] = tokens(w.state.Usage)
 	}
 	switch {
 	case r.Outcome == events.Cancelled || p.cancelled():

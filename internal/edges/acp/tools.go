@@ -34,7 +34,8 @@ type toolCall struct {
 }
 
 func (c *toolCall) settle(r events.Resolution) {
-	c.note, c.waiting = verdictText(r), false
+	c.note = verdictText(r)
+	c.waiting = false
 	switch {
 	case !c.Open():
 	case r.Verdict == events.Deny:
@@ -65,7 +66,9 @@ func (w *window) call(id string) *toolCall {
 func (w *window) showTool(p events.Part) {
 	c := w.call(p.ID)
 	if !c.logged {
-		c.logged, c.Status, w.turn.open = true, events.ToolRunning, [2]string{}
+		c.logged = true
+		c.Status = events.ToolRunning
+		w.turn.open = [2]string{}
 	}
 	c.streamed += p.Text
 	if len(c.streamed) > tailBytes {
@@ -98,7 +101,10 @@ func (w *window) gateCall(g events.Gate) *toolCall {
 	if !c.logged {
 		c.Tool = tool
 	}
-	c.Status, c.note, c.waiting, w.turn.gates[g.ID] = events.ToolPending, "", true, c
+	c.Status = events.ToolPending
+	c.note = ""
+	c.waiting = true
+	w.turn.gates[g.ID] = c
 	return c
 }
 
@@ -136,7 +142,8 @@ func (w *window) showWithdrawn(gate, reason string) {
 func (w *window) closeTools() {
 	for _, c := range w.turn.calls {
 		if c.announced && c.Open() {
-			c.Status, c.waiting = events.ToolFailed, false
+			c.Status = events.ToolFailed
+			c.waiting = false
 			w.showCall(c)
 		}
 	}
@@ -146,26 +153,33 @@ func (w *window) showCall(c *toolCall) {
 	if w.muted() {
 		return
 	}
-	tool, kind := c.Tool, "tool_call_update"
+	tool := c.Tool
+	kind := "tool_call_update"
 	if !c.announced {
-		kind, c.announced, w.lastText = "tool_call", true, ""
+		kind = "tool_call"
+		c.announced = true
+		w.lastText = ""
 	}
 	output := events.Cut(cmp.Or(tool.Output, c.streamed), maxDetail)
 	if output != "" && tool.Kind == "execute" {
 		output = commandOutput(output)
 	}
 	tool.Input = events.Cut(tool.Input, maxDetail)
-	size, left := 0, ""
+	size := 0
+	left := ""
 	if i := slices.IndexFunc(tool.Diffs, func(d events.Diff) bool { size += len(d.Old) + len(d.New); return size > maxDetail }); i >= 0 {
-		tool.Diffs, left = tool.Diffs[:i], fmt.Sprintf("%d of the changes are too large to show.", len(tool.Diffs)-i)
+		left = fmt.Sprintf("%d of the changes are too large to show.", len(tool.Diffs)-i)
+		tool.Diffs = tool.Diffs[:i]
 	}
 	w.update(kind, w.toolFields(tool, output, left, c.note))
 }
 
 // toolFields describes a call in full, with texts after its diffs.
 func (w *window) toolFields(t events.Tool, texts ...string) object {
-	paths, workspace := w.editor.cfg.Paths, w.state.Settings.Workspace
-	content, locations := []object{}, []object{}
+	paths := w.editor.cfg.Paths
+	workspace := w.state.Settings.Workspace
+	content := []object{}
+	locations := []object{}
 	for _, d := range t.Diffs {
 		diff := object{"type": "diff", "path": paths.locate(workspace, d.Path), "newText": d.New}
 		if d.Old != "" {

@@ -102,7 +102,8 @@ func (w *window) endTurn(t events.Turn) {
 	told := w.muted()
 	for _, p := range w.prompts {
 		if p.admission == t.Admission.ID {
-			p.usage, told = t.Usage, told || t.Outcome != events.Cancelled || p.cancelled()
+			p.usage = t.Usage
+			told = told || t.Outcome != events.Cancelled || p.cancelled()
 		}
 	}
 	if t.Outcome != events.Completed && !told {
@@ -114,7 +115,8 @@ func (w *window) endTurn(t events.Turn) {
 		files := strings.Join(describe.Files(changes.Stat, describe.FilesListed), "\n")
 		w.say(describe.Changed(*changes) + ":\n" + markup.Block("", plain.Text(files)))
 	}
-	w.turn.admission, w.turn.open = "", [2]string{}
+	w.turn.admission = ""
+	w.turn.open = [2]string{}
 }
 
 func endingOf(t events.Turn) string {

@@ -152,7 +152,8 @@ func (w *window) showPresent() {
 	for _, text := range w.advice {
 		w.say(text)
 	}
-	w.unseen, w.advice = nil, nil
+	w.unseen = nil
+	w.advice = nil
 	w.explainLost()
 }
 

@@ -107,11 +107,13 @@ func (l *listener) connect(ctx context.Context, s session) (_ session, err error
 	s = c.progress.safe()
 	switch status {
 	case 4007, 4009: // a wrong sequence; a session that timed out
-		s, err = session{}, nil
+		s = session{}
+		err = nil
 	case 4014:
 		err = errNoIntent
 	case 4004, 4010, 4011, 4012, 4013:
-		s, err = session{}, fmt.Errorf("%w: Discord's gateway closed with %d", chat.ErrRejected, status)
+		s = session{}
+		err = fmt.Errorf("%w: Discord's gateway closed with %d", chat.ErrRejected, status)
 	}
 	l.saveSession(ctx, s)
 	return s, err

@@ -45,7 +45,8 @@ func payload(c chat.Content) object {
 
 func withNonce(body object, once chat.Once) object {
 	if once.Key != "" {
-		body["nonce"], body["enforce_nonce"] = once.Key, true
+		body["nonce"] = once.Key
+		body["enforce_nonce"] = true
 	}
 	return body
 }
@@ -77,7 +78,8 @@ func (p *Platform) Edit(ctx context.Context, in chat.Place, id string, c chat.Co
 // Upload implements [chat.Platform]. History omits nonces and Discord alters
 // names, so the key also goes in the file's description.
 func (p *Platform) Upload(ctx context.Context, to chat.Place, once chat.Once, f chat.File) error {
-	name, mark := cmp.Or(f.Name, "file"), "File "+once.Key
+	name := cmp.Or(f.Name, "file")
+	mark := "File " + once.Key
 	id, err := p.findSent(ctx, to, once, func(m message) bool { return len(m.Attachments) == 1 && m.Attachments[0].Description == mark })
 	if id != "" || err != nil {
 		return err

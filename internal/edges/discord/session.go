@@ -26,7 +26,8 @@ type progress struct {
 func (p *progress) reset(s session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.session, p.pending = s, map[int64]bool{}
+	p.session = s
+	p.pending = map[int64]bool{}
 }
 
 // note records that an event has arrived, and whether it is yet to be handled.

@@ -48,7 +48,8 @@ func renderSpan(s markup.Span) (text string, marked bool) {
 	case s.URL != "":
 		text = "<" + escape(s.URL) + "|" + literal(s.Text) + ">"
 	case s.Code && !strings.Contains(s.Text, "`") && strings.TrimSpace(s.Text) != "":
-		text, marked = "`"+escape(s.Text)+"`", true
+		text = "`" + escape(s.Text) + "`"
+		marked = true
 	default:
 		text = literal(s.Text)
 	}
@@ -57,7 +58,8 @@ func renderSpan(s markup.Span) (text string, marked bool) {
 	}
 	for i, on := range []bool{s.Strike, s.Italic, s.Bold} {
 		if marker := "~_*"[i : i+1]; on {
-			text, marked = marker+text+marker, true
+			text = marker + text + marker
+			marked = true
 		}
 	}
 	return text, marked

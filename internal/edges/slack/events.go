@@ -71,7 +71,8 @@ func (l *listener) routeEvent(m message) (handle handler, lanes []string) {
 	case m.Subtype == "message_deleted":
 		return l.routeDeletion(m.Channel, m.Deleted)
 	case m.Subtype == "message_changed" && m.Changed != nil:
-		channel, previous := m.Channel, m.Previous
+		channel := m.Channel
+		previous := m.Previous
 		m = *m.Changed
 		m.Channel = channel
 		if m.Subtype == "tombstone" { // what is left of a deleted message that has replies

@@ -67,7 +67,8 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, once chat.Once, f 
 		return fmt.Errorf("%w: Slack takes no empty file", chat.ErrRejected)
 	}
 	sum := sha256.Sum256([]byte(once.Key))
-	mark, name := fmt.Sprintf(" (%x)", sum[:4]), cmp.Or(f.Name, "file")
+	mark := fmt.Sprintf(" (%x)", sum[:4])
+	name := cmp.Or(f.Name, "file")
 	id, err := p.findSent(ctx, to, once, func(m message) bool {
 		return strings.HasSuffix(gjson.GetBytes(m.Files, "0.title").String(), mark)
 	})

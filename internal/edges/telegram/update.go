@@ -55,7 +55,8 @@ func (u update) mayIntroduce() bool {
 // markComments finds the comments among updates that came together.
 func markComments(batch []update) {
 	for i := range len(batch) - 1 {
-		m, next := batch[i].message(), message{batch[i+1].Get("message")}
+		m := batch[i].message()
+		next := message{batch[i+1].Get("message")}
 		kind, _ := next.origin()
 		batch[i].introduces = batch[i].mayIntroduce() && kind == chat.Forwarded && next.place() == m.place() &&
 			next.str("from.id") == m.str("from.id") && next.Get("date").Int()-m.Get("date").Int() <= 1

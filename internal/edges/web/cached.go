@@ -24,7 +24,8 @@ func (c *cached[T]) get(ctx context.Context, fresh time.Duration, read func(cont
 	}
 	value, err := read(ctx)
 	if err == nil {
-		c.value, c.until = value, time.Now().Add(max(fresh, min(4*time.Since(began), 10*time.Second)))
+		c.value = value
+		c.until = time.Now().Add(max(fresh, min(4*time.Since(began), 10*time.Second)))
 	}
 	return value, err
 }

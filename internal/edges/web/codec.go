@@ -52,7 +52,8 @@ func problemOf(err error) *wire.Problem {
 	if p, ok := errors.AsType[*wire.Problem](err); ok {
 		return p
 	}
-	coded, status := errInternal.Wrap(err), http.StatusConflict
+	coded := errInternal.Wrap(err)
+	status := http.StatusConflict
 	for s, causes := range statuses {
 		for _, cause := range causes {
 			if cause.Is(coded) {

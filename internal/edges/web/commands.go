@@ -90,7 +90,8 @@ func (c *call) store(command events.Command, p waitOptions) (events.Receipt, err
 	if err != nil {
 		return events.Receipt{}, err
 	}
-	began, watchFor := time.Now(), client.Stored
+	began := time.Now()
+	watchFor := client.Stored
 	if p.wait >= wire.MinWatch {
 		watchFor = p.until
 	}

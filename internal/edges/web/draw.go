@@ -114,7 +114,8 @@ func drawPart(p describe.Nested, isOutput bool) *partView {
 	case p.Kind == events.PartText:
 		v.Blocks = render.Markdown(p.Text)
 	case p.Kind == events.PartThought:
-		v.Label, v.Blocks = "Reasoning", render.Markdown(p.Text)
+		v.Label = "Reasoning"
+		v.Blocks = render.Markdown(p.Text)
 	case p.Tool != nil:
 		v.Label = plain.Line(describe.NestedTool(*p.Tool, p.Depth))
 		v.Tool = p.Tool.Kind
@@ -130,7 +131,9 @@ func drawPart(p describe.Nested, isOutput bool) *partView {
 		v.Status = string(p.Resolution.Verdict)
 		v.Beside = p.Resolution.Request == "" && p.ID != ""
 	case p.Steer != nil:
-		v.Label, v.Whole, v.Blocks = p.Steer.By.String(), p.Steer.Prompt.Whole, render.Plain(p.Steer.Prompt.Text)
+		v.Label = p.Steer.By.String()
+		v.Whole = p.Steer.Prompt.Whole
+		v.Blocks = render.Plain(p.Steer.Prompt.Text)
 	default:
 		v.Label = p.Text
 	}
@@ -215,7 +218,8 @@ func (v *turnView) delta(had *turnView) *turnView {
 			continue
 		}
 		part := *d.Parts[i]
-		part.Blocks, d.Parts[i] = slices.Clone(part.Blocks), &part
+		part.Blocks = slices.Clone(part.Blocks)
+		d.Parts[i] = &part
 		for j := range min(len(old.Blocks), len(part.Blocks)) {
 			if bytes.Equal(old.Blocks[j], part.Blocks[j]) {
 				part.Blocks[j] = nil

@@ -50,7 +50,8 @@ func (s *stream) follow(after uint64) error {
 				_, err = s.session.State(s.ctx)
 			}
 			if err == nil {
-				after, err = frames[i].seq, s.write(frames[i].data)
+				after = frames[i].seq
+				err = s.write(frames[i].data)
 			}
 		}
 		if err != nil {

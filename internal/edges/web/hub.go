@@ -119,7 +119,13 @@ func (h *hub) follow(ctx context.Context, operator *client.Client, id string) er
 		return err
 	}
 	defer f.Close()
-	restart := func() { h.session, h.state, h.ring, h.bytes, h.ended = session, f.State().Clone(), nil, 0, nil }
+	restart := func() {
+		h.session = session
+		h.state = f.State().Clone()
+		h.ring = nil
+		h.bytes = 0
+		h.ended = nil
+	}
 	h.change(restart)
 	for {
 		u, err := f.Next(ctx)
@@ -137,10 +143,12 @@ func (h *hub) follow(ctx context.Context, operator *client.Client, id string) er
 
 func (h *hub) add(e events.Event, next frame) {
 	h.state.Apply(e)
-	h.ring, h.bytes = append(h.ring, next), h.bytes+len(next.data)
+	h.ring = append(h.ring, next)
+	h.bytes = h.bytes + len(next.data)
 	for h.bytes > ringBytes && len(h.ring) > 1 {
 		h.bytes -= len(h.ring[0].data)
-		h.ring[0], h.ring = frame{}, h.ring[1:]
+		h.ring[0] = frame{}
+		h.ring = h.ring[1:]
 	}
 	if turn, ok := e.Turn(); ok {
 		h.ended = append(slices.Clone(h.ended[max(len(h.ended)-keptTurns+1, 0):]), turn)

@@ -116,7 +116,8 @@ func (all schemas) of(value any) *jsonschema.Schema {
 	}
 	s := r.Reflect(value)
 	maps.Copy(all, s.Definitions)
-	s.Definitions, s.Version = nil, ""
+	s.Definitions = nil
+	s.Version = ""
 	return s
 }
 
@@ -165,7 +166,8 @@ func (all schemas) operation(r route) object {
 	}
 	op := object{"operationId": r.name, "summary": r.doc, "parameters": params, "responses": responses, "security": []object{}}
 	if r.role != "" {
-		op["security"], op["x-least-role"] = []object{{"token": []string{}}}, r.role
+		op["security"] = []object{{"token": []string{}}}
+		op["x-least-role"] = r.role
 	}
 	if r.in != nil {
 		op["requestBody"] = object{"content": all.content(r.in)}
@@ -175,7 +177,8 @@ func (all schemas) operation(r route) object {
 
 // openAPI describes the routes and the Go types that they really use.
 func openAPI() []byte {
-	all, paths := schemas{}, map[string]object{}
+	all := schemas{}
+	paths := map[string]object{}
 	all.of(event{})
 	for _, r := range routes {
 		method, path := r.address()

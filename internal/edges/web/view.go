@@ -50,7 +50,9 @@ func drawHead(s *events.State) headView {
 		Waiting: s.Waiting, Stopping: s.Stopping != nil, Usage: s.Usage, Grants: s.Grants,
 		Tasks: s.Background, TasksStopped: s.BackgroundStopped,
 	}
-	v.Seq, v.Updated = 0, time.Time{} // or it would differ at every event
+	// These would make it differ at every event.
+	v.Seq = 0
+	v.Updated = time.Time{}
 	for _, a := range s.Queue {
 		a.Prompt = events.Prompt{Text: describe.Brief(a.Prompt.Text, 200), Attachments: a.Prompt.Attachments}
 		v.Queue = append(v.Queue, drawInput(a))
@@ -92,7 +94,11 @@ func (h *hub) picture(ctx context.Context) (_ *picture, news <-chan struct{}, er
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	h.mu.Lock()
-	session, state, ended, news, err := h.session, h.state, h.ended, h.news, h.err
+	session := h.session
+	state := h.state
+	ended := h.ended
+	news = h.news
+	err = h.err
 	current := state != nil && p.last.head != nil && p.last.summary.Seq == state.Seq
 	if state != nil && !current {
 		state = state.Clone()
@@ -144,7 +150,8 @@ func (p *painter) draw(ctx context.Context, s *client.Session, state *events.Sta
 		next.rightsKey += fmt.Sprint(ids, approval.Prompters(*state.Turn), state.Settings.Members)
 	}
 	next.took = time.Since(began)
-	p.last, p.gates = next, ids
+	p.last = next
+	p.gates = ids
 	return nil
 }
 

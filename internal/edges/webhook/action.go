@@ -111,7 +111,9 @@ func (a *action) complete(plan Plan, p payloads.Payload) (_ Plan, err error) {
 // spec describes the session for a plan that has an id. Its key is a digest of
 // a list, so no id can pass for one of another kind, route or number of parts.
 func (a *action) spec(plan Plan) events.Spec {
-	s, kind, parts := a.settings, "conversation", plan.parts
+	s := a.settings
+	kind := "conversation"
+	parts := plan.parts
 	switch {
 	case len(parts) > 0:
 	case s.DeliverOnly:

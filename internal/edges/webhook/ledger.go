@@ -51,7 +51,8 @@ type accepted struct {
 
 // accept returns the first delivery's receipt with [events.ErrConflict], if the id was used for another.
 func (l *ledger) accept(ctx context.Context, a *action, plan Plan) (got accepted, err error) {
-	c, copyID := l.client.As(a.principal()), client.NewID()
+	c := l.client.As(a.principal())
+	copyID := client.NewID()
 	records, err := client.Bucket[record](l.client, "deliveries", a.source())
 	if err != nil {
 		return got, err
@@ -72,7 +73,8 @@ func (l *ledger) accept(ctx context.Context, a *action, plan Plan) (got accepted
 		return got, err
 	}
 
-	frozen, text := entry.Value, []byte(plan.Text)
+	frozen := entry.Value
+	text := []byte(plan.Text)
 	got.repeat = frozen.Copy != copyID
 	if got.repeat {
 		got.session, err = c.Session(ctx, frozen.Session)
@@ -134,7 +136,8 @@ func freeze(ctx context.Context, c *client.Client, a *action, plan Plan) (*clien
 		return nil, r, err
 	}
 	text, err := s.Upload(ctx, client.File{Name: "prompt", MediaType: "text/plain", Data: []byte(plan.Text)})
-	r.Session, r.Text = s.ID(), text.Blob
+	r.Session = s.ID()
+	r.Text = text.Blob
 	if err == nil && plan.title != "" && s.Summary().Title == "" {
 		// Under an older owner, every session would be named after the instructions.
 		_, err = s.Post(ctx, events.Command{Kind: events.KindConfigure, Change: &events.Change{Title: plan.title}})

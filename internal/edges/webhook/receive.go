@@ -61,10 +61,12 @@ func (e *edge) receive(w http.ResponseWriter, req *http.Request) {
 		e.log.Warn("a payload lacks fields that its prompt names", "source", r.source(), "fields", plan.Missing)
 	}
 
-	a, status := e.answer(req, r, await(req, got.session, got.receipt, wait)), http.StatusAccepted
+	a := e.answer(req, r, await(req, got.session, got.receipt, wait))
+	status := http.StatusAccepted
 	a.Duplicate = got.repeat
 	if !got.repeat {
-		a.Conversation, a.Missing = plan.Conversation, plan.Missing
+		a.Conversation = plan.Conversation
+		a.Missing = plan.Missing
 	}
 	if got.repeat || r.scheme.WantsOK || wait > 0 && a.Status == events.Terminal {
 		status = http.StatusOK

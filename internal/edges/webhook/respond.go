@@ -67,7 +67,9 @@ func problemOf(err error) problem {
 	}
 	p := problem{Status: http.StatusInternalServerError, Code: "internal", Detail: "the edge failed; its log says why"}
 	if coded, ok := errors.AsType[*events.Error](err); ok && statuses[coded.Code] != 0 {
-		p.Status, p.Code, p.Detail = statuses[coded.Code], coded.Code, err.Error()
+		p.Status = statuses[coded.Code]
+		p.Code = coded.Code
+		p.Detail = err.Error()
 	}
 	p.Title = http.StatusText(p.Status)
 	return p

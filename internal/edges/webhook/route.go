@@ -37,7 +37,9 @@ type Route struct {
 }
 
 func newRoute(name string, c config.Route, cfg *config.Config) (r *Route, err error) {
-	c.RateLimit, c.MaxBody, c.MaxDepth = cmp.Or(c.RateLimit, 600), cmp.Or(c.MaxBody, 25<<20), cmp.Or(c.MaxDepth, 128)
+	c.RateLimit = cmp.Or(c.RateLimit, 600)
+	c.MaxBody = cmp.Or(c.MaxBody, 25<<20)
+	c.MaxDepth = cmp.Or(c.MaxDepth, 128)
 	if c.SessionKeys == nil {
 		c.SessionKeys = []any{"hermes_session_id", "conversation_id"}
 	}
@@ -132,7 +134,8 @@ func (r *Route) plan(header http.Header, event string, body []byte, stamp string
 	if err != nil {
 		return Plan{}, err
 	}
-	p.Header, p.Event = header, events.Cut(cmp.Or(event, r.event(header, p)), 200)
+	p.Header = header
+	p.Event = events.Cut(cmp.Or(event, r.event(header, p)), 200)
 	plan := Plan{Event: p.Event, Ignored: r.ignores(p), literal: !r.prompt.Fixed()}
 	if plan.Ignored != "" {
 		return plan, nil

@@ -20,7 +20,8 @@ func AddFolder(dir, session string) (string, error) {
 		return "", events.ErrWorkspace.Wrap(err)
 	}
 	defer root.Close()
-	name, ignore := filepath.Join(foldersDir, session), filepath.Join(foldersDir, ".gitignore")
+	name := filepath.Join(foldersDir, session)
+	ignore := filepath.Join(foldersDir, ".gitignore")
 	if err := root.MkdirAll(name, 0o755); err != nil {
 		return "", events.ErrWorkspace.With("cannot make the session's folder in %s: %v", dir, err)
 	}

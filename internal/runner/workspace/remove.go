@@ -35,7 +35,8 @@ func (o Options) RemoveWorktree(ctx context.Context, w events.Worktree) (kept st
 			return "", err
 		}
 	}
-	present, dir := exists(w.Path), w.Repo
+	present := exists(w.Path)
+	dir := w.Repo
 	if present {
 		dir = w.Path
 	}

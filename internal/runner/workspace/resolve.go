@@ -110,7 +110,8 @@ func follow(path string) string {
 	var todo []string
 	push := func(path string) {
 		if volume := filepath.VolumeName(path); filepath.IsAbs(path) {
-			at, path = volume+separator, path[len(volume):]
+			at = volume + separator
+			path = path[len(volume):]
 		}
 		todo = append(strings.Split(filepath.FromSlash(path), separator), todo...)
 	}

@@ -179,7 +179,8 @@ func (o Options) furnish(ctx context.Context, source, dir string) (notices []eve
 // fail when they meet a worktree that is half made.
 func lock(ctx context.Context, repo string) (unlock func(), err error) {
 	home := filepath.Join(repo, worktrees)
-	name, ignore := filepath.Join(home, ".lock"), filepath.Join(home, ".gitignore")
+	name := filepath.Join(home, ".lock")
+	ignore := filepath.Join(home, ".gitignore")
 	if follow(name) != name || follow(ignore) != ignore {
 		return nil, fmt.Errorf("%s must be a plain folder, without symlinks", home)
 	}

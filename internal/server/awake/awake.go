@@ -52,7 +52,8 @@ func (g *Guard) Run(ctx context.Context, busy func() bool) {
 		case <-ctx.Done():
 			return
 		case err := <-g.exited:
-			g.held, g.exited = nil, nil
+			g.held = nil
+			g.exited = nil
 			g.warn(err)
 			continue // the next poke or review starts another
 		case <-review:
@@ -79,14 +80,16 @@ func (g *Guard) hold() {
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
-	g.held, g.exited = cmd, exited
+	g.held = cmd
+	g.exited = exited
 }
 
 func (g *Guard) release() {
 	if g.held != nil {
 		_ = g.held.Process.Kill() // it may have just ended
 		<-g.exited                //nolint:errcheck // it says only that it was killed
-		g.held, g.exited = nil, nil
+		g.held = nil
+		g.exited = nil
 	}
 }
 

@@ -28,7 +28,8 @@ func WriteCertificates(dir string, hosts ...string) error {
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	from, until := time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
+	from := time.Now().Add(-time.Hour)
+	until := time.Now().AddDate(1, 0, 0)
 	ca := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Belay cluster authority"}, NotBefore: from, NotAfter: until,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,

@@ -147,10 +147,12 @@ func (r *Registry) Handle(ctx context.Context, req Request) (res Result, isComma
 	switch {
 	case errors.Is(err, ErrNoOwner):
 		res.Pending = true
-		res.Reply, err = c.spell(c.name)+" is stored, and waits for an owner: none has taken the session yet.", nil
+		res.Reply = c.spell(c.name) + " is stored, and waits for an owner: none has taken the session yet."
+		err = nil
 	case coded && !errors.Is(err, events.ErrUnavailable):
 		res.Refusal = refusal
-		res.Reply, err = c.spell(c.name)+": "+refusal.Message, nil
+		res.Reply = c.spell(c.name) + ": " + refusal.Message
+		err = nil
 	}
 	return res, true, err
 }

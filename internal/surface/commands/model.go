@@ -23,7 +23,8 @@ func (c *call) model(ctx context.Context) (Result, error) {
 	}
 	id, value, isOption := strings.Cut(c.args, "=")
 	if !isOption {
-		id, value = "model", c.args
+		id = "model"
+		value = c.args
 	}
 	id, value = offered(state.Agent.Options, strings.TrimSpace(id), strings.TrimSpace(value))
 	err = c.control(ctx, events.Command{Kind: events.KindConfigure, Change: &events.Change{Options: map[string]string{id: value}}, Confirm: confirm})

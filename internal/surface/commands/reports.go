@@ -26,7 +26,8 @@ func (c *call) help(ctx context.Context) (Result, error) {
 		heading := []string{"", "The agent's own commands:"}
 		for _, own := range state.Agent.Commands {
 			if !c.registry.Claims(own.Name) {
-				lines, heading = append(lines, heading...), nil
+				lines = append(lines, heading...)
+				heading = nil
 				add(own.Name, own.Hint, describe.Brief(own.Description, 80))
 			}
 		}

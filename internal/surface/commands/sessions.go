@@ -31,9 +31,11 @@ func (c *call) create(ctx context.Context) (Result, error) {
 	}
 	agent, folder, _ := strings.Cut(c.args, " ")
 	if strings.ContainsAny(agent, `/\`) || strings.IndexAny(agent, ".~") == 0 {
-		agent, folder = "", c.args
+		agent = ""
+		folder = c.args
 	}
-	spec.Agent, spec.Workspace = cmp.Or(agent, spec.Agent), cmp.Or(strings.TrimSpace(folder), spec.Workspace)
+	spec.Agent = cmp.Or(agent, spec.Agent)
+	spec.Workspace = cmp.Or(strings.TrimSpace(folder), spec.Workspace)
 	// The key leaves out the present session, which the first try may have replaced.
 	by := c.Client.Principal()
 	spec.Key = c.stepID(strings.Join([]string{by.User, by.Via, by.Place}, "\x00"))
@@ -80,7 +82,9 @@ func (c *call) inherited(ctx context.Context) events.Spec {
 	// Someone who cannot read the present session may still start their own.
 	if state, err := c.state(ctx); err == nil {
 		now := state.Summary()
-		spec.Pool, spec.Agent, spec.Workspace = now.Pool, now.Agent, cmp.Or(now.Origin, now.Workspace)
+		spec.Pool = now.Pool
+		spec.Agent = now.Agent
+		spec.Workspace = cmp.Or(now.Origin, now.Workspace)
 		spec.Runner = runnerOf(now.Spec)
 	}
 	return spec

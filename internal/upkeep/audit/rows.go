@@ -48,7 +48,8 @@ func put[V any](m *map[string]V, key string, value V) {
 func (s *Log) read(e events.Event, emit func(Row)) {
 	switch b := e.Body.(type) {
 	case events.SessionCreated:
-		s.Name, s.Agent = b.Spec.Name, b.Spec.Agent
+		s.Name = b.Spec.Name
+		s.Agent = b.Spec.Agent
 		emit(s.row(e, "change", b.Spec.Creator, "created the session in "+b.Settings.Workspace))
 	case events.SessionClaimed:
 		if b.From != "" {

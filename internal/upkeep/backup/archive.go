@@ -90,7 +90,8 @@ func read(r io.Reader, progress func(messages int), take func(streams.Item) erro
 	if err != nil {
 		return c, events.ErrInvalid.With("it is not an archive that `belay backup` wrote: %v", err)
 	}
-	lines, hash := bufio.NewScanner(zip), sha256.New()
+	lines := bufio.NewScanner(zip)
+	hash := sha256.New()
 	lines.Buffer(nil, maxLine)
 	next := func(v any) error {
 		if !lines.Scan() {

@@ -45,7 +45,10 @@ func Read(ctx context.Context, s *client.Session, redacted bool, progress func(s
 	}
 	if redacted {
 		// A title is often the start of a prompt, cut wherever it fell.
-		d.Summary.Name, d.Summary.Key, d.Summary.Title, d.Load = redact(d.Summary.Name), "", "", nil
+		d.Summary.Name = redact(d.Summary.Name)
+		d.Summary.Key = ""
+		d.Summary.Title = ""
+		d.Load = nil
 	}
 	d.Turns = func(yield func(events.Turn, error) bool) {
 		for e, err := range s.Events(ctx, 0) {

@@ -63,7 +63,8 @@ func WriteLines(ctx context.Context, w io.Writer, c *client.Client, s *client.Se
 		return err
 	}
 	var last []byte
-	named, written := map[events.Blob]bool{}, map[events.Blob]bool{}
+	named := map[events.Blob]bool{}
+	written := map[events.Blob]bool{}
 	for data, err := range c.Commits(ctx, s.ID(), progress) {
 		if err == nil {
 			_, err = w.Write(append(slices.Clip(data), '\n'))
@@ -173,7 +174,8 @@ func Lines(in io.Reader) iter.Seq2[Line, error] {
 			}
 			var err error
 			if !begun {
-				begun, err = true, checkStart(line.Start)
+				begun = true
+				err = checkStart(line.Start)
 			} else {
 				line.Start = nil
 			}

@@ -104,7 +104,8 @@ func (c *chain) add(commit events.Commit, err error) (events.Commit, error) {
 }
 
 func (c *chain) checkLink(commit events.Commit) {
-	s, first := &c.state, commit.First()
+	s := &c.state
+	first := commit.First()
 	err := s.Check(commit)
 	switch {
 	case s.Deleted != nil:

@@ -13,7 +13,8 @@ func File(in io.Reader, against *Checkpoint) (Report, error) {
 	r := &run{Options: Options{Against: against}, report: Report{Sessions: 1, Faults: []Fault{}}, deletions: map[string]bool{}}
 	var log *stored
 	var end *export.End
-	named, held := map[events.Blob]bool{}, map[events.Blob]bool{}
+	named := map[events.Blob]bool{}
+	held := map[events.Blob]bool{}
 	for line, err := range export.Lines(in) {
 		switch {
 		case err != nil:

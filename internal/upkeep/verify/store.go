@@ -131,7 +131,8 @@ func (r *run) addLosses(ctx context.Context, failure error) error {
 }
 
 func (r *run) pass(ctx context.Context) (more bool, err error) {
-	open, deferred := map[string]*stored{}, map[string]bool{}
+	open := map[string]*stored{}
+	deferred := map[string]bool{}
 	// A log that is done or deferred stays so for the pass, and need not be decoded.
 	wanted := func(m streams.Stored) ([]byte, bool) {
 		return m.Data, open[m.Session] != nil || r.sizes[m.Session] > 0 && !deferred[m.Session]
@@ -218,19 +219,22 @@ func (r *run) addDecoded(log *stored, commit events.Commit, undecodable error) e
 		if log.signed.seq != 0 {
 			r.gone = append(r.gone, state.ID)
 		}
-		log.signed, log.snapshot = mark{}, mark{}
+		log.signed = mark{}
+		log.snapshot = mark{}
 	}
 	if due := log.signed; due.seq != 0 && due.seq <= state.Seq {
 		if due != (mark{state.Seq, state.Head}) {
 			log.fail(log.commits, log.lastSeq, "it is not the commit that the checkpoint signed: the log was rewritten here or earlier")
 		}
-		log.signed, r.report.Checkpointed = mark{}, r.report.Checkpointed+1
+		log.signed = mark{}
+		r.report.Checkpointed = r.report.Checkpointed + 1
 	}
 	if due := log.snapshot; due.seq != 0 && due.seq <= state.Seq {
 		if due != (mark{state.Seq, fingerprint(state)}) {
 			log.fail(log.commits, log.lastSeq, "the snapshot at event %d is not the fold of the log up to there", due.seq)
 		}
-		log.snapshot, r.report.Snapshots = mark{}, r.report.Snapshots+1
+		log.snapshot = mark{}
+		r.report.Snapshots = r.report.Snapshots + 1
 	}
 	return nil
 }

@@ -33,7 +33,8 @@ var askTool = tool{llm.Tool{
 	for i, label := range args.Choices {
 		q.Choices = append(q.Choices, events.Choice{ID: strconv.Itoa(i + 1), Label: label})
 	}
-	c.Tool.Title, c.Questions = args.Question, []events.Question{q}
+	c.Tool.Title = args.Question
+	c.Questions = []events.Question{q}
 	return nil
 }}
 

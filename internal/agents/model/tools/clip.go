@@ -10,7 +10,9 @@ type clip struct {
 
 func (c *clip) add(text string) {
 	n := min(maxOutput/2-len(c.head), len(text))
-	c.head, c.tail, c.total = append(c.head, text[:n]...), append(c.tail, text[n:]...), c.total+len(text)
+	c.head = append(c.head, text[:n]...)
+	c.tail = append(c.tail, text[n:]...)
+	c.total = c.total + len(text)
 	c.tail = c.tail[max(len(c.tail)-maxOutput/2, 0):]
 }
 

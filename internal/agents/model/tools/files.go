@@ -29,7 +29,9 @@ func (b *Box) onPath(c *Call, kind, path string, run func(context.Context, *os.R
 	if !filepath.IsLocal(name) {
 		return fmt.Errorf("%s is outside the workspace", path)
 	}
-	c.Tool.Kind, c.Tool.Title, c.Tool.Paths = kind, c.Tool.Name+" "+name, []string{filepath.Join(b.workspace, name)}
+	c.Tool.Kind = kind
+	c.Tool.Title = c.Tool.Name + " " + name
+	c.Tool.Paths = []string{filepath.Join(b.workspace, name)}
 	c.Run = func(ctx context.Context, _ func(string)) (string, error) {
 		if b.program.Sandbox != nil {
 			return b.runConfined(ctx, fileCall{Name: c.Tool.Name, Input: c.Tool.Input, Workspace: b.workspace})

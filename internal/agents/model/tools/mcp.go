@@ -38,7 +38,8 @@ type Server struct {
 // Connect adds the tools of MCP servers, which stay up until Close. It returns
 // an error for each server or tool that is left out.
 func (b *Box) Connect(ctx context.Context, servers []Server) (failures []error) {
-	found, errs := make([][]tool, len(servers)), make([]error, len(servers))
+	found := make([][]tool, len(servers))
+	errs := make([]error, len(servers))
 	var all sync.WaitGroup
 	for i, server := range servers {
 		all.Go(func() { found[i], errs[i] = b.connect(ctx, server) })

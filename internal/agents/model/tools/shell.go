@@ -34,7 +34,9 @@ var shellTool = tool{llm.Tool{
 	if strings.TrimSpace(args.Command) == "" {
 		return errors.New("command is required")
 	}
-	c.Tool.Kind, c.Tool.Title, c.Tool.Command = "execute", args.Command, args.Command
+	c.Tool.Kind = "execute"
+	c.Tool.Title = args.Command
+	c.Tool.Command = args.Command
 	c.Run = func(ctx context.Context, progress func(string)) (string, error) {
 		limit := time.Duration(min(cmp.Or(args.Timeout, 120), 3600)) * time.Second
 		ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the command was killed after %s", limit))
@@ -75,7 +77,8 @@ func (b *Box) shell(ctx context.Context, command string, progress func(string)) 
 	defer context.AfterFunc(ctx, func() { _ = p.Kill() })()
 
 	var out clip
-	text, buf := unicode.UTF8.NewDecoder().Reader(p.Stdout), make([]byte, 32<<10)
+	text := unicode.UTF8.NewDecoder().Reader(p.Stdout)
+	buf := make([]byte, 32<<10)
 	for err == nil {
 		// The decoder gives whole characters to a buffer larger than its own.
 		var n int

@@ -66,7 +66,8 @@ func (b *Box) Close() (err error) {
 	for _, closer := range b.closers {
 		err = errors.Join(err, closer())
 	}
-	b.closed, b.closers = true, nil
+	b.closed = true
+	b.closers = nil
 	return err
 }
 
@@ -95,7 +96,8 @@ func (b *Box) find(name string) int {
 
 // Prepare reads a call that the model made.
 func (b *Box) Prepare(block llm.Block) Call {
-	name, input := SafeName(block.Name), cmp.Or(strings.TrimSpace(strings.ToValidUTF8(block.Text, "\uFFFD")), "{}")
+	name := SafeName(block.Name)
+	input := cmp.Or(strings.TrimSpace(strings.ToValidUTF8(block.Text, "\uFFFD")), "{}")
 	c := Call{Tool: events.Tool{ID: block.ID, Name: name, Title: name, Kind: "other", Status: events.ToolPending, Input: input}}
 	if i := b.find(name); i < 0 {
 		c.Err = fmt.Errorf("there is no tool named %s", name)

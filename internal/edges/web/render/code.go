@@ -52,7 +52,8 @@ func spans(language, text string) []node {
 	if language == "" || len(text) > maxHighlighted || languages()[language] == nil {
 		return []node{text}
 	}
-	key, c := [2]string{language, text}, &highlighted
+	key := [2]string{language, text}
+	c := &highlighted
 	c.Lock()
 	found := c.spans[key]
 	c.Unlock()
@@ -64,7 +65,8 @@ func spans(language, text string) []node {
 	defer c.Unlock()
 	c.bytes += len(text) + 64
 	if c.spans == nil || c.bytes > cacheBytes {
-		c.spans, c.bytes = map[[2]string][]node{}, len(text)
+		c.spans = map[[2]string][]node{}
+		c.bytes = len(text)
 	}
 	c.spans[[2]string{language, strings.Clone(text)}] = found
 	return found

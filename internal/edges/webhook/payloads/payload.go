@@ -50,7 +50,8 @@ func (p Payload) Get(path Path) Value {
 	if path[0] == "__raw__" || path[0] == "payload" && !find(p.body, path[:1]).Exists() {
 		return Value{find(p.body, path[1:])}
 	}
-	found, text := find(p.body, path), ""
+	found := find(p.body, path)
+	text := ""
 	switch {
 	case found.Exists():
 	case len(path) == 1 && (path[0] == "event" || path[0] == "event_type"):
@@ -186,6 +187,7 @@ func unescape(raw string) []byte {
 		if strings.Contains(quoted, `\u`) || strings.Contains(quoted, `\/`) {
 			quoted = encode(gjson.Parse(quoted).Str)
 		}
-		out, raw = append(append(out, raw[:start]...), quoted...), raw[end:]
+		out = append(append(out, raw[:start]...), quoted...)
+		raw = raw[end:]
 	}
 }

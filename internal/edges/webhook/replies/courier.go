@@ -116,7 +116,8 @@ func (c *Courier) reply(ctx context.Context, d *client.Delivery, end ending, sto
 		if err != nil || letter.revision == 0 {
 			return err == nil, err
 		}
-		end.previous, end.event.Body = events.Event{}, nil
+		end.previous = events.Event{}
+		end.event.Body = nil
 	}
 
 	message, failure := withText(ctx, d.Session, letter, end)
@@ -131,7 +132,8 @@ func (c *Courier) reply(ctx context.Context, d *client.Delivery, end ending, sto
 	}
 	if failure == nil {
 		c.Count(letter.Target.Source, "sent")
-		*state, err = trouble{}, c.Dead.remove(ctx, letter)
+		*state = trouble{}
+		err = c.Dead.remove(ctx, letter)
 	} else if wait := c.fail(letter, due, failure, state); wait > 0 {
 		// The cursor stays before the event that may hold the text.
 		if err := d.Save(ctx, max(d.Seq(), max(end.event.Seq, 2)-2), state.memo()); err != nil {
@@ -139,8 +141,11 @@ func (c *Courier) reply(ctx context.Context, d *client.Delivery, end ending, sto
 		}
 		return false, d.Postpone(ctx, time.Now().Add(wait))
 	} else {
-		letter.Attempts, letter.Error, letter.Died = letter.Attempts+state.Attempts, events.Cut(failure.Error(), 512), time.Now().UTC()
-		state.Attempts, err = 0, c.Dead.put(ctx, letter)
+		letter.Attempts = letter.Attempts + state.Attempts
+		letter.Error = events.Cut(failure.Error(), 512)
+		letter.Died = time.Now().UTC()
+		state.Attempts = 0
+		err = c.Dead.put(ctx, letter)
 	}
 	if err == nil {
 		// A stop between the send and this would only send it twice.

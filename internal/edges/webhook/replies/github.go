@@ -96,7 +96,8 @@ func (g *github) Ready() error {
 func (g *github) retryFor() time.Duration { return defaultRetryFor }
 
 func (g *github) send(ctx context.Context, t Target, m Message) error {
-	text, mark := m.Text, "<!-- belay:"+m.ID+" -->"
+	text := m.Text
+	mark := "<!-- belay:" + m.ID + " -->"
 	if m.printed {
 		text = outputBlock(text)
 	}

@@ -62,7 +62,8 @@ func (t Times) Next(after time.Time) time.Time {
 		if !end.IsZero() && !end.After(within) { // as it is on the last day of some leap years
 			end = within.Add(24 * time.Hour)
 		}
-		offset, shift := offsetAt(within), time.Duration(0)
+		offset := offsetAt(within)
+		shift := time.Duration(0)
 		if !start.IsZero() {
 			shift = offset - offsetAt(start.Add(-time.Second))
 		}
@@ -79,7 +80,8 @@ func (t Times) Next(after time.Time) time.Time {
 		if due.IsZero() || end.IsZero() || due.Before(end) {
 			return due
 		}
-		within, after = end, end.Add(-time.Second)
+		within = end
+		after = end.Add(-time.Second)
 	}
 }
 

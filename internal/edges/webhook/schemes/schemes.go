@@ -70,7 +70,8 @@ func Named(name, signatureHeader, timestampHeader string) (Scheme, error) {
 	if !ok {
 		return s, fmt.Errorf("there is no scheme %q", name)
 	}
-	s.signature, s.timestamp = cmp.Or(signatureHeader, s.signature), cmp.Or(timestampHeader, s.timestamp)
+	s.signature = cmp.Or(signatureHeader, s.signature)
+	s.timestamp = cmp.Or(timestampHeader, s.timestamp)
 	return s, nil
 }
 
@@ -226,7 +227,8 @@ func readStripe(s Scheme, h http.Header) (c claim, err error) {
 	for entry := range strings.SplitSeq(h.Get(s.signature), ",") {
 		name, value, _ := strings.Cut(strings.TrimSpace(entry), "=")
 		if name == "t" {
-			c.timestamp, c.prefix = value, value+"."
+			c.timestamp = value
+			c.prefix = value + "."
 		} else if mac, err := hex.DecodeString(value); name == "v1" && err == nil {
 			c.macs = append(c.macs, mac)
 		}

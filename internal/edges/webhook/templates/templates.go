@@ -22,12 +22,16 @@ type Template struct {
 
 // Parse reads a template.
 func Parse(source string) Template {
-	t, from := Template{texts: []string{""}}, 0
+	t := Template{texts: []string{""}}
+	from := 0
 	for _, at := range placeholder.FindAllStringIndex(source, -1) {
-		last, inner := &t.texts[len(t.texts)-1], source[at[0]+1:at[1]-1]
-		*last, from = *last+source[from:at[0]], at[1]
+		last := &t.texts[len(t.texts)-1]
+		inner := source[at[0]+1 : at[1]-1]
+		*last = *last + source[from:at[0]]
+		from = at[1]
 		if path, err := payloads.ParsePath(inner); err == nil {
-			t.texts, t.paths = append(t.texts, ""), append(t.paths, path)
+			t.texts = append(t.texts, "")
+			t.paths = append(t.paths, path)
 		} else {
 			*last += inner // the braces were doubled
 		}

@@ -51,7 +51,8 @@ func Post(ctx context.Context, url, body string, headers ...string) (a Answer, e
 		return a, err
 	}
 	if body != "" {
-		r.Method, r.Header = http.MethodPost, http.Header{"Authorization": {"Bearer " + Token}, "Content-Type": {"application/json"}}
+		r.Method = http.MethodPost
+		r.Header = http.Header{"Authorization": {"Bearer " + Token}, "Content-Type": {"application/json"}}
 	}
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
@@ -62,7 +63,9 @@ func Post(ctx context.Context, url, body string, headers ...string) (a Answer, e
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
-	a.HTTP, a.Header, a.Body = response.StatusCode, response.Header, string(data)
+	a.HTTP = response.StatusCode
+	a.Header = response.Header
+	a.Body = string(data)
 	if err == nil && a.HTTP < 300 {
 		err = json.Unmarshal(data, &a)
 	}
