@@ -128,7 +128,9 @@ type mcpServers struct {
 
 // fetch returns the server behind one of the session's refs, asking its clients
 // if need be, or nil. It forgets the servers that the session no longer has.
-func (m *mcpServers) fetch(ctx context.Context, store *streams.Store, session string, refs []events.MCPRef, ref events.MCPRef) *events.MCPServer {
+func (m *mcpServers) fetch(
+	ctx context.Context, store *streams.Store, session string, refs []events.MCPRef, ref events.MCPRef,
+) *events.MCPServer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.known

@@ -60,7 +60,8 @@ func (s *session) describe(spec events.Spec) (events.SessionCreated, error) {
 			return c, events.ErrDeleted.With("the session to fork has been deleted")
 		}
 		if on := parent.State.Spec; on.Runner != spec.Runner || on.RunnerUser != spec.RunnerUser {
-			return c, events.ErrUnsupported.With("the session is on the runner %s, so only a newer Belay can fork it", on.Runner)
+			return c, events.ErrUnsupported.With("the session is on the runner %s, so only a newer Belay can fork it",
+				on.Runner)
 		}
 		c.Spec.Unattended = false
 		c.Settings.Options = parent.State.Settings.Options

@@ -60,7 +60,12 @@ func (s *session) erase(state *events.State, left decide.Erase, tombstone stream
 		return err
 	}
 	if listed && deleted.Receipt != nil {
-		act := events.AdminAct{Act: "session.deleted", Subject: s.at.Session, Detail: deleted.Cause.Message, By: deleted.By}
+		act := events.AdminAct{
+			Act:     "session.deleted",
+			Subject: s.at.Session,
+			Detail:  deleted.Cause.Message,
+			By:      deleted.By,
+		}
 		if err := store.RecordAct(s.ctx, act); err != nil {
 			return err
 		}

@@ -40,7 +40,12 @@ func (s *session) commitOrMerge(c events.Command, f *decide.FileFacts) error {
 		}
 	}
 
-	job := runner.Job{Kind: runner.CommitWork, Workspace: state.Settings.Workspace, Worktree: state.Worktree, Commit: &request}
+	job := runner.Job{
+		Kind:      runner.CommitWork,
+		Workspace: state.Settings.Workspace,
+		Worktree:  state.Worktree,
+		Commit:    &request,
+	}
 	if c.Kind == events.KindMerge {
 		job.Kind = runner.MergeWork
 	}

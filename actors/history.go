@@ -38,7 +38,9 @@ func history(
 }
 
 // recall reads a turn for an agent: with nothing abridged, or about the last keep bytes of a large one.
-func recall(ctx context.Context, store *streams.Store, session string, turn events.Turn, keep int) (events.Turn, error) {
+func recall(
+	ctx context.Context, store *streams.Store, session string, turn events.Turn, keep int,
+) (events.Turn, error) {
 	turn, err := recovery.ReadTurn(ctx, store, session, turn).Tail(keep)
 	if err != nil {
 		return turn, err
@@ -55,7 +57,9 @@ func recall(ctx context.Context, store *streams.Store, session string, turn even
 		}
 	}
 	if turn.Omitted > 0 {
-		turn.Parts = slices.DeleteFunc(turn.Parts, func(p events.Part) bool { return p.Resolution != nil && !calls[p.ID] })
+		turn.Parts = slices.DeleteFunc(turn.Parts, func(p events.Part) bool {
+			return p.Resolution != nil && !calls[p.ID]
+		})
 	}
 	return turn.Expand(func(b events.Blob) ([]byte, error) { return store.Blob(ctx, session, b) })
 }

@@ -31,7 +31,8 @@ func (s *session) addRecordFacts(c events.Command, f *decide.Facts) error {
 	}
 	store, err := s.owner.sessionStore(state.Spec.Agent)
 	if s.remote != nil {
-		err = events.ErrUnsupported.With("the agent's own sessions are on the runner %s; open them there", s.remote.name)
+		err = events.ErrUnsupported.With("the agent's own sessions are on the runner %s; open them there",
+			s.remote.name)
 	}
 	if err == nil && state.Handle != "" {
 		f.Record.ID = store.SessionID(state.Handle)

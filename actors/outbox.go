@@ -85,7 +85,12 @@ func (o *Owner) outlets(ctx context.Context, n outboxState, state *events.State)
 	for _, platform := range slices.Sorted(maps.Keys(user.Accounts)) {
 		if decide.ValidKind(platform) && platform != directory.SignOnPlatform {
 			bindings = append(bindings, events.Binding{
-				ID: "personal", Kind: platform, Address: user.Accounts[platform], By: creator, From: n.from, Personal: true,
+				ID:       "personal",
+				Kind:     platform,
+				Address:  user.Accounts[platform],
+				By:       creator,
+				From:     n.from,
+				Personal: true,
 			})
 		}
 	}
@@ -102,7 +107,9 @@ func (o *Owner) mark(ctx context.Context, n outboxState, state *events.State) (i
 }
 
 // markRefusal gets the refusal of a command to a deleted session to its reply target.
-func (o *Owner) markRefusal(ctx context.Context, session string, c events.Command, deleted events.SessionDeleted) error {
+func (o *Owner) markRefusal(
+	ctx context.Context, session string, c events.Command, deleted events.SessionDeleted,
+) error {
 	r := c.Receipt(session).End(events.Refused, &deleted.Cause)
 	return o.store.Mark(ctx, session, streams.Marker{
 		Pool: o.cfg.Pool, Binding: events.Binding{ID: r.Admission, Kind: c.ReplyTo.Kind, By: c.By},

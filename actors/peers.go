@@ -41,7 +41,13 @@ type peer struct {
 }
 
 func newPeers(self string, cfg Config) *peers {
-	return &peers{self: self, predecessor: cfg.Predecessor, grace: cfg.TakeoverGrace, solo: cfg.Solo, owners: map[string]*peer{}}
+	return &peers{
+		self:        self,
+		predecessor: cfg.Predecessor,
+		grace:       cfg.TakeoverGrace,
+		solo:        cfg.Solo,
+		owners:      map[string]*peer{},
+	}
 }
 
 func (p *peers) hear(b streams.Beat) {

@@ -52,7 +52,8 @@ func (o *Owner) answerQuery(q streams.AgentQuery) (answer streams.AgentAnswer, e
 		return answer, err
 	}
 	if role != events.Admin {
-		return answer, events.ErrForbidden.With("an agent's own sessions are the owner's files, so they need the admin role")
+		return answer, events.ErrForbidden.With(
+			"an agent's own sessions are the owner's files, so they need the admin role")
 	}
 	if q.Handle != "" {
 		answer.Terminal, err = o.terminal(q)

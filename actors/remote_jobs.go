@@ -30,7 +30,8 @@ func (s *session) runRemoteJob(job runner.Job) (runner.Done, error) {
 	r := s.dialer().Attach(id, runner.Attach{}, func() { offer(news, struct{}{}) })
 	defer r.Close()
 	defer r.Send(runner.Order{Quit: true})
-	inDoubt := events.ErrRunnerOffline.With("the runner %s went offline before it said whether that was done", s.remote.name)
+	inDoubt := events.ErrRunnerOffline.With("the runner %s went offline before it said whether that was done",
+		s.remote.name)
 	tick := time.Tick(time.Second)
 	saved := 0
 	for began := time.Now(); time.Since(r.Heard()) < jobSilence && time.Since(began) < jobWithin && s.ctx.Err() == nil; {
@@ -100,7 +101,9 @@ func (s *session) answerJobCall(call runner.Call, saved *int) *runner.Result {
 
 // describeRemote is the rest of describe. If the runner is offline the session is
 // made with no workspace, so that its prompts can queue, and placeLate finishes it.
-func (s *session) describeRemote(c events.SessionCreated, parent *recovery.View, role events.Role) (events.SessionCreated, error) {
+func (s *session) describeRemote(
+	c events.SessionCreated, parent *recovery.View, role events.Role,
+) (events.SessionCreated, error) {
 	if err := s.lookUpRemote(); err != nil {
 		return c, err
 	}
@@ -116,7 +119,9 @@ func (s *session) describeRemote(c events.SessionCreated, parent *recovery.View,
 }
 
 // place has the runner say where the session works, and make that ready.
-func (s *session) place(c events.SessionCreated, parent *recovery.View, role events.Role) (events.SessionCreated, error) {
+func (s *session) place(
+	c events.SessionCreated, parent *recovery.View, role events.Role,
+) (events.SessionCreated, error) {
 	agents := s.remote.record.Offer.Agents
 	if len(agents) == 0 {
 		return c, events.ErrRunnerOffline.With("%s; it has yet to connect", s.remote.offline())

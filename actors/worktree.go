@@ -97,10 +97,12 @@ func (s *session) changesAtFork(fork events.Fork, parent *recovery.View) (*event
 func (s *session) clearFiles(w *events.Worktree) error {
 	done, err := s.runJob(runner.Job{Kind: runner.Clear, Worktree: w, Folders: s.pastWorkspaces()})
 	if done.Kept != "" && w != nil {
-		s.owner.cfg.Log.Warn("a deleted session's worktree was kept", "session", s.at.Session, "path", w.Path, "reason", done.Kept)
+		s.owner.cfg.Log.Warn("a deleted session's worktree was kept",
+			"session", s.at.Session, "path", w.Path, "reason", done.Kept)
 	}
 	if done.Error != nil {
-		s.owner.cfg.Log.Warn("a deleted session's files were not all removed", "session", s.at.Session, "error", done.Error)
+		s.owner.cfg.Log.Warn("a deleted session's files were not all removed",
+			"session", s.at.Session, "error", done.Error)
 	}
 	return err
 }

@@ -49,7 +49,9 @@ func (l *directLink) checkState(ctx context.Context, state *events.State) error 
 }
 
 // mayRead lets any user see a tombstone, which holds nothing private.
-func (l *directLink) mayRead(ctx context.Context, users *directory.Directory, by events.Principal, state *events.State) error {
+func (l *directLink) mayRead(
+	ctx context.Context, users *directory.Directory, by events.Principal, state *events.State,
+) error {
 	session := state.Summary()
 	switch {
 	case l.needsNoSharing(by), state.Deleted != nil && by.Role.Valid(), session.OpenTo(placeless(by)):

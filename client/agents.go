@@ -62,7 +62,9 @@ func (d *direct) agentSessions(ctx context.Context, by events.Principal, q Agent
 	return answer.AgentSessions, err
 }
 
-func (r *remote) agentSessions(ctx context.Context, by events.Principal, q AgentQuery) (list events.AgentSessions, err error) {
+func (r *remote) agentSessions(
+	ctx context.Context, by events.Principal, q AgentQuery,
+) (list events.AgentSessions, err error) {
 	query := url.Values{"pool": {q.Pool}, "agent": {q.Agent}, "workspace": {q.Workspace}, "id": {q.ID}}
 	request := wire.Request{Method: http.MethodGet, Path: "/v1/agent-sessions", Query: query, Wait: 2 * time.Minute}
 	err = r.call(ctx, by, request, &list)
@@ -87,7 +89,12 @@ func (c *Client) Import(ctx context.Context, q AgentQuery, name, inputID string)
 		return nil, events.Receipt{}, errNoAgentSession(q, list.Problems)
 	}
 	found := list.Sessions[0]
-	spec := events.Spec{Name: cmp.Or(name, q.ID), Pool: q.Pool, Agent: found.Agent, Workspace: cmp.Or(found.Workspace, q.Workspace)}
+	spec := events.Spec{
+		Name:      cmp.Or(name, q.ID),
+		Pool:      q.Pool,
+		Agent:     found.Agent,
+		Workspace: cmp.Or(found.Workspace, q.Workspace),
+	}
 	s, err := c.Session(ctx, spec.Name)
 	if errors.Is(err, events.ErrNotFound) {
 		s, err = c.Open(ctx, spec)
@@ -100,7 +107,8 @@ func (c *Client) Import(ctx context.Context, q AgentQuery, name, inputID string)
 		return nil, events.Receipt{}, err
 	}
 	if state.Deleted == nil && state.Spec.Agent != found.Agent {
-		return nil, events.Receipt{}, events.ErrExists.With("there is already a session %q, with another agent", spec.Name)
+		return nil, events.Receipt{}, events.ErrExists.With("there is already a session %q, with another agent",
+			spec.Name)
 	}
 	r, err := s.Control(ctx, events.Command{Kind: events.KindImport, InputID: inputID, Target: q.ID})
 	return s, r, err

@@ -137,7 +137,8 @@ func besides(path, key string, read func(string) []byte) func(string) []byte {
 
 // gone reports whether a session was deleted or unshared since it was listed.
 func gone(err error) bool {
-	return errors.Is(err, events.ErrDeleted) || errors.Is(err, events.ErrForbidden) || errors.Is(err, events.ErrNotFound)
+	return errors.Is(err, events.ErrDeleted) ||
+		errors.Is(err, events.ErrForbidden) || errors.Is(err, events.ErrNotFound)
 }
 
 // turnsAround returns, oldest first, the turns of every session whose workspace holds a file.
@@ -207,7 +208,13 @@ func (c *Client) standingTurns(ctx context.Context, id string) (turns []blamedTu
 			Doubtful:    changes.Shared || changes.Late,
 		}
 		copied := state.Spec.Fork != nil && t.Generation <= state.Spec.Fork.Tip
-		turns = append(turns, blamedTurn{session: s, admission: t.Admission.ID, copied: copied, changes: changes, line: line})
+		turns = append(turns, blamedTurn{
+			session:   s,
+			admission: t.Admission.ID,
+			copied:    copied,
+			changes:   changes,
+			line:      line,
+		})
 	}
 	slices.Reverse(turns)
 	return turns, nil

@@ -9,7 +9,12 @@ import (
 )
 
 func checkSpec(spec events.Spec) error {
-	keys := map[string]string{"session's name": spec.Name, "session's key": spec.Key, "agent's name": spec.Agent, "base branch": spec.Base}
+	keys := map[string]string{
+		"session's name": spec.Name,
+		"session's key":  spec.Key,
+		"agent's name":   spec.Agent,
+		"base branch":    spec.Base,
+	}
 	keys["runner's name"] = spec.Runner
 	for what, value := range keys {
 		if err := events.CheckKey(what, value); err != nil && value != "" {
@@ -22,7 +27,8 @@ func checkSpec(spec events.Spec) error {
 	case spec.OnLost != "" && spec.OnLost != events.OnLostDiscard && spec.OnLost != events.OnLostContinue:
 		return events.ErrInvalid.With("%q is not a policy for lost turns; choose discard or continue", spec.OnLost)
 	case spec.Isolation != "" && spec.Isolation != events.IsolationNone && spec.Isolation != events.IsolationWorktree:
-		return events.ErrInvalid.With("%q is not a kind of isolation; choose none or worktree", events.Cut(string(spec.Isolation), 64))
+		return events.ErrInvalid.With("%q is not a kind of isolation; choose none or worktree",
+			events.Cut(string(spec.Isolation), 64))
 	case spec.Base != "" && spec.Isolation == events.IsolationNone:
 		return events.ErrInvalid.With("a base branch is for a session with a worktree")
 	}
@@ -45,7 +51,8 @@ func (l Limits) check(c events.Command) error {
 	}
 	switch {
 	case len(p.Text) > l.PromptBytes:
-		return events.ErrTooLarge.With("the prompt is %d bytes; the limit is %d (limits.prompt)", len(p.Text), l.PromptBytes)
+		return events.ErrTooLarge.With("the prompt is %d bytes; the limit is %d (limits.prompt)",
+			len(p.Text), l.PromptBytes)
 	case !utf8.ValidString(p.Text):
 		return events.ErrInvalid.With("the prompt is not UTF-8 text; send other data as an attachment")
 	case p.Whole != nil:

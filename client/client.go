@@ -175,7 +175,8 @@ func (c *Client) operator(what string) (*direct, error) {
 	d, ok := c.transport.(*direct)
 	switch {
 	case !ok:
-		return nil, events.ErrUnsupported.With("%s needs a connection to NATS: run it beside Belay, or with --config", what)
+		return nil, events.ErrUnsupported.With("%s needs a connection to NATS: run it beside Belay, or with --config",
+			what)
 	case c.by.Role != events.Admin:
 		return nil, events.ErrForbidden.With("%s needs the admin role", what)
 	}

@@ -48,7 +48,9 @@ type DeliverOptions struct {
 }
 
 // DeliverWith is [Client.Deliver] with options.
-func (c *Client) DeliverWith(ctx context.Context, kind string, options DeliverOptions, deliver func(context.Context, *Delivery) error) error {
+func (c *Client) DeliverWith(
+	ctx context.Context, kind string, options DeliverOptions, deliver func(context.Context, *Delivery) error,
+) error {
 	d, err := c.operator("delivering")
 	if err != nil {
 		return err
@@ -218,7 +220,8 @@ func (p *dispatcher) finish(ctx context.Context, at streams.Outlet, notBefore ti
 		w.notBefore = notBefore
 	} else {
 		w.notBefore = time.Now().Add(w.backoff.Next())
-		p.log.Warn("a delivery failed, and will be tried again", "session", at.Session, "binding", at.Binding, "error", err)
+		p.log.Warn("a delivery failed, and will be tried again",
+			"session", at.Session, "binding", at.Binding, "error", err)
 	}
 	again = w.rung && ctx.Err() == nil && w.notBefore.IsZero()
 	w.rung = false

@@ -77,7 +77,9 @@ func (p *dispatcher) claim(ctx context.Context, at streams.Outlet) (_ *Delivery,
 }
 
 // claimFrom claims an outlet that has a marker, if its cursor is still as it was read.
-func (p *dispatcher) claimFrom(ctx context.Context, at streams.Outlet, cursor Entry[streams.Progress]) (*Delivery, error) {
+func (p *dispatcher) claimFrom(
+	ctx context.Context, at streams.Outlet, cursor Entry[streams.Progress],
+) (*Delivery, error) {
 	marker, err := p.direct.store.Marker(ctx, at)
 	if marker.Revision == 0 {
 		return nil, err

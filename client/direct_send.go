@@ -38,7 +38,9 @@ func (l *directLink) send(ctx context.Context, c events.Command, goal recovery.G
 		r, err := l.sendUnspoilt(ctx, c, goal)
 		return l.disclose(ctx, r, err)
 	}
-	return l.await(ctx, goal.Need, func(ctx context.Context) (events.Receipt, error) { return l.sendUnspoilt(ctx, c, goal) })
+	return l.await(ctx, goal.Need, func(ctx context.Context) (events.Receipt, error) {
+		return l.sendUnspoilt(ctx, c, goal)
+	})
 }
 
 // prepare moves a long prompt to a blob, and says which users a change's names mean.
@@ -77,7 +79,9 @@ func (l *directLink) receipt(ctx context.Context, input string, until recovery.S
 	if err := l.checkAccess(ctx, l.directory); err != nil {
 		return events.Receipt{}, err
 	}
-	return l.await(ctx, until, func(ctx context.Context) (events.Receipt, error) { return l.ownReceipt(ctx, input, until) })
+	return l.await(ctx, until, func(ctx context.Context) (events.Receipt, error) {
+		return l.ownReceipt(ctx, input, until)
+	})
 }
 
 // await runs a wait for a receipt, for as long as the principal may read the session.

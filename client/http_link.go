@@ -35,7 +35,13 @@ type remoteLink struct {
 func (l *remoteLink) summary() events.Summary { return l.entry }
 
 func (l *remoteLink) request(method, path string, query url.Values, body any) wire.Request {
-	return wire.Request{Method: method, Path: "/v1/sessions/" + l.entry.ID + path, Query: query, Body: body, Via: l.by.Via}
+	return wire.Request{
+		Method: method,
+		Path:   "/v1/sessions/" + l.entry.ID + path,
+		Query:  query,
+		Body:   body,
+		Via:    l.by.Via,
+	}
 }
 
 func (l *remoteLink) get(ctx context.Context, path string, query url.Values, out any) error {

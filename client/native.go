@@ -17,7 +17,9 @@ import (
 // the session back. If this process dies, the owner takes it back by itself.
 //
 // It needs the admin role, a connection to NATS, and the owner's machine and user.
-func (s *Session) Native(ctx context.Context, run func(context.Context, events.TerminalProgram) error) (events.Receipt, error) {
+func (s *Session) Native(
+	ctx context.Context, run func(context.Context, events.TerminalProgram) error,
+) (events.Receipt, error) {
 	d, err := s.client.operator("the agent's terminal program")
 	if err != nil {
 		return events.Receipt{}, err
@@ -89,7 +91,8 @@ func (s *Session) terminal(ctx context.Context, d *direct) (events.TerminalProgr
 		Handle:    state.Handle,
 	})
 	if uid := answer.Terminal.UID; err == nil && uid != os.Getuid() {
-		err = events.ErrForbidden.With("the agent's files belong to the user that runs Belay, whose id is %d; do this as that user", uid)
+		err = events.ErrForbidden.With(
+			"the agent's files belong to the user that runs Belay, whose id is %d; do this as that user", uid)
 	}
 	return answer.Terminal, err
 }

@@ -59,7 +59,12 @@ func (l *reviewLink) state(ctx context.Context) (*events.State, error) {
 		if r := closed.Resolution; r != nil && r.UnderReview && closed.Gate.Generation == whole.Generation {
 			outcome := access.Outcome(*r, by)
 			gate := events.Gate{ID: closed.Gate.ID, Generation: closed.Gate.Generation, Kind: closed.Gate.Kind}
-			shown.Closed = append(shown.Closed, events.ClosedGate{Gate: gate, At: closed.At, By: outcome.By, Resolution: &outcome})
+			shown.Closed = append(shown.Closed, events.ClosedGate{
+				Gate:       gate,
+				At:         closed.At,
+				By:         outcome.By,
+				Resolution: &outcome,
+			})
 			shown.Settled = append(shown.Settled, outcome)
 		}
 	}

@@ -120,7 +120,9 @@ func (s *Session) prompt(ctx context.Context, in Input, until recovery.Stage) (e
 }
 
 // send is the one way in for every command.
-func (s *Session) send(ctx context.Context, c events.Command, files []File, goal recovery.Goal) (events.Receipt, error) {
+func (s *Session) send(
+	ctx context.Context, c events.Command, files []File, goal recovery.Goal,
+) (events.Receipt, error) {
 	if c.InputID == "" {
 		c.InputID = NewID()
 	}
@@ -146,7 +148,9 @@ func (s *Session) send(ctx context.Context, c events.Command, files []File, goal
 }
 
 // store uploads a command's files before the command, which may run at once.
-func (s *Session) store(ctx context.Context, c events.Command, files []File, goal recovery.Goal) (events.Receipt, error) {
+func (s *Session) store(
+	ctx context.Context, c events.Command, files []File, goal recovery.Goal,
+) (events.Receipt, error) {
 	for _, f := range files {
 		_, err := s.link.upload(ctx, f.Data)
 		if errors.Is(err, events.ErrDeleted) {

@@ -91,7 +91,9 @@ func (c *Client) CreateToken(ctx context.Context, t Token) (_ Token, secret stri
 	return c.createToken(ctx, t, user, c.by)
 }
 
-func (c *Client) createToken(ctx context.Context, t Token, user events.User, by events.Principal) (Token, string, error) {
+func (c *Client) createToken(
+	ctx context.Context, t Token, user events.User, by events.Principal,
+) (Token, string, error) {
 	return c.createSignedOn(ctx, t, user, "", by)
 }
 
@@ -284,7 +286,9 @@ func (c *Client) liveToken(ctx context.Context, secret, hash string) (storedToke
 }
 
 // SignIn trades a link, which it uses up, or another token for a browser's token.
-func (c *Client) SignIn(ctx context.Context, secret string, lifetime time.Duration) (_ Token, cookie string, err error) {
+func (c *Client) SignIn(
+	ctx context.Context, secret string, lifetime time.Duration,
+) (_ Token, cookie string, err error) {
 	given, user, err := c.lookUp(ctx, secret)
 	if err != nil {
 		return Token{}, "", err

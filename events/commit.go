@@ -86,7 +86,8 @@ func DecodeCommit(data []byte) (Commit, error) {
 	}
 	switch {
 	case w.Format > Format:
-		return Commit{}, ErrNewerFormat.With("the log is in format %d and this Belay reads up to %d; upgrade it", w.Format, Format)
+		return Commit{}, ErrNewerFormat.With("the log is in format %d and this Belay reads up to %d; upgrade it",
+			w.Format, Format)
 	case w.Format < 1 || w.Seq == 0 || len(w.Events) == 0:
 		return Commit{}, ErrCorrupt.With("not a commit: it lacks a format, a seq or events")
 	case w.Seq > math.MaxUint64-uint64(len(w.Events)):

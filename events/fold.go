@@ -197,7 +197,13 @@ func (s *State) applyTurn(e Event) {
 		s.Waiting = ""
 		s.PausedUntil = time.Time{}
 		s.BackgroundStopped = ""
-		s.Turn = &Turn{Generation: b.Generation, Parent: s.Tip, Epoch: e.Epoch, Admission: s.dequeue(b.Admission), Started: e.Time}
+		s.Turn = &Turn{
+			Generation: b.Generation,
+			Parent:     s.Tip,
+			Epoch:      e.Epoch,
+			Admission:  s.dequeue(b.Admission),
+			Started:    e.Time,
+		}
 		s.Turn.InstructionsBy = s.Settings.InstructionsBy
 		s.TurnStart = e.Seq
 		s.TurnBytes = 0

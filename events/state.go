@@ -197,5 +197,13 @@ func (s *State) Receipt(admission string) (Receipt, bool) {
 }
 
 func (s *State) receiptOf(a Admission, status Status) Receipt {
-	return Receipt{Session: s.ID, Admission: a.ID, InputID: a.InputID, Status: status, Epoch: s.Epoch, Kind: a.Kind, Hash: a.Hash}
+	return Receipt{
+		Session:   s.ID,
+		Admission: a.ID,
+		InputID:   a.InputID,
+		Status:    status,
+		Epoch:     s.Epoch,
+		Kind:      a.Kind,
+		Hash:      a.Hash,
+	}
 }

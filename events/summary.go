@@ -94,12 +94,26 @@ func (s *State) Summary() Summary {
 		origin = s.Spec.Workspace
 	}
 	return Summary{
-		ID: s.ID, Spec: spec, Origin: origin, Title: s.Settings.Title, Activity: s.Activity(), Turns: s.Generation, Queued: len(s.Queue), Held: len(s.Held),
-		Background: len(s.Background), LastOutcome: s.LastOutcome, Denied: s.LastDenied,
-		LastReason: s.LastReason, LastEnded: s.LastEnded, Expired: s.LastExpired,
-		Members: s.Settings.Members, MemberIDs: s.Settings.MemberIDs, Archived: s.Settings.Archived, Seq: s.Seq,
-		Updated: cmp.Or(s.Active, s.Updated),
-		Offline: s.Offline,
+		ID:          s.ID,
+		Spec:        spec,
+		Origin:      origin,
+		Title:       s.Settings.Title,
+		Activity:    s.Activity(),
+		Turns:       s.Generation,
+		Queued:      len(s.Queue),
+		Held:        len(s.Held),
+		Background:  len(s.Background),
+		LastOutcome: s.LastOutcome,
+		Denied:      s.LastDenied,
+		LastReason:  s.LastReason,
+		LastEnded:   s.LastEnded,
+		Expired:     s.LastExpired,
+		Members:     s.Settings.Members,
+		MemberIDs:   s.Settings.MemberIDs,
+		Archived:    s.Settings.Archived,
+		Seq:         s.Seq,
+		Updated:     cmp.Or(s.Active, s.Updated),
+		Offline:     s.Offline,
 	}
 }
 
@@ -109,7 +123,8 @@ func (s Summary) OpenTo(p Principal) bool {
 	if !p.Role.Valid() {
 		return false
 	}
-	return p.Role == Admin || p.Identity() == s.Creator.Identity() || slices.ContainsFunc(s.Members, func(m string) bool {
-		return m == Everyone || m == p.Place || m == p.User && s.MemberIDs[m] == p.UserID
-	})
+	return p.Role == Admin || p.Identity() == s.Creator.Identity() ||
+		slices.ContainsFunc(s.Members, func(m string) bool {
+			return m == Everyone || m == p.Place || m == p.User && s.MemberIDs[m] == p.UserID
+		})
 }

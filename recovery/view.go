@@ -40,7 +40,9 @@ func Load(ctx context.Context, store *streams.Store, session string) (View, erro
 
 // load passes over a snapshot that has evicted more than maxEvicted receipts,
 // so that evicted hears of every one after those.
-func load(ctx context.Context, store *streams.Store, session string, maxEvicted uint64, evicted onEvicted) (View, error) {
+func load(
+	ctx context.Context, store *streams.Store, session string, maxEvicted uint64, evicted onEvicted,
+) (View, error) {
 	snap, err := store.Snapshot(ctx, session)
 	if err != nil {
 		return View{}, err

@@ -116,7 +116,9 @@ func chunkSubject(prefix string, blob events.Blob, n int) string {
 }
 
 // putChunks also returns the stream sequence of the first chunk.
-func (s *Store) putChunks(ctx context.Context, prefix string, data []byte, step func()) (blob events.Blob, first uint64, err error) {
+func (s *Store) putChunks(
+	ctx context.Context, prefix string, data []byte, step func(),
+) (blob events.Blob, first uint64, err error) {
 	blob = events.BlobOf(data)
 	for n, chunk := range slices.Collect(slices.Chunk(data, blobChunk)) {
 		step()

@@ -57,7 +57,8 @@ func (d Disk) Err() error {
 	if d.Failure == "" {
 		return nil
 	}
-	return events.ErrStoreFull.With("the store's disk is full or failing (%s); free some space, and Belay will go on", d.Failure)
+	return events.ErrStoreFull.With("the store's disk is full or failing (%s); free some space, and Belay will go on",
+		d.Failure)
 }
 
 // ReportDisk lets every process see the disk that this one's embedded server uses.

@@ -63,7 +63,8 @@ func (s *Store) QueryAgents(ctx context.Context, pool string, q AgentQuery) (Age
 	nobody := events.ErrUnavailable.With("no owner of the pool %s is running that can ask its agents", pool)
 	if q.Handle != "" {
 		subject = here
-		nobody = events.ErrUnsupported.With("the agent's files are on its owner's machine, and no owner of the pool %s runs on this one", pool)
+		nobody = events.ErrUnsupported.With(
+			"the agent's files are on its owner's machine, and no owner of the pool %s runs on this one", pool)
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryWithin)
 	defer cancel()

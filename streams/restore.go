@@ -23,7 +23,8 @@ const restoringSubject = "belay.snap.restoring"
 func (s *Store) CheckRestored(ctx context.Context) error {
 	m, err := s.last(ctx, snapshotStream, restoringSubject)
 	if m != nil {
-		return events.ErrCorrupt.With("a restore into this store is under way or was cut short; run `belay restore` again")
+		return events.ErrCorrupt.With(
+			"a restore into this store is under way or was cut short; run `belay restore` again")
 	}
 	return err
 }

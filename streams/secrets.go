@@ -24,7 +24,9 @@ func (s *Store) OfferMCP(session string, server events.MCPServer) (stop func(), 
 	if err != nil {
 		return nil, err
 	}
-	return s.subscribe(mcpSubject(session, server.Ref(session).Fingerprint), "", func(m *nats.Msg) { _ = m.Respond(data) })
+	return s.subscribe(mcpSubject(session, server.Ref(session).Fingerprint), "", func(m *nats.Msg) {
+		_ = m.Respond(data)
+	})
 }
 
 // FetchMCP asks the session's clients for the server behind a fingerprint.

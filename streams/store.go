@@ -112,7 +112,8 @@ var tokenPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 func checkTokens(tokens ...string) error {
 	for _, t := range tokens {
 		if !tokenPattern.MatchString(t) {
-			return events.ErrInvalid.With("%q is not an id: ids are 1 to 64 letters, digits, - and _", events.Cut(t, 80))
+			return events.ErrInvalid.With("%q is not an id: ids are 1 to 64 letters, digits, - and _",
+				events.Cut(t, 80))
 		}
 	}
 	return nil

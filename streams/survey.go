@@ -34,7 +34,9 @@ func (s *Store) Survey(ctx context.Context, session string, progress func(share 
 	}
 }
 
-func (s *Store) survey(ctx context.Context, session string, progress func(share float64), visit func(*message) error) error {
+func (s *Store) survey(
+	ctx context.Context, session string, progress func(share float64), visit func(*message) error,
+) error {
 	if session == "" {
 		_, err := s.readLogs(ctx, progress, visit)
 		return err

@@ -61,7 +61,14 @@ func (g *group) start(ctx context.Context) error {
 }
 
 func (g *group) add(name, addr, readyAt string, cmd *exec.Cmd) error {
-	m := &member{name: name, url: "http://" + addr, readyAt: readyAt, log: g.path(name + ".log"), cmd: cmd, exited: make(chan struct{})}
+	m := &member{
+		name:    name,
+		url:     "http://" + addr,
+		readyAt: readyAt,
+		log:     g.path(name + ".log"),
+		cmd:     cmd,
+		exited:  make(chan struct{}),
+	}
 	log, err := os.Create(m.log)
 	if err != nil {
 		return err

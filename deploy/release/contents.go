@@ -46,7 +46,8 @@ func debianContents(from sources) ([]file, error) {
 	c := contents{sources: from}
 	c.programs("usr/bin", programs...)
 	c.programs("usr/lib/belay", "nats-server")
-	c.completions("usr/share/bash-completion/completions", "usr/share/zsh/vendor-completions", "usr/share/fish/vendor_completions.d")
+	c.completions("usr/share/bash-completion/completions",
+		"usr/share/zsh/vendor-completions", "usr/share/fish/vendor_completions.d")
 	c.manual("usr/share/doc/belay")
 	c.add("usr/share/doc/belay/copyright", c.read(c.repo, "LICENSE"))
 	c.examples("usr/share/belay")

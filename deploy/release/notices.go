@@ -35,7 +35,9 @@ func (t target) notices(ctx context.Context, root string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.IsDir() || !licenceFile.MatchString(e.Name()) })
+		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool {
+			return e.IsDir() || !licenceFile.MatchString(e.Name())
+		})
 		if len(entries) == 0 {
 			text = fmt.Appendf(text, "\n==== %s\n\nIts source folder has no licence file.\n", name)
 		}

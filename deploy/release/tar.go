@@ -27,7 +27,13 @@ func writeTarGz(w io.Writer, files []file, at time.Time) error {
 		f := entries[name]
 		// The writer takes a name that ends in a slash for a folder.
 		err := archive.WriteHeader(&tar.Header{
-			Name: name, Mode: f.mode, Size: int64(len(f.data)), ModTime: at, Uname: "root", Gname: "root", Format: tar.FormatGNU,
+			Name:    name,
+			Mode:    f.mode,
+			Size:    int64(len(f.data)),
+			ModTime: at,
+			Uname:   "root",
+			Gname:   "root",
+			Format:  tar.FormatGNU,
 		})
 		if err == nil {
 			_, err = archive.Write(f.data)

@@ -54,7 +54,8 @@ func (c *Composer) change(path string, part *File, old, now version, whole bool)
 	}
 	h.parts = append(h.parts, part)
 	h.whole = h.whole && whole
-	if old.exists() && now.exists() && h.last.exists() && old.mode == now.mode && h.last.mode != modeLink && now.mode != modeLink {
+	if old.exists() && now.exists() && h.last.exists() && old.mode == now.mode &&
+		h.last.mode != modeLink && now.mode != modeLink {
 		now.mode = h.last.mode
 	}
 	if h.last.id != old.id && old.exists() && now.exists() {

@@ -126,7 +126,8 @@ func writeHunks(out *bytes.Buffer, a, b []string) (added, removed int) {
 		last := edits[n-1]
 		lead := min(contextLines, first.Start)
 		trail := min(contextLines, len(a)-last.End)
-		fmt.Fprintf(out, "@@ -%s +%s @@\n", span(first.Start-lead, last.End+trail), span(first.ReplStart-lead, last.ReplEnd+trail))
+		fmt.Fprintf(out, "@@ -%s +%s @@\n",
+			span(first.Start-lead, last.End+trail), span(first.ReplStart-lead, last.ReplEnd+trail))
 		at := first.Start - lead
 		for _, e := range edits[:n] {
 			write(" ", a[at:e.Start])

@@ -59,6 +59,7 @@ func acpCommand(a *app) *cobra.Command {
 	f.StringVar((*string)(&cfg.Mode), "mode", "", "the `mode` of new sessions: plan, default, accept_edits or dont_ask")
 	f.StringVar((*string)(&cfg.Ask), "ask", "",
 		"which `turns` the editor is asked to approve: those that it sent, those of its user, or all (default user; for acpx, sent)")
-	f.StringArrayVar(&maps, "map", nil, "translate paths between the editor's machine and the owner's, as `LOCAL=REMOTE`; may be repeated")
+	f.StringArrayVar(&maps, "map", nil,
+		"translate paths between the editor's machine and the owner's, as `LOCAL=REMOTE`; may be repeated")
 	return cmd
 }

@@ -20,10 +20,15 @@ import (
 
 func backupCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "backup FILE", Short: "Copy the whole store to one file, while it runs", GroupID: groupLog, Args: cobra.ExactArgs(1),
+		Use:     "backup FILE",
+		Short:   "Copy the whole store to one file, while it runs",
+		GroupID: groupLog,
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			use := storeUse{open: toRead(filepath.Dir(args[0]))}
-			return a.withStore(cmd.Context(), use, func(c *storeConnection) error { return a.backup(cmd.Context(), c, args[0]) })
+			return a.withStore(cmd.Context(), use, func(c *storeConnection) error {
+				return a.backup(cmd.Context(), c, args[0])
+			})
 		},
 	}
 }
@@ -44,13 +49,17 @@ func (a *app) backup(ctx context.Context, c *storeConnection, path string) error
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
-	fmt.Fprintf(a.err, "Copied %s. The file holds every conversation, so keep it private.\n", describe.Count(contents.Messages, "message"))
+	fmt.Fprintf(a.err, "Copied %s. The file holds every conversation, so keep it private.\n",
+		describe.Count(contents.Messages, "message"))
 	return nil
 }
 
 func restoreCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "restore FILE", Short: "Fill an empty store, embedded or a cluster's, from a backup", GroupID: groupLog, Args: cobra.ExactArgs(1),
+		Use:     "restore FILE",
+		Short:   "Fill an empty store, embedded or a cluster's, from a backup",
+		GroupID: groupLog,
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := os.Open(args[0])
 			if err != nil {
@@ -67,7 +76,9 @@ func restoreCommand(a *app) *cobra.Command {
 				return fmt.Errorf("an archive is read twice, so it must be a file: %w", err)
 			}
 			use := storeUse{open: a.toRestore, create: true, writes: true}
-			return a.withStore(cmd.Context(), use, func(c *storeConnection) error { return a.restore(cmd, c, file, contents) })
+			return a.withStore(cmd.Context(), use, func(c *storeConnection) error {
+				return a.restore(cmd, c, file, contents)
+			})
 		},
 	}
 }
@@ -96,12 +107,15 @@ func (a *app) restore(cmd *cobra.Command, c *storeConnection, archive io.Reader,
 		return err
 	}
 	meter := a.meter("Restoring")
-	done, err := backup.Restore(ctx, c.store, archive, c.Principal(), func(n int) { meter.share(float64(n) / float64(contents.Messages)) })
+	done, err := backup.Restore(ctx, c.store, archive, c.Principal(), func(n int) {
+		meter.share(float64(n) / float64(contents.Messages))
+	})
 	meter.done()
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(a.out, "Restored %s from the backup of %s.\n", describe.Count(done.Sessions, "session"), contents.Taken.Local().Format(time.DateTime))
+	fmt.Fprintf(a.out, "Restored %s from the backup of %s.\n",
+		describe.Count(done.Sessions, "session"), contents.Taken.Local().Format(time.DateTime))
 	fmt.Fprintln(a.out, "Users removed, tokens revoked and sessions deleted since then are back, so review them.")
 	if done.Pending > 0 {
 		fmt.Fprintf(a.out, "Inputs that were pending may have run since, so they are held. Once Belay is running, `%s held` lists them.\n", a.program(cmd))

@@ -23,10 +23,12 @@ func fileFlags(cmd *cobra.Command, info *commands.Info) func() []string {
 	case "undo", "retry":
 		info.Hint = strings.TrimSpace(strings.TrimSuffix(info.Hint, "[--files]"))
 		flags.BoolVar(&files, "files", false, "put the files back too; if one has changed since, nothing is changed")
-		flags.BoolVar(&confirm, "confirm", false, "with --files, go ahead although the changes may hold someone else's work")
+		flags.BoolVar(&confirm, "confirm", false,
+			"with --files, go ahead although the changes may hold someone else's work")
 	case "fork":
 		info.Hint = "[name]"
-		flags.StringVar(&turn, "turn", "", "start after the turn with this `generation`, with its files, in a new worktree")
+		flags.StringVar(&turn, "turn", "",
+			"start after the turn with this `generation`, with its files, in a new worktree")
 	case "commit":
 		flags.StringArrayVarP(&paragraphs, "message", "m", nil, "the commit's `message` (default the session's title)")
 	}
@@ -51,7 +53,10 @@ func diffCommand(a *app) *cobra.Command {
 	var turn uint64
 	var stat bool
 	cmd := &cobra.Command{
-		Use: "diff SESSION", Short: "Print what a session, or one turn, did to files", GroupID: groupUse, Args: cobra.ExactArgs(1),
+		Use:     "diff SESSION",
+		Short:   "Print what a session, or one turn, did to files",
+		GroupID: groupUse,
+		Args:    cobra.ExactArgs(1),
 		Long: "Print what a session, or one turn, did to files, as a patch that git apply takes.\n\n" +
 			"What people did between turns is left out. Standard error says what else is.",
 		Example: "  belay diff demo --stat\n  belay diff demo --turn 2 | git apply --reverse",

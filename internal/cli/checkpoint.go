@@ -24,7 +24,10 @@ func defaultKey() string {
 func checkpointCommand(a *app) *cobra.Command {
 	var keyFile string
 	cmd := &cobra.Command{
-		Use: "checkpoint [FILE]", Short: "Sign the head of every log, to keep elsewhere", GroupID: groupLog, Args: cobra.MaximumNArgs(1),
+		Use:     "checkpoint [FILE]",
+		Short:   "Sign the head of every log, to keep elsewhere",
+		GroupID: groupLog,
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withStore(cmd.Context(), storeUse{open: toRead()}, func(c *storeConnection) error {
 				if err := c.checkSound(cmd.Context()); err != nil {

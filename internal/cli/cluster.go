@@ -16,7 +16,10 @@ import (
 func clusterCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use: "cluster", Short: "Show the pools, their owners, the sessions they hold and the backlog", GroupID: groupSetup, Args: cobra.NoArgs,
+		Use:     "cluster",
+		Short:   "Show the pools, their owners, the sessions they hold and the backlog",
+		GroupID: groupSetup,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.connect(cmd.Context(), "cli")
 			if err != nil {

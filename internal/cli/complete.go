@@ -15,7 +15,9 @@ import (
 )
 
 // completeSession offers session names for a first argument or a flag.
-func (a *app) completeSession(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+func (a *app) completeSession(
+	cmd *cobra.Command, args []string, typed string,
+) (names []string, _ cobra.ShellCompDirective) {
 	if len(args) > 0 && cmd.Name() != "run" {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

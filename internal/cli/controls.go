@@ -65,7 +65,11 @@ func controlCommand(a *app, info commands.Info) *cobra.Command {
 		text := strings.Join(append(args, options()...), " ")
 		switch {
 		case input != "":
-			cancel := events.Command{Kind: events.KindCancel, InputID: flags.id, Target: events.AdmissionID(t.session.ID(), input)}
+			cancel := events.Command{
+				Kind:    events.KindCancel,
+				InputID: flags.id,
+				Target:  events.AdmissionID(t.session.ID(), input),
+			}
 			return t.control(ctx, cancel, func(events.Receipt) string {
 				return commands.Stopped(ctx, t.session, t.spell("discard"))
 			})
@@ -90,7 +94,10 @@ func (t *target) handle(ctx context.Context, id, text string, defaults events.Sp
 	}
 	res, _, err := t.registry.Handle(ctx, req)
 	if res.Refusal != nil {
-		res.Refusal = &events.Error{Code: res.Refusal.Code, Message: t.registry.Named(text) + ": " + res.Refusal.Message}
+		res.Refusal = &events.Error{
+			Code:    res.Refusal.Code,
+			Message: t.registry.Named(text) + ": " + res.Refusal.Message,
+		}
 	}
 	return res, err
 }

@@ -14,7 +14,10 @@ import (
 func doctorCommand(a *app) *cobra.Command {
 	var noPrompt bool
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check the configuration, NATS, each agent and each chat token", GroupID: groupSetup, Args: cobra.NoArgs,
+		Use:     "doctor",
+		Short:   "Check the configuration, NATS, each agent and each chat token",
+		GroupID: groupSetup,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dataDir, err := config.DataDir(a.data)
 			if err != nil {
@@ -51,7 +54,8 @@ func doctorCommand(a *app) *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&noPrompt, "no-prompt", false, "only start each agent; a prompt costs a few tokens, but some agents notice a missing login only then")
+	cmd.Flags().BoolVar(&noPrompt, "no-prompt", false,
+		"only start each agent; a prompt costs a few tokens, but some agents notice a missing login only then")
 	jsonFlag(cmd, "one finding a line")
 	return cmd
 }

@@ -19,8 +19,14 @@ var exportFormats = map[string]func(io.Writer, export.Document) error{
 func exportCommand(a *app) *cobra.Command {
 	var format, output string
 	var redact bool
-	cmd := &cobra.Command{Use: "export SESSION", Short: "Write a session as Markdown, HTML or JSON Lines", GroupID: groupLog, Args: cobra.ExactArgs(1)}
-	cmd.Flags().StringVar(&format, "format", "", "md, html, or jsonl for verify --file (default the output's extension, or md)")
+	cmd := &cobra.Command{
+		Use:     "export SESSION",
+		Short:   "Write a session as Markdown, HTML or JSON Lines",
+		GroupID: groupLog,
+		Args:    cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&format, "format", "",
+		"md, html, or jsonl for verify --file (default the output's extension, or md)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write (default standard output)")
 	cmd.Flags().BoolVar(&redact, "redact", false, "mask what looks like a secret, and leave out images")
 	return a.onSession(cmd, func(ctx context.Context, t *target, _ []string) error {

@@ -21,7 +21,11 @@ import (
 func approveCommand(a *app) *cobra.Command {
 	var grant string
 	var lasts time.Duration
-	cmd := &cobra.Command{Use: "approve SESSION [GATE]", Short: "Allow what the agent asks to do", Args: cobra.RangeArgs(1, 2)}
+	cmd := &cobra.Command{
+		Use:   "approve SESSION [GATE]",
+		Short: "Allow what the agent asks to do",
+		Args:  cobra.RangeArgs(1, 2),
+	}
 	cmd.Flags().StringVar(&grant, "grant", "", "allow later requests in this `scope` too: tool, all (in this session), or dir (in your sessions in its folder)")
 	cmd.Flags().DurationVar(&lasts, "for", 0, "how long the grant lasts (default 30m, or approvals.grant_duration)")
 	scopes := []string{string(events.ScopeTool), string(events.ScopeAll), string(events.ScopeDir)}
@@ -42,7 +46,11 @@ func approveCommand(a *app) *cobra.Command {
 
 func denyCommand(a *app) *cobra.Command {
 	var reason string
-	cmd := &cobra.Command{Use: "deny SESSION [GATE]", Short: "Refuse what the agent asks to do", Args: cobra.RangeArgs(1, 2)}
+	cmd := &cobra.Command{
+		Use:   "deny SESSION [GATE]",
+		Short: "Refuse what the agent asks to do",
+		Args:  cobra.RangeArgs(1, 2),
+	}
 	cmd.Flags().StringVar(&reason, "reason", "", "`text` that tells the agent why, or what to do instead")
 	return a.onGate(cmd, func(_ context.Context, _ *target, args []string) (events.Answer, error) {
 		return named(events.Answer{Verdict: events.Deny, Reason: reason}, args)
@@ -111,7 +119,9 @@ func typedAnswer(ctx context.Context, t *target, args []string) (events.Answer, 
 }
 
 // onGate makes a command that settles a gate.
-func (a *app) onGate(cmd *cobra.Command, read func(context.Context, *target, []string) (events.Answer, error)) *cobra.Command {
+func (a *app) onGate(
+	cmd *cobra.Command, read func(context.Context, *target, []string) (events.Answer, error),
+) *cobra.Command {
 	var id string
 	idFlag(cmd, &id)
 	jsonFlag(cmd, "the receipt")

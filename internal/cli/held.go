@@ -16,7 +16,10 @@ import (
 func heldCommand(a *app) *cobra.Command {
 	var release, discard bool
 	cmd := &cobra.Command{
-		Use: "held [SESSION]", Short: "List, release or discard the inputs that a restore is holding", GroupID: groupControl, Args: cobra.MaximumNArgs(1),
+		Use:     "held [SESSION]",
+		Short:   "List, release or discard the inputs that a restore is holding",
+		GroupID: groupControl,
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withBelay(cmd, func(ctx context.Context, t *target) error {
 				sessions, err := t.holding(ctx, args)

@@ -56,7 +56,8 @@ func importCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&q.Agent, "agent", "", "the `agent` to ask (default all of them)")
 	flags.StringVarP(&name, "session", "s", "", "the session's `name` in Belay (default the agent's id for it)")
-	flags.StringVar(&q.Workspace, "workspace", "", "the `folder` to list (default the current one, or with --url the owner's)")
+	flags.StringVar(&q.Workspace, "workspace", "",
+		"the `folder` to list (default the current one, or with --url the owner's)")
 	flags.StringVar(&q.Pool, "pool", "", "the `pool` of owners that has the agent")
 	idFlag(cmd, &id)
 	jsonFlag(cmd, "the list or the receipt")
@@ -85,7 +86,8 @@ func (t *target) listAgentSessions(ctx context.Context, q client.AgentQuery) err
 		if !s.Updated.IsZero() {
 			active = describe.Span(time.Since(s.Updated)) + " ago"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", plain.Line(s.ID), plain.Line(s.Agent), active, plain.Line(describe.Brief(s.Title, 60)))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
+			plain.Line(s.ID), plain.Line(s.Agent), active, plain.Line(describe.Brief(s.Title, 60)))
 	}
 	if err := table.Flush(); err != nil {
 		return err

@@ -85,7 +85,10 @@ type initAnswers struct {
 
 func initCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "init [FILE]", Short: "Write a commented configuration from a few questions", GroupID: groupSetup, Args: cobra.MaximumNArgs(1),
+		Use:     "init [FILE]",
+		Short:   "Write a commented configuration from a few questions",
+		GroupID: groupSetup,
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			path := cmp.Or(cmp.Or(args...), a.config)
 			offer := path == "" && config.DefaultPath() != "" && config.Find("") == ""
@@ -109,7 +112,8 @@ func initCommand(a *app) *cobra.Command {
 				return err
 			}
 			dataDir, _ := config.DataDir(a.data) // hint uses it only if one was named
-			fmt.Fprintf(a.err, "\nWrote %s. Next:\n\n  %[2]s doctor%[3]s\n  %[2]s up%[3]s\n", path, a.hint(dataDir), flag)
+			fmt.Fprintf(a.err, "\nWrote %s. Next:\n\n  %[2]s doctor%[3]s\n  %[2]s up%[3]s\n",
+				path, a.hint(dataDir), flag)
 			if answers.Chat != "none" {
 				fmt.Fprintf(a.err, "\nFirst set the variables that [%s] names. Once Belay is up, `belay pair` links your chat account.\n", answers.Chat)
 			}
@@ -156,7 +160,8 @@ func (a *app) interview(offerDefault bool) (answers initAnswers, err error) {
 	}
 
 	here, _ := os.Getwd() // without one, an answer is needed
-	answers.Agent = choose("Which agent should new sessions use?", roster.Default, slices.Sorted(maps.Keys(roster.Drivers))...)
+	answers.Agent = choose("Which agent should new sessions use?",
+		roster.Default, slices.Sorted(maps.Keys(roster.Drivers))...)
 	answers.Workspace = ask("Below which folder may agents work?", here, func(dir string) (string, error) {
 		return workspace.Roots{Default: here}.Check(workspace.Resolve(here, []string{dir})[0].Given, events.Admin)
 	})

@@ -16,7 +16,10 @@ import (
 func pairCommand(a *app) *cobra.Command {
 	var lifetime time.Duration
 	cmd := &cobra.Command{
-		Use: "pair [USER]", Short: "Print a code that links a chat account to a user (default you)", GroupID: groupSetup, Args: cobra.MaximumNArgs(1),
+		Use:     "pair [USER]",
+		Short:   "Print a code that links a chat account to a user (default you)",
+		GroupID: groupSetup,
+		Args:    cobra.MaximumNArgs(1),
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if lifetime <= 0 || lifetime > 24*time.Hour {
@@ -31,7 +34,11 @@ func pairCommand(a *app) *cobra.Command {
 				return err
 			}
 			if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
-				return a.printJSON(map[string]any{"code": code, "user": user, "expires": time.Now().Add(lifetime).UTC()})
+				return a.printJSON(map[string]any{
+					"code":    code,
+					"user":    user,
+					"expires": time.Now().Add(lifetime).UTC(),
+				})
 			}
 			fmt.Fprintln(a.out, code)
 			fmt.Fprintf(a.err, "Send the bot this direct message within %s, and that account becomes %s. It works once.\n  !pair %s\n", lifetime, plain.Line(user), code)

@@ -20,7 +20,9 @@ func Owner(args []string) int {
 	var path, listen string
 	var check bool
 	root := &cobra.Command{
-		Use: "owner --config FILE", Short: "Run the sessions of one pool, on the NATS that the configuration names", Args: cobra.NoArgs,
+		Use:   "owner --config FILE",
+		Short: "Run the sessions of one pool, on the NATS that the configuration names",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := requiredConfig(path)
 			if err != nil {
@@ -36,7 +38,8 @@ func Owner(args []string) int {
 		},
 	}
 	root.Flags().StringVar(&path, "config", "", "the configuration `file`")
-	root.Flags().StringVar(&listen, "listen", "", "the `address` of the health and metrics routes (default owner.listen)")
+	root.Flags().StringVar(&listen, "listen", "",
+		"the `address` of the health and metrics routes (default owner.listen)")
 	checkFlag(root, &check)
 	return execute(root, args, os.Stderr)
 }

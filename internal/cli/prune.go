@@ -17,7 +17,10 @@ func pruneCommand(a *app) *cobra.Command {
 	var age string
 	var dryRun bool
 	cmd := &cobra.Command{
-		Use: "prune --older-than AGE", Short: "Delete the sessions that have been idle for that long", GroupID: groupControl, Args: cobra.NoArgs,
+		Use:     "prune --older-than AGE",
+		Short:   "Delete the sessions that have been idle for that long",
+		GroupID: groupControl,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			since, err := parseMoment("--older-than", age, false)
 			if err != nil {
@@ -50,7 +53,8 @@ func (t *target) prune(ctx context.Context, since time.Time, dryRun bool) error 
 		count++
 		t.out.Line(term.Plain, fmt.Sprintf("%s  %s  %s", idle.ID, describe.Name(idle), outcome))
 	}
-	t.notes.Line(term.Plain, fmt.Sprintf("%s idle since %s.", describe.Count(count, "session"), since.Format(time.DateTime)))
+	t.notes.Line(term.Plain, fmt.Sprintf("%s idle since %s.",
+		describe.Count(count, "session"), since.Format(time.DateTime)))
 	return nil
 }
 

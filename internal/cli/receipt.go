@@ -17,7 +17,12 @@ import (
 
 func receiptCommand(a *app) *cobra.Command {
 	var wait time.Duration
-	cmd := &cobra.Command{Use: "receipt SESSION INPUT", Short: "Show how an input ended, and its reply", GroupID: groupUse, Args: cobra.ExactArgs(2)}
+	cmd := &cobra.Command{
+		Use:     "receipt SESSION INPUT",
+		Short:   "Show how an input ended, and its reply",
+		GroupID: groupUse,
+		Args:    cobra.ExactArgs(2),
+	}
 	cmd.Flags().DurationVar(&wait, "wait", 0, "wait this long for the input to end, such as 30s")
 	jsonFlag(cmd, "the receipt")
 	return a.onSession(cmd, func(ctx context.Context, t *target, args []string) error {

@@ -82,7 +82,8 @@ func downCommand(a *app) *cobra.Command {
 			case wasUp:
 				fmt.Fprintln(a.out, "Belay is down.")
 			case orphans > 0:
-				fmt.Fprintf(a.out, "Belay was not running. Stopped %s that had outlived it.\n", describe.Count(orphans, "agent"))
+				fmt.Fprintf(a.out, "Belay was not running. Stopped %s that had outlived it.\n",
+					describe.Count(orphans, "agent"))
 			default:
 				fmt.Fprintln(a.out, "Belay was not running.")
 			}

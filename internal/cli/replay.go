@@ -31,11 +31,18 @@ type replayFlags struct {
 
 func replayCommand(a *app) *cobra.Command {
 	var f replayFlags
-	cmd := &cobra.Command{Use: "replay SESSION", Short: "Print a session's transcript from its log", GroupID: groupLog, Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "replay SESSION",
+		Short:   "Print a session's transcript from its log",
+		GroupID: groupLog,
+		Args:    cobra.ExactArgs(1),
+	}
 	verboseFlag(cmd, &f.verbose)
 	jsonFlag(cmd, "one event a line, or with --at the state")
-	cmd.Flags().StringVar(&f.at, "at", "", "show the state as it was at this `seq`, or at a time: 2h, a date, or RFC 3339")
-	cmd.Flags().Float64Var(&f.speed, "speed", 0, "play it back at this `multiple` of its own pace, with long pauses cut short")
+	cmd.Flags().StringVar(&f.at, "at", "",
+		"show the state as it was at this `seq`, or at a time: 2h, a date, or RFC 3339")
+	cmd.Flags().Float64Var(&f.speed, "speed", 0,
+		"play it back at this `multiple` of its own pace, with long pauses cut short")
 	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "go on with new events, until Ctrl-C")
 	cmd.MarkFlagsMutuallyExclusive("at", "follow")
 	cmd.MarkFlagsMutuallyExclusive("at", "speed")

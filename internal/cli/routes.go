@@ -28,8 +28,11 @@ type routesApp struct {
 func routesCommand(a *app) *cobra.Command {
 	r := &routesApp{app: a}
 	cmd := &cobra.Command{
-		Use: "routes", Short: "List webhook routes and schedules, try them, or resend replies", GroupID: groupSetup, Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return r.list() },
+		Use:     "routes",
+		Short:   "List webhook routes and schedules, try them, or resend replies",
+		GroupID: groupSetup,
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return r.list() },
 	}
 	cmd.PersistentFlags().BoolVar(&r.json, "json", false, "print JSON")
 	cmd.AddCommand(r.testCommand(), r.fireCommand(), r.deadCommand(), r.resendCommand(), r.dropCommand())
@@ -91,12 +94,24 @@ func (r *routesApp) list() error {
 	entries := []entry{}
 	rows := [][]string{{"NAME", "TRIGGER", "AGENT", "REPLIES"}}
 	for _, route := range routes {
-		e := entry{Name: route.Name, Path: "/webhooks/" + route.Name, Scheme: route.Config.Scheme, Agent: agent(route.Config.Action), ReplyTo: route.Replies()}
+		e := entry{
+			Name:    route.Name,
+			Path:    "/webhooks/" + route.Name,
+			Scheme:  route.Config.Scheme,
+			Agent:   agent(route.Config.Action),
+			ReplyTo: route.Replies(),
+		}
 		entries = append(entries, e)
 		rows = append(rows, []string{e.Name, "POST " + e.Path + " (" + e.Scheme + ")", e.Agent, e.ReplyTo})
 	}
 	for _, s := range schedules {
-		e := entry{Name: s.Name, Cron: s.Config.Cron, Next: s.Times.Next(time.Now()), Agent: agent(s.Config.Action), ReplyTo: s.Replies()}
+		e := entry{
+			Name:    s.Name,
+			Cron:    s.Config.Cron,
+			Next:    s.Times.Next(time.Now()),
+			Agent:   agent(s.Config.Action),
+			ReplyTo: s.Replies(),
+		}
 		entries = append(entries, e)
 		rows = append(rows, []string{e.Name, e.Cron + " (next " + e.Next.Format("2006-01-02 15:04 MST") + ")", e.Agent, e.ReplyTo})
 	}
@@ -104,7 +119,8 @@ func (r *routesApp) list() error {
 	case r.json:
 		return r.printJSON(entries)
 	case len(entries) == 0:
-		_, err := fmt.Fprintln(r.out, "There are no routes. Add [routes.NAME] or [schedules.NAME] to the configuration.")
+		_, err := fmt.Fprintln(r.out,
+			"There are no routes. Add [routes.NAME] or [schedules.NAME] to the configuration.")
 		return err
 	}
 	return r.print(rows)
@@ -114,7 +130,9 @@ func (r *routesApp) testCommand() *cobra.Command {
 	var event string
 	var headers []string
 	cmd := &cobra.Command{
-		Use: "test NAME FILE", Short: "Show what a payload would do, without running it; - reads standard input", Args: cobra.ExactArgs(2),
+		Use:   "test NAME FILE",
+		Short: "Show what a payload would do, without running it; - reads standard input",
+		Args:  cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			header := http.Header{}
 			for _, line := range headers {

@@ -54,14 +54,17 @@ func (r *routesApp) deadCommand() *cobra.Command {
 }
 
 func (r *routesApp) resendCommand() *cobra.Command {
-	return r.eachLetter("resend", "Send dead letters again", "is queued again, and leaves the list once it arrives", (*replies.DeadLetters).Resend)
+	return r.eachLetter("resend", "Send dead letters again",
+		"is queued again, and leaves the list once it arrives", (*replies.DeadLetters).Resend)
 }
 
 func (r *routesApp) dropCommand() *cobra.Command {
 	return r.eachLetter("drop", "Forget dead letters; their text stays in the log", "was dropped", (*replies.DeadLetters).Drop)
 }
 
-func (r *routesApp) eachLetter(name, short, done string, act func(*replies.DeadLetters, context.Context, replies.Letter) error) *cobra.Command {
+func (r *routesApp) eachLetter(
+	name, short, done string, act func(*replies.DeadLetters, context.Context, replies.Letter) error,
+) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: name + " ID… | --all", Short: short,

@@ -44,17 +44,23 @@ func runCommand(a *app) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&f.spec.Name, "session", "s", "", "the session's id or `name`; a new name creates it (default a new session)")
+	flags.StringVarP(&f.spec.Name, "session", "s", "",
+		"the session's id or `name`; a new name creates it (default a new session)")
 	flags.StringVar(&f.spec.Agent, "agent", "", "a new session's `agent`")
-	flags.StringVar(&f.spec.Workspace, "workspace", "", "a new session's `folder` (default the current one, or with --url the owner's)")
-	flags.BoolVar(&f.worktree, "worktree", false, "give a new session a git worktree, or with =false none (default the owner's isolation)")
-	flags.StringVar(&f.spec.Base, "base", "", "the `branch` that a new session's worktree starts from (default the one checked out)")
+	flags.StringVar(&f.spec.Workspace, "workspace", "",
+		"a new session's `folder` (default the current one, or with --url the owner's)")
+	flags.BoolVar(&f.worktree, "worktree", false,
+		"give a new session a git worktree, or with =false none (default the owner's isolation)")
+	flags.StringVar(&f.spec.Base, "base", "",
+		"the `branch` that a new session's worktree starts from (default the one checked out)")
 	flags.StringVar(&f.spec.Pool, "pool", "", "a new session's `pool` of owners")
 	runnerFlag(cmd, &f.spec.Runner)
-	flags.StringVar(&f.onLost, "on-lost", "", "a new session's `policy` for a lost turn: discard or continue (default wait for a person)")
+	flags.StringVar(&f.onLost, "on-lost", "",
+		"a new session's `policy` for a lost turn: discard or continue (default wait for a person)")
 	flags.StringVar(&f.model, "model", "", "switch the session to this `model` first")
 	flags.BoolVar(&f.confirm, "confirm", false, "accept a model that the operator has marked as guarded")
-	flags.StringVar(&f.mode, "mode", "", "switch the session to this `mode` first: plan, default, accept_edits or dont_ask")
+	flags.StringVar(&f.mode, "mode", "",
+		"switch the session to this `mode` first: plan, default, accept_edits or dont_ask")
 	flags.StringVar(&f.gateTimeout, "gate-timeout", "", "first set the `time` that gates wait: 8h, none or default")
 	flags.StringVar(&f.mcp, "mcp", "", "give the agent the MCP servers in this JSON `file`")
 	flags.StringArrayVar(&f.attach, "attach", nil, "attach a `file`; may be repeated")
@@ -186,7 +192,8 @@ func (f *runFlags) warnIgnored(t *target) {
 		}
 	}
 	if f.spec.Isolation != "" && f.worktree != (has.Origin != "") && has.Seq > 0 && f.spec.Isolation != has.Isolation {
-		t.notes.Line(term.Alert, fmt.Sprintf("--worktree is ignored: the session %s already exists, in %s.", t.name(), has.Workspace))
+		t.notes.Line(term.Alert, fmt.Sprintf("--worktree is ignored: the session %s already exists, in %s.",
+			t.name(), has.Workspace))
 	}
 	for _, flag := range []struct{ name, given, has string }{
 		{"agent", f.spec.Agent, has.Agent}, {"workspace", workspace, has.Workspace}, {"pool", f.spec.Pool, has.Pool},
@@ -224,13 +231,15 @@ func (f *runFlags) configure(ctx context.Context, t *target) (ready bool, err er
 		for id := client.NewID(); res.Pending && err == nil; {
 			res, err = t.handle(ctx, id, text, events.Spec{})
 			if res.Pending && f.detach {
-				return false, fmt.Errorf("the prompt was not sent: %s is stored, but no owner has taken the session to accept it", text)
+				return false, fmt.Errorf(
+					"the prompt was not sent: %s is stored, but no owner has taken the session to accept it", text)
 			}
 		}
 		if res.Refusal != nil {
 			err = res.Refusal
 			if errors.Is(err, events.ErrUnconfirmed) {
-				err = events.ErrUnconfirmed.With("the operator has marked the model %s as guarded; add --confirm to use it", f.model)
+				err = events.ErrUnconfirmed.With(
+					"the operator has marked the model %s as guarded; add --confirm to use it", f.model)
 			}
 		}
 		if err != nil {

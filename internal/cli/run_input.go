@@ -23,7 +23,8 @@ func (f *runFlags) input(t *target, args []string) (in client.Input, err error) 
 		return in, err
 	}
 	if len(f.attach) > limits.Attachments {
-		return in, events.ErrTooLarge.With("the prompt has %d attachments; the limit is %d (limits.attachments)", len(f.attach), limits.Attachments)
+		return in, events.ErrTooLarge.With("the prompt has %d attachments; the limit is %d (limits.attachments)",
+			len(f.attach), limits.Attachments)
 	}
 	for _, path := range f.attach {
 		file, err := readAttachment(path, limits.AttachmentBytes)
@@ -39,7 +40,8 @@ func (f *runFlags) input(t *target, args []string) (in client.Input, err error) 
 	case err != nil:
 		return in, err
 	case len(in.Text) > limits.PromptBytes:
-		return in, events.ErrTooLarge.With("the prompt is %d bytes; the limit is %d (limits.prompt)", len(in.Text), limits.PromptBytes)
+		return in, events.ErrTooLarge.With("the prompt is %d bytes; the limit is %d (limits.prompt)",
+			len(in.Text), limits.PromptBytes)
 	case !utf8.ValidString(in.Text):
 		return in, events.ErrInvalid.With("the prompt is not UTF-8 text; send other data with --attach")
 	case strings.TrimSpace(in.Text) == "" && len(in.Files) == 0:
@@ -71,7 +73,8 @@ func readAttachment(path string, limit int) (client.File, error) {
 		return client.File{}, usageError("--attach: %v", err)
 	}
 	if len(data) > limit {
-		return client.File{}, events.ErrTooLarge.With("the attachment %q is over %d bytes, which is the limit (limits.attachment)", path, limit)
+		return client.File{}, events.ErrTooLarge.With(
+			"the attachment %q is over %d bytes, which is the limit (limits.attachment)", path, limit)
 	}
 	return client.File{Name: filepath.Base(path), Data: data}, nil
 }

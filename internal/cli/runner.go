@@ -114,7 +114,8 @@ func listRunners(ctx context.Context, t *target) error {
 }
 
 func runnerFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "runner", "", "the `runner` that has a new session's agent and folder; belay runners lists them")
+	cmd.Flags().StringVar(name, "runner", "",
+		"the `runner` that has a new session's agent and folder; belay runners lists them")
 }
 
 // onRunner returns the folder to ask a runner for. One on this machine takes it from the

@@ -18,8 +18,11 @@ import (
 
 func showCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "show SESSION [GATE]", Short: "Show a session's state, queue, grants and open gates, or the whole of one gate",
-		GroupID: groupUse, Args: cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeGate,
+		Use:               "show SESSION [GATE]",
+		Short:             "Show a session's state, queue, grants and open gates, or the whole of one gate",
+		GroupID:           groupUse,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: a.completeGate,
 	}
 	jsonFlag(cmd, "the state or the gate")
 	return a.onReview(cmd, func(ctx context.Context, t *target, args []string) error {
@@ -87,13 +90,22 @@ func (t *target) showFacts(state *events.State, grants []events.Grant, now time.
 		facts = append(facts, describe.Fact{Label: "Turn", Value: describe.Admission(state.Turn.Admission)})
 	}
 	for _, a := range state.Queue {
-		facts = append(facts, describe.Fact{Label: "Queued", Value: fmt.Sprintf("%s (input %s)", describe.Admission(a), a.InputID)})
+		facts = append(facts, describe.Fact{
+			Label: "Queued",
+			Value: fmt.Sprintf("%s (input %s)", describe.Admission(a), a.InputID),
+		})
 	}
 	for _, a := range state.Held {
-		facts = append(facts, describe.Fact{Label: "Held", Value: fmt.Sprintf("%s (input %s)", describe.Admission(a), a.InputID)})
+		facts = append(facts, describe.Fact{
+			Label: "Held",
+			Value: fmt.Sprintf("%s (input %s)", describe.Admission(a), a.InputID),
+		})
 	}
 	for _, g := range grants {
-		facts = append(facts, describe.Fact{Label: "Grant", Value: commands.GrantName(g, state.ID) + ": " + describe.Grant(g, now)})
+		facts = append(facts, describe.Fact{
+			Label: "Grant",
+			Value: commands.GrantName(g, state.ID) + ": " + describe.Grant(g, now),
+		})
 	}
 	for _, fact := range facts {
 		t.showFact(fact)

@@ -221,7 +221,8 @@ func (a *app) withStore(ctx context.Context, use storeUse, do func(*storeConnect
 	return do(c)
 }
 
-var errNeedsStore = usageError("this command reads the store itself: run it beside Belay, or with --config, and not with --url")
+var errNeedsStore = usageError(
+	"this command reads the store itself: run it beside Belay, or with --config, and not with --url")
 
 // checkNoOwners is for a command that must have the store to itself.
 func (c *storeConnection) checkNoOwners(ctx context.Context) error {
@@ -232,7 +233,8 @@ func (c *storeConnection) checkNoOwners(ctx context.Context) error {
 	if err != nil || len(owners) == 0 {
 		return err
 	}
-	return events.ErrBusy.With("this store has %s running; stop them, and any edges, first", describe.Count(len(owners), "owner"))
+	return events.ErrBusy.With("this store has %s running; stop them, and any edges, first",
+		describe.Count(len(owners), "owner"))
 }
 
 // connectToLog is connect for a command that only reads, and so needs no `up`.

@@ -38,7 +38,13 @@ func (a *app) withBelay(cmd *cobra.Command, do func(context.Context, *target) er
 		return err
 	}
 	defer c.close()
-	t := &target{connection: c, app: a, out: term.NewOutput(a.out), notes: term.NewOutput(a.err), program: a.program(cmd)}
+	t := &target{
+		connection: c,
+		app:        a,
+		out:        term.NewOutput(a.out),
+		notes:      term.NewOutput(a.err),
+		program:    a.program(cmd),
+	}
 	t.json, _ = cmd.Flags().GetBool("json") // false for a command that has no such flag
 	t.registry, err = commands.New(c.commands)
 	if err != nil {
@@ -48,7 +54,9 @@ func (a *app) withBelay(cmd *cobra.Command, do func(context.Context, *target) er
 }
 
 // onSession makes a command whose first argument is a session. do gets the others.
-func (a *app) onSession(cmd *cobra.Command, do func(ctx context.Context, t *target, args []string) error) *cobra.Command {
+func (a *app) onSession(
+	cmd *cobra.Command, do func(ctx context.Context, t *target, args []string) error,
+) *cobra.Command {
 	return a.onFound((*client.Client).Session, cmd, do)
 }
 
@@ -59,7 +67,9 @@ func (a *app) onReview(cmd *cobra.Command, do func(context.Context, *target, []s
 
 type finder func(*client.Client, context.Context, string) (*client.Session, error)
 
-func (a *app) onFound(find finder, cmd *cobra.Command, do func(context.Context, *target, []string) error) *cobra.Command {
+func (a *app) onFound(
+	find finder, cmd *cobra.Command, do func(context.Context, *target, []string) error,
+) *cobra.Command {
 	check := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if check(cmd, args) != nil {

@@ -31,8 +31,11 @@ func threadCommand(a *app) *cobra.Command {
 func threadOpen(a *app) *cobra.Command {
 	var wait time.Duration
 	cmd := &cobra.Command{
-		Use: "open SESSION PLATFORM CHAT", Short: "Open a thread for a session in a chat, given by its id", Args: cobra.ExactArgs(3),
-		Example: "  belay thread open fix-ci slack C024BE91L\n  belay thread open fix-ci telegram -1001234567890", ValidArgsFunction: a.completeSession,
+		Use:               "open SESSION PLATFORM CHAT",
+		Short:             "Open a thread for a session in a chat, given by its id",
+		Args:              cobra.ExactArgs(3),
+		Example:           "  belay thread open fix-ci slack C024BE91L\n  belay thread open fix-ci telegram -1001234567890",
+		ValidArgsFunction: a.completeSession,
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), wait)
@@ -54,7 +57,11 @@ func threadOpen(a *app) *cobra.Command {
 }
 
 func threadList(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list SESSION", Short: "List the chats and threads that a session is live in", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "list SESSION",
+		Short: "List the chats and threads that a session is live in",
+		Args:  cobra.ExactArgs(1),
+	}
 	return a.onSession(cmd, func(ctx context.Context, t *target, _ []string) error {
 		threads, err := t.threads(ctx)
 		if err != nil {
@@ -65,7 +72,11 @@ func threadList(a *app) *cobra.Command {
 }
 
 func threadDetach(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "detach SESSION [PLACE]", Short: "Detach a thread; PLACE may be left out if there is one", Args: cobra.RangeArgs(1, 2)}
+	cmd := &cobra.Command{
+		Use:   "detach SESSION [PLACE]",
+		Short: "Detach a thread; PLACE may be left out if there is one",
+		Args:  cobra.RangeArgs(1, 2),
+	}
 	return a.onSession(cmd, func(ctx context.Context, t *target, args []string) error {
 		threads, err := t.threads(ctx)
 		if err != nil {

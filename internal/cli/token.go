@@ -31,8 +31,11 @@ type tokenTool struct {
 func tokenCommand(a *app) *cobra.Command {
 	t := &tokenTool{app: a}
 	cmd := &cobra.Command{
-		Use: "token", Short: "Manage the tokens and sign-in links of the HTTP API and the web app", GroupID: groupSetup, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "token",
+		Short:   "Manage the tokens and sign-in links of the HTTP API and the web app",
+		GroupID: groupSetup,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().BoolVar(&t.asJSON, "json", false, "print JSON")
 	cmd.AddCommand(t.create(), t.list(), t.revoke(), t.link())
@@ -126,7 +129,8 @@ func (t *tokenTool) list() *cobra.Command {
 			if !k.Expires.IsZero() {
 				expires = k.Expires.Local().Format(minute)
 			}
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", k.ID, plain.Line(k.User), k.Kind, k.Created.Local().Format(minute), expires, plain.Line(name))
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n",
+				k.ID, plain.Line(k.User), k.Kind, k.Created.Local().Format(minute), expires, plain.Line(name))
 		}
 		return w.Flush()
 	})
@@ -134,7 +138,9 @@ func (t *tokenTool) list() *cobra.Command {
 
 func (t *tokenTool) revoke() *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke ID", Short: "End a token, its open streams and the browsers that signed in with it", Args: cobra.ExactArgs(1),
+		Use:   "revoke ID",
+		Short: "End a token, its open streams and the browsers that signed in with it",
+		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := t.connect(cmd.Context(), "cli")
 			if err != nil {

@@ -136,7 +136,8 @@ func (w *turnWatcher) explainWait(state *events.State) {
 	case state.Offline:
 		reason = "Queued: " + describe.Offline(state) + "."
 	case len(state.Gates) > 0:
-		reason = fmt.Sprintf("Queued behind turn %d, which waits for an answer. To see it: %s", state.Generation, w.spell("show"))
+		reason = fmt.Sprintf("Queued behind turn %d, which waits for an answer. To see it: %s",
+			state.Generation, w.spell("show"))
 	case state.Waiting != "":
 		reason = "Queued: " + state.Waiting + "."
 	case state.Turn != nil:
@@ -152,7 +153,11 @@ func (w *turnWatcher) answer(ctx context.Context, answer *events.Answer) {
 	if answer == nil {
 		return
 	}
-	_, err := w.registry.Control(ctx, w.session, events.Command{Kind: events.KindAnswer, InputID: client.NewID(), Answer: answer})
+	_, err := w.registry.Control(ctx, w.session, events.Command{
+		Kind:    events.KindAnswer,
+		InputID: client.NewID(),
+		Answer:  answer,
+	})
 	if err == nil {
 		return
 	}

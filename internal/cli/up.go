@@ -15,7 +15,10 @@ func upCommand(a *app) *cobra.Command {
 	up := server.Up{Out: a.out}
 	var check bool
 	cmd := &cobra.Command{
-		Use: "up", Short: "Run Belay: the store, an owner and every configured edge, in one process", GroupID: groupSetup, Args: cobra.NoArgs,
+		Use:     "up",
+		Short:   "Run Belay: the store, an owner and every configured edge, in one process",
+		GroupID: groupSetup,
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
 			up.Config, err = config.Load(config.Find(a.config))
 			if err != nil {
@@ -39,8 +42,10 @@ func upCommand(a *app) *cobra.Command {
 			return up.Run(server.Notify())
 		},
 	}
-	cmd.Flags().StringVar(&up.Listen, "listen", "", "the HTTP `address`; port 0 picks a free one (default 127.0.0.1:7311)")
-	cmd.Flags().StringVar(&up.Workspace, "workspace", "", "the `folder` of sessions that name none (default the current one)")
+	cmd.Flags().StringVar(&up.Listen, "listen", "",
+		"the HTTP `address`; port 0 picks a free one (default 127.0.0.1:7311)")
+	cmd.Flags().StringVar(&up.Workspace, "workspace", "",
+		"the `folder` of sessions that name none (default the current one)")
 	checkFlag(cmd, &check)
 	return cmd
 }

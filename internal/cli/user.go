@@ -17,8 +17,11 @@ import (
 
 func userCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "user", Short: "Add, change, remove and list users; changes take effect everywhere at once", GroupID: groupSetup,
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "user",
+		Short:   "Add, change, remove and list users; changes take effect everywhere at once",
+		GroupID: groupSetup,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(userAdd(a), userList(a),
 		a.userChange("role NAME ROLE", "Change a user's role: viewer, driver, approver or admin", cobra.ExactArgs(2),
@@ -40,7 +43,9 @@ func userCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) userChange(use, short string, check cobra.PositionalArgs, change func(context.Context, *target, []string) (string, error)) *cobra.Command {
+func (a *app) userChange(
+	use, short string, check cobra.PositionalArgs, change func(context.Context, *target, []string) (string, error),
+) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: check, RunE: func(cmd *cobra.Command, args []string) error {
 		return a.withBelay(cmd, func(ctx context.Context, t *target) error {
 			did, err := change(ctx, t, args)

@@ -18,7 +18,10 @@ import (
 func verifyCommand(a *app) *cobra.Command {
 	var file, against, publicKey string
 	cmd := &cobra.Command{
-		Use: "verify [SESSION]", Short: "Check the store for damage, and the hash chains, the promises and the snapshots", GroupID: groupLog, Args: cobra.MaximumNArgs(1),
+		Use:     "verify [SESSION]",
+		Short:   "Check the store for damage, and the hash chains, the promises and the snapshots",
+		GroupID: groupLog,
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var options verify.Options
 			options.Against, err = readCheckpoint(against, publicKey)
@@ -41,8 +44,10 @@ func verifyCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&file, "file", "", "check this export in JSON Lines, and no store")
-	cmd.Flags().StringVar(&against, "against", "", "also check that the logs still hold what this checkpoint `file` signed")
-	cmd.Flags().StringVar(&publicKey, "public-key", "", "the `key` that signed the checkpoint (default this user's own)")
+	cmd.Flags().StringVar(&against, "against", "",
+		"also check that the logs still hold what this checkpoint `file` signed")
+	cmd.Flags().StringVar(&publicKey, "public-key", "",
+		"the `key` that signed the checkpoint (default this user's own)")
 	jsonFlag(cmd, "the report")
 	return cmd
 }

@@ -18,7 +18,12 @@ import (
 func watchCommand(a *app) *cobra.Command {
 	var verbose bool
 	var after uint64
-	cmd := &cobra.Command{Use: "watch SESSION", Short: "Follow a session live, until Ctrl-C", GroupID: groupUse, Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "watch SESSION",
+		Short:   "Follow a session live, until Ctrl-C",
+		GroupID: groupUse,
+		Args:    cobra.ExactArgs(1),
+	}
 	verboseFlag(cmd, &verbose)
 	jsonFlag(cmd, "one event a line")
 	cmd.Flags().Uint64Var(&after, "after", 0, "with --json, begin after this `seq` (default the log's end)")
@@ -36,7 +41,8 @@ func watchCommand(a *app) *cobra.Command {
 		}
 		defer f.Close()
 		state := f.State()
-		t.notes.Line(term.Faint, fmt.Sprintf("Watching %s: %s. Ctrl-C stops watching, and nothing else.", t.name(), describe.Activity(state)))
+		t.notes.Line(term.Faint, fmt.Sprintf("Watching %s: %s. Ctrl-C stops watching, and nothing else.",
+			t.name(), describe.Activity(state)))
 		switch {
 		case state.Deleted != nil:
 		case !t.json:

@@ -84,7 +84,8 @@ func (a Agent) check(at key) *fault {
 	}
 	for i, pattern := range a.PassEnv {
 		if !variablePattern.MatchString(pattern) {
-			return bad(at.with("pass_env", i), `is %s; give a name, like "SSH_AUTH_SOCK", or a prefix, like "AWS_*"`, show(pattern))
+			return bad(at.with("pass_env", i), `is %s; give a name, like "SSH_AUTH_SOCK", or a prefix, like "AWS_*"`,
+				show(pattern))
 		}
 	}
 	if f := a.checkSandbox(at); f != nil {
@@ -136,7 +137,8 @@ func (a Agent) checkAntigravity(at key) *fault {
 	address, err := netip.ParseAddrPort(a.Address)
 	switch {
 	case a.Address != "" && (err != nil || !address.Addr().IsLoopback()):
-		return bad(at.with("address"), `is %s; give a loopback address and a port, like "127.0.0.1:42100"`, show(a.Address))
+		return bad(at.with("address"), `is %s; give a loopback address and a port, like "127.0.0.1:42100"`,
+			show(a.Address))
 	case a.Address != "" && len(a.Command)+len(a.Wrapper)+len(a.Env)+len(a.PassEnv) > 0:
 		return bad(at.with("address"), "attaches to a running agy, so it cannot go with command, wrapper or env")
 	case a.Address == "" && !a.Token.IsZero():

@@ -146,13 +146,15 @@ func (b *binder) bind(to reflect.Value, value any, at key, tag reflect.StructTag
 func (b *binder) text(to reflect.Value, value any, at key, tag reflect.StructTag) *fault {
 	text, ok := value.(string)
 	if list := tag.Get("oneof"); list != "" && (!ok || !slices.Contains(strings.Split(list, ","), text)) {
-		return bad(at, `is %s; use one of "%s"`, show(value), strings.ReplaceAll(strings.TrimPrefix(list, ","), ",", `", "`))
+		return bad(at, `is %s; use one of "%s"`,
+			show(value), strings.ReplaceAll(strings.TrimPrefix(list, ","), ",", `", "`))
 	}
 	if !ok {
 		return bad(at, "is %s; give text, in quotes", show(value))
 	}
 	// Left relative, a program would be looked for in the workspace, which agents write to.
-	program := tag.Get("is") == "argv" && at[len(at)-1] == 0 && strings.ContainsAny(text, `/\`) && !strings.HasPrefix(text, "{")
+	program := tag.Get("is") == "argv" && at[len(at)-1] == 0 &&
+		strings.ContainsAny(text, `/\`) && !strings.HasPrefix(text, "{")
 	later := tag.Get("below") != "" && strings.HasPrefix(text, tag.Get("below"))
 	if text != "" && !later && (program || tag.Get("is") == "path") {
 		if strings.HasPrefix(text, "env:") || strings.HasPrefix(text, "file:") {

@@ -19,8 +19,11 @@ type Chat struct {
 
 func defaultChat() Chat {
 	return Chat{
-		NotifyAfter: Duration(30 * time.Second), BatchQuiet: Duration(1500 * time.Millisecond), BatchWait: Duration(10 * time.Second),
-		ErrorDebounce: Duration(time.Minute), LongReply: 6,
+		NotifyAfter:   Duration(30 * time.Second),
+		BatchQuiet:    Duration(1500 * time.Millisecond),
+		BatchWait:     Duration(10 * time.Second),
+		ErrorDebounce: Duration(time.Minute),
+		LongReply:     6,
 	}
 }
 

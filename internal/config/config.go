@@ -179,7 +179,8 @@ type Retention struct {
 
 func (r *Retention) validate(at key) *fault {
 	if r.Deliveries != 0 && r.Deliveries.Std() < time.Hour {
-		return bad(at.with("deliveries"), `is %s, so a retry or a replay would run again; give at least "1h", like "30d"`, r.Deliveries)
+		return bad(at.with("deliveries"),
+			`is %s, so a retry or a replay would run again; give at least "1h", like "30d"`, r.Deliveries)
 	}
 	return nil
 }

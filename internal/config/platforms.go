@@ -52,9 +52,11 @@ func (t *Telegram) validate(at key) *fault {
 	case t.Token.IsZero():
 		return bad(at, `has no token; add token = "env:TELEGRAM_TOKEN"`)
 	case t.WebhookURL != "" && (!isHTTP(t.WebhookURL) || t.APIURL == "" && !strings.HasPrefix(t.WebhookURL, "https://")):
-		return bad(at.with("webhook_url"), `is not an HTTPS address; write it like "https://belay.example.com/telegram"`)
+		return bad(at.with("webhook_url"),
+			`is not an HTTPS address; write it like "https://belay.example.com/telegram"`)
 	case len(t.Groups) > 0:
-		return bad(at.with("groups"), "cannot confer a role on Telegram; list each person under [users], or use `belay pair`")
+		return bad(at.with("groups"),
+			"cannot confer a role on Telegram; list each person under [users], or use `belay pair`")
 	}
 	return checkPlatform(at, t.APIURL, t.ChatEdge, "-"+decimal, "-1001234567890", "")
 }
@@ -82,7 +84,8 @@ func (m *Matrix) validate(at key) *fault {
 	case m.Token.IsZero():
 		return bad(at, `has no token; add token = "env:MATRIX_TOKEN"`)
 	case len(m.Groups) > 0:
-		return bad(at.with("groups"), "cannot confer a role on Matrix; list each person under [users], or use `belay pair`")
+		return bad(at.with("groups"),
+			"cannot confer a role on Matrix; list each person under [users], or use `belay pair`")
 	}
 	for id, room := range m.Channels {
 		if !matrixRoom.MatchString(id) {
@@ -102,7 +105,8 @@ func (c *Config) checkMatrixIDs() *fault {
 	}
 	for _, user := range c.Users.List() {
 		if id := user.Accounts["matrix"]; id != "" && !matrixUser.MatchString(id) {
-			return bad(key{"users", user.Name, "accounts", "matrix"}, `is %q; give the whole id, like "@kim:example.org"`, id)
+			return bad(key{"users", user.Name, "accounts", "matrix"},
+				`is %q; give the whole id, like "@kim:example.org"`, id)
 		}
 	}
 	for name, route := range c.Routes {
@@ -124,7 +128,8 @@ func checkMatrixPlace(at key, to ChatReply) *fault {
 	case !matrixRoom.MatchString(string(to.Chat)):
 		return bad(at.with("chat"), notARoom)
 	case to.Thread != "" && !matrixThread.MatchString(string(to.Thread)):
-		return bad(at.with("thread"), "is not a thread's id, which has a time before the event's id; `belay thread list` shows it")
+		return bad(at.with("thread"),
+			"is not a thread's id, which has a time before the event's id; `belay thread list` shows it")
 	}
 	return nil
 }
@@ -140,7 +145,8 @@ func checkPlatform(at key, apiURL string, edge ChatEdge, alphabet, channelID, gr
 	}
 	for id, channel := range edge.Channels {
 		if id == "" || strings.Trim(id, alphabet) != "" {
-			return bad(at.with("channels", id), "is not a channel's id, which looks like %s; a name does not work", channelID)
+			return bad(at.with("channels", id), "is not a channel's id, which looks like %s; a name does not work",
+				channelID)
 		}
 		if f := checkPool(at.with("channels", id), channel.Pool); f != nil {
 			return f

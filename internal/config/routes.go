@@ -97,7 +97,8 @@ func (r *Route) validate(at key) *fault {
 	case r.Scheme != "hmac" && r.TimestampHeader != "":
 		return bad(at.with("timestamp_header"), `is only for scheme = "hmac", which signs a time and the body`)
 	case r.Scheme != "hmac" && r.Scheme != "github" && r.SignatureHeader != "":
-		return bad(at.with("signature_header"), `is only for scheme = "github", which signs the body, and "hmac", which signs a time too`)
+		return bad(at.with("signature_header"),
+			`is only for scheme = "github", which signs the body, and "hmac", which signs a time too`)
 	}
 	return r.check(at)
 }

@@ -14,7 +14,11 @@ import (
 const systemFolder = "/etc/belay"
 
 func (a Agent) checkSandbox(at key) *fault {
-	lists := map[string][]string{"sandbox_read": a.SandboxRead, "sandbox_write": a.SandboxWrite, "sandbox_hide": a.SandboxHide}
+	lists := map[string][]string{
+		"sandbox_read":  a.SandboxRead,
+		"sandbox_write": a.SandboxWrite,
+		"sandbox_hide":  a.SandboxHide,
+	}
 	for _, name := range []string{"sandbox_read", "sandbox_write", "sandbox_hide"} {
 		if len(lists[name]) > 0 && !a.Sandbox {
 			return bad(at.with(name), "needs sandbox = true as well")
@@ -30,7 +34,8 @@ func (a Agent) checkSandbox(at key) *fault {
 		}
 	}
 	if a.Sandbox && a.Address != "" {
-		return bad(at.with("sandbox"), "cannot confine an agy that is already running; take out address, and Belay starts one")
+		return bad(at.with("sandbox"),
+			"cannot confine an agy that is already running; take out address, and Belay starts one")
 	}
 	return nil
 }

@@ -79,7 +79,8 @@ func missingFolder(at key, dirs []string) *fault {
 	for i, dir := range dirs {
 		switch info, err := os.Stat(dir); {
 		case errors.Is(err, fs.ErrNotExist):
-			return bad(at.with(i), "is %q, but this machine has no such folder; name one in full, with no wildcard", dir)
+			return bad(at.with(i), "is %q, but this machine has no such folder; name one in full, with no wildcard",
+				dir)
 		case err != nil:
 			return bad(at.with(i), "is %q, which cannot be looked at: %v", dir, err)
 		case !info.IsDir():

@@ -51,14 +51,16 @@ func (us Users) validate(at key) *fault {
 	for _, user := range us.List() {
 		at := at.with(user.Name)
 		switch name := user.Name; {
-		case events.CheckKey("name", name) != nil || name != strings.TrimSpace(name) || strings.ContainsFunc(name, unicode.IsControl):
+		case events.CheckKey("name", name) != nil || name != strings.TrimSpace(name) ||
+			strings.ContainsFunc(name, unicode.IsControl):
 			return bad(at, "cannot be a user's name; use 1 to %d bytes of visible text", events.MaxKeyBytes)
 		case name == events.Everyone || strings.Contains(name, ":"):
 			return bad(at, `cannot be a user's name: "*" stands for everyone, and names with a colon for routes and places`)
 		case user.Role == "":
 			return bad(at, `has no role; add role = "viewer", "driver", "approver" or "admin"`)
 		case name == events.Operator && user.Role != events.Admin:
-			return bad(at.with("role"), "is %q, but the built-in user admin is always an admin; give this user another name", user.Role)
+			return bad(at.with("role"),
+				"is %q, but the built-in user admin is always an admin; give this user another name", user.Role)
 		}
 		for _, platform := range slices.Sorted(maps.Keys(user.Accounts)) {
 			where := at.with("accounts", platform)
@@ -76,7 +78,8 @@ func (us Users) validate(at key) *fault {
 				return bad(where, `is %q, which is a Matrix id; write accounts = { matrix = %[1]q }`, account[1])
 			}
 			if holder, taken := holders[account]; taken {
-				return bad(where, "is %q, which is already %s's account; an account belongs to one user", account[1], holder)
+				return bad(where, "is %q, which is already %s's account; an account belongs to one user",
+					account[1], holder)
 			}
 			holders[account] = user.Name
 		}

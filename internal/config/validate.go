@@ -42,7 +42,8 @@ func (c *Config) validate(key) *fault {
 		}
 		for variable := range agent.Env {
 			if variable == "" || strings.ContainsAny(variable, "= \x00") {
-				return bad(at.with("env"), `has a name that no variable can have; write it like { MY_KEY = "env:MY_KEY" }`)
+				return bad(at.with("env"),
+					`has a name that no variable can have; write it like { MY_KEY = "env:MY_KEY" }`)
 			}
 		}
 		if f := agent.check(at); f != nil {
@@ -53,7 +54,8 @@ func (c *Config) validate(key) *fault {
 	if name := c.Owner.Agent; name != "" && builtIn[name] == "" && c.Agents[name].Driver == "" {
 		known := slices.AppendSeq(slices.Collect(maps.Keys(builtIn)), maps.Keys(c.Agents))
 		slices.Sort(known)
-		return bad(key{"owner", "agent"}, "is %q; use one of %s, or add [%s]", name, strings.Join(slices.Compact(known), ", "), key{"agents", name})
+		return bad(key{"owner", "agent"}, "is %q; use one of %s, or add [%s]",
+			name, strings.Join(slices.Compact(known), ", "), key{"agents", name})
 	}
 	if name := c.Owner.Agent; c.Agents[name].Disabled {
 		return bad(key{"owner", "agent"}, "is %q, which is disabled; name another, or leave the key out", name)
@@ -73,18 +75,21 @@ func (n *NATS) validate(at key) *fault {
 		u, err := url.Parse(server)
 		if n.URL != "" && (err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme)) {
 			// The value is not shown, since a URL may hold a password.
-			return bad(at.with("url"), `is not a NATS address; write it like "nats://127.0.0.1:4222", with commas between servers`)
+			return bad(at.with("url"),
+				`is not a NATS address; write it like "nats://127.0.0.1:4222", with commas between servers`)
 		}
 	}
 	switch {
 	case n.Replicas > 5:
 		return bad(at.with("replicas"), "is %d; JetStream keeps 1 to 5", n.Replicas)
 	case n.Replicas > 1 && n.URL == "":
-		return bad(at.with("replicas"), "is %d, but the embedded server is one node; set url to a cluster, or use 1", n.Replicas)
+		return bad(at.with("replicas"), "is %d, but the embedded server is one node; set url to a cluster, or use 1",
+			n.Replicas)
 	case n.Shards > 32:
 		return bad(at.with("shards"), "is %d; a store has 1 to 32", n.Shards)
 	case n.MaxStore != 0 && n.URL != "":
-		return bad(at.with("max_store"), "is only for the embedded server; with url, set the limit in the NATS server's own configuration")
+		return bad(at.with("max_store"),
+			"is only for the embedded server; with url, set the limit in the NATS server's own configuration")
 	case strings.HasPrefix(n.User, "env:") || strings.HasPrefix(n.User, "file:"):
 		return bad(at.with("user"), "is %q, but env: and file: are only for secrets; give the name itself", n.User)
 	case n.User == "" && !n.Password.IsZero():
@@ -120,7 +125,8 @@ func (o *Owner) validate(at key) *fault {
 		return bad(at.with("listen"), `is %s; give a host and a port, like "127.0.0.1:9090"`, show(o.Listen))
 	}
 	if o.Users != nil && len(o.Users) == 0 {
-		return bad(at.with("users"), `is empty; write ["admin"] to keep the pool for admins, or leave it out for everyone`)
+		return bad(at.with("users"),
+			`is empty; write ["admin"] to keep the pool for admins, or leave it out for everyone`)
 	}
 	return nil
 }
@@ -137,7 +143,8 @@ func (a *Approvals) validate(at key) *fault {
 	}
 	for i, glob := range a.SensitivePaths {
 		if (policy.Rule{Action: "ask", Path: glob}).Check() != nil {
-			return bad(at.with("sensitive_paths", i), "is %s, which is not a valid glob; close each [ and {", show(glob))
+			return bad(at.with("sensitive_paths", i), "is %s, which is not a valid glob; close each [ and {",
+				show(glob))
 		}
 	}
 	return nil

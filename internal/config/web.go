@@ -34,7 +34,8 @@ func (w *Web) validate(at key) *fault {
 	}
 	for i, host := range w.Hosts {
 		if host == "" || strings.ContainsAny(host, ":/* ") {
-			return bad(at.with("hosts", i), `is %s; give a name with no scheme, port or wildcard, like "belay.example.com"`, show(host))
+			return bad(at.with("hosts", i),
+				`is %s; give a name with no scheme, port or wildcard, like "belay.example.com"`, show(host))
 		}
 	}
 	return checkKeyPair(at, w.TLSCert, w.TLSKey)

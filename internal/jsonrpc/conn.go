@@ -109,14 +109,18 @@ func (c *Conn) Notify(ctx context.Context, method string, params any) error {
 // respond with the result or an [*Error], after everything that the peer sent
 // before it and before everything after. If the connection ends first, respond
 // is never called: wait on [Conn.Done] too.
-func (c *Conn) Send(ctx context.Context, method string, params any, respond func(result json.RawMessage, err error)) error {
+func (c *Conn) Send(
+	ctx context.Context, method string, params any, respond func(result json.RawMessage, err error),
+) error {
 	_, err := c.send(ctx, method, params, respond)
 	return err
 }
 
 // Start is [Conn.Send] for a request that may be taken back. It returns the
 // request's id, for telling the peer so, and a function that drops the response.
-func (c *Conn) Start(ctx context.Context, method string, params any, respond func(result json.RawMessage, err error)) (id json.RawMessage, forget func(), err error) {
+func (c *Conn) Start(
+	ctx context.Context, method string, params any, respond func(result json.RawMessage, err error),
+) (id json.RawMessage, forget func(), err error) {
 	key, err := c.send(ctx, method, params, respond)
 	return json.RawMessage(key), func() { c.take(key) }, err
 }
@@ -152,7 +156,9 @@ func (c *Conn) Call(ctx context.Context, method string, params, result any) erro
 	return nil
 }
 
-func (c *Conn) send(ctx context.Context, method string, params any, respond func(json.RawMessage, error)) (string, error) {
+func (c *Conn) send(
+	ctx context.Context, method string, params any, respond func(json.RawMessage, error),
+) (string, error) {
 	c.mu.Lock()
 	c.lastID++
 	id := strconv.FormatUint(c.lastID, 10)

@@ -28,7 +28,8 @@ func Decode(data []byte) (string, error) {
 			return "", fmt.Errorf("line %d has a NUL byte, so this is binary data, UTF-32, "+
 				"or UTF-16 without a byte-order mark; save it as UTF-8", line)
 		case r == utf8.RuneError && !strings.HasPrefix(text[i:], "\uFFFD"):
-			return "", fmt.Errorf("line %d has the byte 0x%02X, which is not UTF-8; save the text as UTF-8", line, text[i])
+			return "", fmt.Errorf("line %d has the byte 0x%02X, which is not UTF-8; save the text as UTF-8",
+				line, text[i])
 		}
 	}
 	if patched(data, text) {

@@ -22,7 +22,8 @@ func (r *Runner) call(ctx context.Context, request Call, value any) error {
 	c := &call{frame: encodeMessage(Frame{Call: &request}), result: make(chan Result, 1)}
 	if len(c.frame) > r.frameLimit() {
 		r.mu.Unlock()
-		return events.ErrTooLarge.With("the agent sent a file of %d bytes, which is more than a runner can pass on", len(request.Data))
+		return events.ErrTooLarge.With("the agent sent a file of %d bytes, which is more than a runner can pass on",
+			len(request.Data))
 	}
 	r.calls[request.ID] = c
 	r.spoolText()

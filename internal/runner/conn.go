@@ -88,7 +88,15 @@ func (c *conn) send(kind packetKind, data []byte) {
 // packet makes the next packet, and counts its data as sent.
 func (c *conn) packet(kind packetKind, data []byte) []byte {
 	c.reportedRead = c.read()
-	p := packet{kind: kind, conn: c.id, offset: c.sent, credit: c.reportedRead, heartbeat: c.heartbeat, from: c.self, data: data}
+	p := packet{
+		kind:      kind,
+		conn:      c.id,
+		offset:    c.sent,
+		credit:    c.reportedRead,
+		heartbeat: c.heartbeat,
+		from:      c.self,
+		data:      data,
+	}
 	c.sent += uint64(len(data))
 	return p.encode()
 }

@@ -238,7 +238,10 @@ func (job Job) merge(ctx context.Context, session string) (events.GitCommitted, 
 
 func (job Job) furnish(ctx context.Context, session string) (added workspace.Added, err error) {
 	note := func(code, format string, args ...any) {
-		added.Notices = append(added.Notices, events.Notice{Code: "worktree_" + code, Text: fmt.Sprintf(format, args...)})
+		added.Notices = append(added.Notices, events.Notice{
+			Code: "worktree_" + code,
+			Text: fmt.Sprintf(format, args...),
+		})
 	}
 	if job.Request != nil {
 		added, err = job.Files.Git.AddWorktree(ctx, *job.Request)

@@ -34,7 +34,12 @@ type lease struct {
 
 func newLease() lease {
 	now := time.Now()
-	return lease{heard: now, expires: now.Add(firstOwnerWithin), adoptWithin: firstOwnerWithin, shortened: make(chan struct{}, 1)}
+	return lease{
+		heard:       now,
+		expires:     now.Add(firstOwnerWithin),
+		adoptWithin: firstOwnerWithin,
+		shortened:   make(chan struct{}, 1),
+	}
 }
 
 // renew lets the owner miss one heartbeat, and be late with the next.

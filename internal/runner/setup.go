@@ -35,7 +35,10 @@ func (r *Runner) prepareWorktree(ctx context.Context, order Start) {
 			return
 		}
 		if err != nil {
-			r.emitOwn(events.Notice{Code: "worktree_branch", Text: fmt.Sprintf("The branch could not be named: %v.", err)})
+			r.emitOwn(events.Notice{
+				Code: "worktree_branch",
+				Text: fmt.Sprintf("The branch could not be named: %v.", err),
+			})
 		}
 		r.emitOwn(events.BranchNamed{Branch: cmp.Or(branch, w.Branch)})
 	}
@@ -44,7 +47,13 @@ func (r *Runner) prepareWorktree(ctx context.Context, order Start) {
 	}
 
 	// The command is left out, since the session's readers may not read the configuration.
-	call := events.Tool{ID: setupCall, Name: "owner.setup", Title: "owner.setup", Kind: "other", Status: events.ToolRunning}
+	call := events.Tool{
+		ID:     setupCall,
+		Name:   "owner.setup",
+		Title:  "owner.setup",
+		Kind:   "other",
+		Status: events.ToolRunning,
+	}
 	r.emitOwn(events.ToolUpdated{Tool: call})
 	output, err := runSetup(ctx, order.Files.Setup, *w, agents.SandboxOf(r.cfg.Driver))
 	if ctx.Err() != nil {
@@ -57,7 +66,8 @@ func (r *Runner) prepareWorktree(ctx context.Context, order Start) {
 	}
 	r.emitOwn(events.ToolUpdated{Tool: call})
 	if err != nil {
-		text := fmt.Sprintf("owner.setup failed in the new worktree, and the session goes on without it: %v\n%s", err, output)
+		text := fmt.Sprintf("owner.setup failed in the new worktree, and the session goes on without it: %v\n%s",
+			err, output)
 		r.emitOwn(events.Notice{Code: "worktree_setup", Text: strings.TrimSpace(text)})
 	}
 }

@@ -72,7 +72,9 @@ func newRecording(ctx context.Context, settings FileSettings, session, dir strin
 }
 
 // resumeRecording takes up one that another runner began.
-func resumeRecording(ctx context.Context, settings FileSettings, session string, begun events.Changes) (*recording, error) {
+func resumeRecording(
+	ctx context.Context, settings FileSettings, session string, begun events.Changes,
+) (*recording, error) {
 	rec, err := newRecording(ctx, settings, session, begun.Workspace)
 	if rec == nil {
 		return nil, err
@@ -191,7 +193,10 @@ func (rec *recording) store(ctx context.Context, diff trees.Diff, save saveFunc)
 }
 
 func notRecorded(err error) events.Notice {
-	return events.Notice{Code: "changes_not_recorded", Text: fmt.Sprintf("This turn's changes to files are not recorded: %v.", err)}
+	return events.Notice{
+		Code: "changes_not_recorded",
+		Text: fmt.Sprintf("This turn's changes to files are not recorded: %v.", err),
+	}
 }
 
 // emitOwn sends events that are the runner's and not its agent's.

@@ -237,7 +237,9 @@ func (r *Runner) ready(ctx context.Context, order Start) (agent agents.Agent, fr
 // mcpServers returns the servers behind refs, and the names of those that nobody
 // could supply. One that the present agent has is not asked for again: its client
 // may have gone, and so may the owner that was given it.
-func (r *Runner) mcpServers(ctx context.Context, refs []events.MCPRef, present *host) (servers []events.MCPServer, missing []string, err error) {
+func (r *Runner) mcpServers(
+	ctx context.Context, refs []events.MCPRef, present *host,
+) (servers []events.MCPServer, missing []string, err error) {
 	known := map[events.MCPRef]*events.MCPServer{}
 	if present != nil {
 		for _, server := range present.launch.MCP {

@@ -46,9 +46,15 @@ func transcriber(t config.Transcribe) (chat.Transcriber, error) {
 func chatOptions(cfg *config.Config, section config.ChatEdge) chat.Options {
 	c := cfg.Chat
 	o := chat.Options{
-		Defaults: chatSettings(section.ChatChannel), Chats: map[string]chat.Settings{}, Groups: map[string]events.Role{},
-		Disabled: cfg.Commands.Disabled, NotifyAfter: c.NotifyAfter.Std(), LongReply: c.LongReply,
-		BatchQuiet: c.BatchQuiet.Std(), BatchWait: c.BatchWait.Std(), ErrorDebounce: c.ErrorDebounce.Std(),
+		Defaults:      chatSettings(section.ChatChannel),
+		Chats:         map[string]chat.Settings{},
+		Groups:        map[string]events.Role{},
+		Disabled:      cfg.Commands.Disabled,
+		NotifyAfter:   c.NotifyAfter.Std(),
+		LongReply:     c.LongReply,
+		BatchQuiet:    c.BatchQuiet.Std(),
+		BatchWait:     c.BatchWait.Std(),
+		ErrorDebounce: c.ErrorDebounce.Std(),
 	}
 	for id, channel := range section.Channels {
 		o.Chats[id] = chatSettings(channel)

@@ -49,7 +49,10 @@ func configError(errs ...error) error {
 
 func needNATS(cfg *config.Config) error {
 	if cfg.NATS.URL == "" {
-		return &config.Error{File: cfg.Path, Err: errors.New("nats.url is not set; to run on embedded NATS, use `belay up`")}
+		return &config.Error{
+			File: cfg.Path,
+			Err:  errors.New("nats.url is not set; to run on embedded NATS, use `belay up`"),
+		}
 	}
 	return nil
 }

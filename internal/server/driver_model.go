@@ -66,7 +66,14 @@ func modelMCPServer(name string, c config.MCPServer) (_ events.MCPServer, err er
 		}
 		return values
 	}
-	server := events.MCPServer{Name: name, Transport: "stdio", Command: c.Command, Env: resolve(c.Env), URL: c.URL, Headers: resolve(c.Headers)}
+	server := events.MCPServer{
+		Name:      name,
+		Transport: "stdio",
+		Command:   c.Command,
+		Env:       resolve(c.Env),
+		URL:       c.URL,
+		Headers:   resolve(c.Headers),
+	}
 	if c.URL != "" {
 		server.Transport = "http"
 	}

@@ -31,7 +31,8 @@ func (u Up) greet(roster Roster, link string) {
 		fmt.Fprintf(u.Out, "\nOpen this in a browser. It signs you in once; `belay token link` makes another.\n\n  %s\n", link)
 	}
 	if runsAgents {
-		fmt.Fprintf(u.Out, "\nIn another terminal, try:\n\n  %[1]s run --session demo %[2]q\n  %[1]s sessions\n", u.Hint, prompt)
+		fmt.Fprintf(u.Out, "\nIn another terminal, try:\n\n  %[1]s run --session demo %[2]q\n  %[1]s sessions\n",
+			u.Hint, prompt)
 	}
 	fmt.Fprintln(u.Out, "\nPress Ctrl-C to stop.")
 }

@@ -178,7 +178,8 @@ func (g *guard) mayDrain() bool {
 	}
 	if g.embedded != nil {
 		if err := g.embedded.Disk().Err(); err != nil {
-			g.log.Warn("stopping at once, since nothing can be stored; the next start carries on from the log", "error", err)
+			g.log.Warn("stopping at once, since nothing can be stored; the next start carries on from the log",
+				"error", err)
 			return false
 		}
 	}

@@ -102,7 +102,10 @@ func (l *listener) secure(cfg config.Web) error {
 	if err != nil {
 		return err
 	}
-	l.socket = tls.NewListener(l.socket, &tls.Config{Certificates: []tls.Certificate{cert}, NextProtos: []string{"h2", "http/1.1"}})
+	l.socket = tls.NewListener(l.socket, &tls.Config{
+		Certificates: []tls.Certificate{cert},
+		NextProtos:   []string{"h2", "http/1.1"},
+	})
 	l.url = "https" + strings.TrimPrefix(l.url, "http")
 	return nil
 }

@@ -21,7 +21,11 @@ func (u Up) admitOperator(ctx context.Context, env edges.Env, previous string) (
 	kept, _, err := env.Client.Authenticate(ctx, previous)
 	token = previous
 	if errors.Is(err, events.ErrUnauthenticated) {
-		kept, token, err = env.Client.CreateToken(ctx, client.Token{User: events.Operator, Kind: client.TokenLocal, Name: name})
+		kept, token, err = env.Client.CreateToken(ctx, client.Token{
+			User: events.Operator,
+			Kind: client.TokenLocal,
+			Name: name,
+		})
 	}
 	if err != nil {
 		return "", "", err

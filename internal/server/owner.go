@@ -64,7 +64,8 @@ func runOwner(signals Signals, cfg *config.Config, log *slog.Logger) (*successor
 	defer guard.close()
 
 	if nc.ConnectedClusterName() != "" && cfg.NATS.Replicas < 3 {
-		log.Warn("NATS is a cluster, but new streams will not survive the loss of a node; set nats.replicas = 3", "replicas", cfg.NATS.Replicas)
+		log.Warn("NATS is a cluster, but new streams will not survive the loss of a node; set nats.replicas = 3",
+			"replicas", cfg.NATS.Replicas)
 	}
 	owner, err := startOwner(signals.Stop, nc, ownerSetup{
 		cfg: cfg, roster: roster, log: log, metrics: web.metrics, awake: sleepGuard(log), before: before, guard: guard,
@@ -225,7 +226,10 @@ func (s ownerSetup) fileSettings() runner.FileSettings {
 		dir = filepath.Join(data, "trees")
 	}
 	// Even with nothing tracked, a deleted session's old trees are removed.
-	files.Store = trees.Store{Dir: cmp.Or(workspace.Resolve(dir, []string{dir})[0].Resolved, dir), Limit: int64(o.TreesLimit)}
+	files.Store = trees.Store{
+		Dir:   cmp.Or(workspace.Resolve(dir, []string{dir})[0].Resolved, dir),
+		Limit: int64(o.TreesLimit),
+	}
 	files.Track = o.TrackChanges != "never"
 	files.Always = o.TrackChanges == "always"
 	return files

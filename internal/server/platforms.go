@@ -89,7 +89,12 @@ func openTelegram(cfg *config.Config, log *slog.Logger) (chatPlatform, error) {
 	if err != nil {
 		return nil, err
 	}
-	return telegram.New(telegram.Options{Token: token, APIURL: cfg.Telegram.APIURL, WebhookURL: cfg.Telegram.WebhookURL, Log: log})
+	return telegram.New(telegram.Options{
+		Token:      token,
+		APIURL:     cfg.Telegram.APIURL,
+		WebhookURL: cfg.Telegram.WebhookURL,
+		Log:        log,
+	})
 }
 
 func mountTelegram(env edges.Env, p chatPlatform) {

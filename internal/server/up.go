@@ -219,7 +219,13 @@ func (u Up) listen(before handover) (*listener, error) {
 
 func (u Up) info(url string) connect.Info {
 	options := ClientOptions(u.Config)
-	info := connect.Info{URL: url, Config: u.Config.Path, PID: os.Getpid(), Pool: options.Pool, Commands: u.Config.Commands}
+	info := connect.Info{
+		URL:      url,
+		Config:   u.Config.Path,
+		PID:      os.Getpid(),
+		Pool:     options.Pool,
+		Commands: u.Config.Commands,
+	}
 	info.Limits = options.Limits
 	if u.Config.NATS.URL != "" {
 		info.Servers = u.Config.NATS.Servers()

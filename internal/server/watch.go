@@ -33,7 +33,9 @@ func newWatch(log *slog.Logger, registry prometheus.Registerer) *watch {
 	return &watch{
 		log: log, metrics: m,
 		commits: m.NewHistogram(prometheus.HistogramOpts{
-			Name: "belay_commit_seconds", Help: "Time to store one commit.", Buckets: prometheus.ExponentialBuckets(0.00025, 2, 17),
+			Name:    "belay_commit_seconds",
+			Help:    "Time to store one commit.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 17),
 		}),
 		events:   counter("belay_events_total", "Events stored.", "type"),
 		turns:    counter("belay_turns_total", "Turns ended.", "outcome"),
@@ -50,10 +52,16 @@ func (w *watch) gauges(owner *actors.Owner) {
 	gauge("belay_sessions_held", "Sessions that this owner holds.", func() int { return owner.Status().Sessions })
 	gauge("belay_turns_running", "Turns running on this owner.", func() int { return owner.Status().Turns })
 	gauge("belay_backlog_sessions", "Sessions in the pool whose inbox is not empty.", func() int { n, _ := owner.Backlog(); return n })
-	gauge("belay_unheld_sessions", "Sessions in the pool that have work and no holder.", func() int { _, n := owner.Backlog(); return n })
+	gauge("belay_unheld_sessions",
+		"Sessions in the pool that have work and no holder.", func() int { _, n := owner.Backlog(); return n })
 	gauge("belay_agents_live", "Sessions that have an agent process.", func() int { live, _ := owner.Agents(); return live })
-	gauge("belay_runners", "Runner processes that this owner is attached to.", func() int { return owner.Status().Runners })
-	adoptions := prometheus.CounterOpts{Name: "belay_adoptions_total", Help: "Running turns carried on after another owner."}
+	gauge("belay_runners", "Runner processes that this owner is attached to.", func() int {
+		return owner.Status().Runners
+	})
+	adoptions := prometheus.CounterOpts{
+		Name: "belay_adoptions_total",
+		Help: "Running turns carried on after another owner.",
+	}
 	w.metrics.NewCounterFunc(adoptions, func() float64 { return float64(owner.Status().Adopted) })
 	gauge("belay_agents_waiting", "Sessions waiting for an agent process.", func() int { _, waiting := owner.Agents(); return waiting })
 }

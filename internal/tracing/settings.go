@@ -131,7 +131,8 @@ func (s *Settings) loadLimits() error {
 		}
 		n, err := strconv.Atoi(text)
 		if err != nil || n < 1 || n > 10_000_000 {
-			return fmt.Errorf("%s is %q; give a whole number from 1 to 10000000, and a time in milliseconds", name, text)
+			return fmt.Errorf("%s is %q; give a whole number from 1 to 10000000, and a time in milliseconds",
+				name, text)
 		}
 		if name == timeout {
 			s.timeout = time.Duration(n) * time.Millisecond

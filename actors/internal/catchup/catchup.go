@@ -147,6 +147,10 @@ func after(record []events.Turn, end place) []events.Turn {
 	if !slices.ContainsFunc(rest, func(p events.Part) bool { return p.Kind != events.PartThought }) {
 		return turns
 	}
-	added := events.Turn{Admission: events.Admission{InputID: rest[0].ID}, Parts: rest, Outcome: record[end.turn].Outcome}
+	added := events.Turn{
+		Admission: events.Admission{InputID: rest[0].ID},
+		Parts:     rest,
+		Outcome:   record[end.turn].Outcome,
+	}
 	return append([]events.Turn{added}, turns...)
 }

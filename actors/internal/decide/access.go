@@ -21,7 +21,8 @@ func (m *Machine) checkPool(c events.Command) *events.Error {
 
 func runsAgent(c events.Command) bool {
 	switch c.Kind {
-	case events.KindSubmit, events.KindSteer, events.KindCompress, events.KindRetry, events.KindContinue, events.KindFork:
+	case events.KindSubmit, events.KindSteer, events.KindCompress,
+		events.KindRetry, events.KindContinue, events.KindFork:
 		return true
 	}
 	return c.Kind == events.KindAmend && c.Prompt != nil

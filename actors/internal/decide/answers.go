@@ -63,7 +63,8 @@ func (m *Machine) answer(c events.Command, f Facts) *events.Error {
 func (m *Machine) tooLate(gate string) *events.Error {
 	i := slices.IndexFunc(m.State.Settled, func(r events.Resolution) bool { return r.Gate == gate })
 	if i < 0 {
-		return events.ErrGateClosed.With("gate %q is not open: it was withdrawn, or belongs to an earlier turn", events.Cut(gate, 96))
+		return events.ErrGateClosed.With("gate %q is not open: it was withdrawn, or belongs to an earlier turn",
+			events.Cut(gate, 96))
 	}
 	winner := m.State.Settled[i]
 	winner.Responses = nil

@@ -20,7 +20,9 @@ var kindPattern = regexp.MustCompile(`^[a-z0-9_-]{1,32}$`)
 func ValidKind(kind string) bool { return kindPattern.MatchString(kind) }
 
 func (m *Machine) bound(kind, address string) bool {
-	return slices.ContainsFunc(m.State.Bindings, func(b events.Binding) bool { return b.Kind == kind && b.Address == address })
+	return slices.ContainsFunc(m.State.Bindings, func(b events.Binding) bool {
+		return b.Kind == kind && b.Address == address
+	})
 }
 
 func (m *Machine) addBinding(b events.Binding) {
@@ -39,7 +41,8 @@ func (m *Machine) bind(c events.Command, _ Facts) *events.Error {
 	b := c.Binding
 	switch {
 	case b == nil || !ValidKind(b.Kind) || b.Address == "" || len(b.Address)+len(b.Place) > 2*events.MaxKeyBytes:
-		return events.ErrInvalid.With("a binding needs a kind of edge, and an address of up to %d bytes", events.MaxKeyBytes)
+		return events.ErrInvalid.With("a binding needs a kind of edge, and an address of up to %d bytes",
+			events.MaxKeyBytes)
 	case m.bound(b.Kind, b.Address):
 		return nil
 	case len(m.State.Bindings) >= maxBindings:

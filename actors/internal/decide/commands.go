@@ -128,7 +128,8 @@ func (m *Machine) dispatch(c events.Command, f Facts) *events.Error {
 		return f.RunnerRefusal
 	}
 	if c.Kind == events.KindAnnounce && c.Sent.Before(m.rules.Restored) {
-		return events.ErrStale.With("it was pending in a backup that has been restored, and may have been delivered since")
+		return events.ErrStale.With(
+			"it was pending in a backup that has been restored, and may have been delivered since")
 	}
 	if now := m.State.Settings.Revision; c.Revision != 0 && c.Revision != now {
 		return events.ErrStale.With("the session has changed since revision %d, and is at %d", c.Revision, now)

@@ -103,7 +103,8 @@ func (m *Machine) checkOptions(c events.Command, _ Facts) *events.Error {
 			count++
 		}
 		if id == "" || value == "" || len(id)+len(value) > events.MaxKeyBytes || count > maxOptions {
-			return events.ErrInvalid.With("a session has up to %d options, each a name and a value of up to %d bytes", maxOptions, events.MaxKeyBytes)
+			return events.ErrInvalid.With("a session has up to %d options, each a name and a value of up to %d bytes",
+				maxOptions, events.MaxKeyBytes)
 		}
 		// Until the agent has run, what it offers is unknown, and it will be the judge.
 		if m.State.Agent.Name != "" && !m.switches(*c.Change) {
@@ -111,9 +112,12 @@ func (m *Machine) checkOptions(c events.Command, _ Facts) *events.Error {
 				return refusal
 			}
 		}
-		guarded := slices.ContainsFunc(m.rules.Guarded[agent], func(g string) bool { return strings.EqualFold(g, value) })
+		guarded := slices.ContainsFunc(m.rules.Guarded[agent], func(g string) bool {
+			return strings.EqualFold(g, value)
+		})
 		if id == "model" && guarded && !c.Confirm {
-			return events.ErrUnconfirmed.With("the operator has marked the model %s as guarded; confirm to use it", value)
+			return events.ErrUnconfirmed.With("the operator has marked the model %s as guarded; confirm to use it",
+				value)
 		}
 	}
 	return nil
@@ -178,7 +182,8 @@ func (m *Machine) allowedMCP(c events.Command) []events.MCPRef {
 		}
 		m.emit(events.Notice{
 			Code: "mcp_forbidden",
-			Text: fmt.Sprintf("The MCP server %q was skipped: one that starts a command needs the admin role.", ref.Name),
+			Text: fmt.Sprintf("The MCP server %q was skipped: one that starts a command needs the admin role.",
+				ref.Name),
 		})
 	}
 	return allowed

@@ -43,7 +43,8 @@ func (m *Machine) abandonRewind() {
 	if m.State.Rewinding == nil {
 		return
 	}
-	cause := events.ErrStale.With("A rewind of the files was cut off and will not be finished, so only some may be back.")
+	cause := events.ErrStale.With(
+		"A rewind of the files was cut off and will not be finished, so only some may be back.")
 	m.emit(events.FilesRewound{Admission: m.State.Rewinding.Admission, Cause: cause})
 	m.emit(events.Notice{Code: "rewind_abandoned", Text: cause.Message})
 }

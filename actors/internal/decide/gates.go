@@ -115,9 +115,11 @@ func (m *Machine) budgetQuestion() string {
 	used := m.State.Usage
 	budget := m.State.Settings.Budget
 	if budget.Cost > 0 && used.Cost-m.State.Excused.Cost >= budget.Cost {
-		return fmt.Sprintf("The session has cost %.2f, and its budget is %.2f. Allow as much again?", used.Cost, budget.Cost)
+		return fmt.Sprintf("The session has cost %.2f, and its budget is %.2f. Allow as much again?",
+			used.Cost, budget.Cost)
 	}
-	return fmt.Sprintf("The session has used %d tokens, and its budget is %d. Allow as much again?", used.Tokens(), budget.Tokens)
+	return fmt.Sprintf("The session has used %d tokens, and its budget is %d. Allow as much again?",
+		used.Tokens(), budget.Tokens)
 }
 
 func (m *Machine) open(gate events.Gate) {

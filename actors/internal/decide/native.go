@@ -54,7 +54,8 @@ func (m *Machine) mayStopAgent(f Facts) *events.Error {
 		return refusal
 	}
 	if len(m.State.Background) > 0 {
-		return events.ErrBusy.With("the agent has work in the background; wait for it, or stop it first: %s", m.taskTitles())
+		return events.ErrBusy.With("the agent has work in the background; wait for it, or stop it first: %s",
+			m.taskTitles())
 	}
 	return nil
 }
@@ -80,7 +81,8 @@ func (m *Machine) importSession(c events.Command, f Facts) *events.Error {
 	count := m.copyUngated(events.KindImport, c.By, f.Record.Missing)
 	m.emit(events.Notice{
 		Code: "imported",
-		Text: fmt.Sprintf("%s brought in %s from %s's session %s.", c.By, ungatedTurns(count), m.State.Spec.Agent, c.Target),
+		Text: fmt.Sprintf("%s brought in %s from %s's session %s.",
+			c.By, ungatedTurns(count), m.State.Spec.Agent, c.Target),
 	})
 	m.emit(events.TurnsImported{Count: count, By: c.By})
 	return nil
@@ -92,14 +94,22 @@ func (m *Machine) handToTerminal(c events.Command, f Facts) *events.Error {
 	}
 	switch {
 	case f.Record.ID == "":
-		return events.ErrInvalid.With("%s does not have this conversation yet; send it a prompt first", m.State.Spec.Agent)
+		return events.ErrInvalid.With("%s does not have this conversation yet; send it a prompt first",
+			m.State.Spec.Agent)
 	case f.Record.Err != nil:
 		return events.ErrAgentFailed.Wrap(f.Record.Err)
 	}
 	count := m.copyUngated(events.KindNative, c.By, f.Record.Missing)
-	native := events.Native{ID: events.AdmissionID(m.State.ID, c.InputID), By: c.By, Last: events.Cut(f.Record.Mark, 1<<10)}
+	native := events.Native{
+		ID:   events.AdmissionID(m.State.ID, c.InputID),
+		By:   c.By,
+		Last: events.Cut(f.Record.Mark, 1<<10),
+	}
 	m.emit(events.NativeOpened{Native: native})
-	m.emit(events.Notice{Code: "native", Text: m.NativeWait() + ", outside Belay's gates. Prompts wait until it is back."})
+	m.emit(events.Notice{
+		Code: "native",
+		Text: m.NativeWait() + ", outside Belay's gates. Prompts wait until it is back.",
+	})
 	m.emit(events.TurnsImported{Count: count, By: c.By})
 	return nil
 }

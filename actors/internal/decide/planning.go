@@ -10,7 +10,10 @@ func (m *Machine) enterPlanning() {
 		return
 	}
 	m.emit(events.PlanningChanged{Planning: true})
-	m.emit(events.Notice{Code: "plan_mode", Text: "The agent has entered plan mode, and will show its plan for approval."})
+	m.emit(events.Notice{
+		Code: "plan_mode",
+		Text: "The agent has entered plan mode, and will show its plan for approval.",
+	})
 }
 
 // endPlanning follows an answer, and ends plan mode if that approved the agent's

@@ -26,7 +26,8 @@ func (m *Machine) quiet() *events.Error {
 // current refuses a command whose sender had not seen the latest turn.
 func (m *Machine) current(c events.Command) *events.Error {
 	if c.Generation != m.State.Generation {
-		return events.ErrStale.With("the %s was meant for turn %d, and the session is at turn %d", c.Kind, c.Generation, m.State.Generation)
+		return events.ErrStale.With("the %s was meant for turn %d, and the session is at turn %d",
+			c.Kind, c.Generation, m.State.Generation)
 	}
 	return nil
 }
@@ -88,7 +89,8 @@ func (m *Machine) retry(c events.Command, f Facts) *events.Error {
 		return events.ErrInvalid.With("there is no prompt to retry")
 	}
 	if f.Context[0].Admission.Kind == events.KindUnprompted {
-		return events.ErrInvalid.With("the agent began the last turn by itself, so it has no prompt to retry; undo it first")
+		return events.ErrInvalid.With(
+			"the agent began the last turn by itself, so it has no prompt to retry; undo it first")
 	}
 	if refusal := m.checkYes(c); refusal != nil {
 		return refusal
@@ -134,7 +136,13 @@ func (m *Machine) delete(c events.Command, f Facts) *events.Error {
 	if c.Reason != "" {
 		cause.Message += ": " + events.Cut(c.Reason, 512)
 	}
-	m.emit(events.SessionDeleted{Pool: m.State.Spec.Pool, Cause: *cause, By: c.By, Receipt: &receipt, Kept: f.Record.Kept})
+	m.emit(events.SessionDeleted{
+		Pool:    m.State.Spec.Pool,
+		Cause:   *cause,
+		By:      c.By,
+		Receipt: &receipt,
+		Kept:    f.Record.Kept,
+	})
 	return nil
 }
 

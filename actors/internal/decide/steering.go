@@ -98,7 +98,10 @@ func (m *Machine) closeOffer() {
 	}
 	const doubt = "the turn ended before the agent said whether it had taken the message"
 	m.joinTurn(*a, events.Failed, events.ErrAgentFailed.With(doubt))
-	m.emit(events.Notice{Code: "steer_in_doubt", Text: "What " + a.By.String() + " added is not sent again: " + doubt + "."})
+	m.emit(events.Notice{
+		Code: "steer_in_doubt",
+		Text: "What " + a.By.String() + " added is not sent again: " + doubt + ".",
+	})
 }
 
 var errOffered = events.ErrStale.With("that message is being added to the running turn")

@@ -13,7 +13,9 @@ import (
 
 // logInWithKey reports whether an agent that lacked a login has taken the key in its environment.
 func (a *agent) logInWithKey(ctx context.Context) bool {
-	hasKey := slices.ContainsFunc(a.quirks.keyVariables, func(name string) bool { return a.config.Program.Env[name] != "" })
+	hasKey := slices.ContainsFunc(a.quirks.keyVariables, func(name string) bool {
+		return a.config.Program.Env[name] != ""
+	})
 	return hasKey && a.conn.Call(ctx, "authenticate", object{"methodId": "api-key"}, nil) == nil
 }
 
@@ -25,7 +27,8 @@ func (a *agent) checkTrust(ctx context.Context) {
 		_, err := os.Stat(filepath.Join(a.launch.Workspace, name))
 		return err == nil
 	}
-	if !a.quirks.folderTrust || a.config.Mode == "" || len(a.launch.MCP) == 0 && !exists("GEMINI.md") && !exists(".gemini") {
+	if !a.quirks.folderTrust || a.config.Mode == "" ||
+		len(a.launch.MCP) == 0 && !exists("GEMINI.md") && !exists(".gemini") {
 		return
 	}
 	const looser = "autoEdit"

@@ -93,7 +93,11 @@ func spawn(config Config, launch agents.Launch) (*agent, error) {
 	}
 	a.life, a.end = context.WithCancelCause(context.Background())
 	output := agents.Paced(process.Stdout, launch.Host)
-	a.conn = jsonrpc.New(output, process.Stdin, jsonrpc.Options{Handle: a.receive, Junk: a.junk, MaxLine: config.MaxLine})
+	a.conn = jsonrpc.New(output, process.Stdin, jsonrpc.Options{
+		Handle:  a.receive,
+		Junk:    a.junk,
+		MaxLine: config.MaxLine,
+	})
 	go func() {
 		defer close(a.logged)
 		_, _ = io.Copy(&a.log, process.Stderr) // The log is only for error messages.

@@ -19,7 +19,8 @@ func (a *agent) refuseUnsafeCommand(prompt events.Prompt) error {
 	if !isCommand || prompt.Literal || len(words) == 0 || !slices.Contains(a.quirks.unsafeCommands, words[0]) {
 		return nil
 	}
-	return events.ErrUnsupported.With("/%s was not sent to %s, since it could then act without Belay's approvals", words[0], a.config.Name)
+	return events.ErrUnsupported.With("/%s was not sent to %s, since it could then act without Belay's approvals",
+		words[0], a.config.Name)
 }
 
 // turnAllowAllOff comes before each prompt, since the agent's own settings may turn it on.

@@ -85,7 +85,8 @@ func (a *agent) whereabouts(file events.Attachment, path string, err error) stri
 	if err == nil {
 		return attached.Note(file, path)
 	}
-	note := fmt.Sprintf("The attachment %q was left out, because it cannot be put in the workspace: %v.", file.Name, err)
+	note := fmt.Sprintf("The attachment %q was left out, because it cannot be put in the workspace: %v.",
+		file.Name, err)
 	a.notice("attachment_skipped", "%s", note)
 	return note
 }

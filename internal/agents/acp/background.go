@@ -136,7 +136,8 @@ func (a *agent) updateTask(u toolUpdate) bool {
 		how = "has failed"
 	}
 	output := lastBytes(strings.TrimSpace(a.secrets.hide(cmp.Or(c.streamed, c.Output))), taskOutputBytes)
-	a.notice("background_ended", "%s", strings.TrimSpace("In the background, "+events.Cut(c.label(), 200)+" "+how+".\n"+output))
+	a.notice("background_ended", "%s",
+		strings.TrimSpace("In the background, "+events.Cut(c.label(), 200)+" "+how+".\n"+output))
 	delete(a.background.calls, c.ID)
 	a.tasksChanged()
 	return true

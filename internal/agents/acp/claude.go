@@ -52,7 +52,10 @@ func (a *agent) claudeMessage(params json.RawMessage) {
 		a.background.listed = nil
 		for _, task := range m.Tasks {
 			if !task.Ambient {
-				a.background.listed = append(a.background.listed, events.Task{ID: task.ID, Title: cmp.Or(task.Description, task.ID)})
+				a.background.listed = append(a.background.listed, events.Task{
+					ID:    task.ID,
+					Title: cmp.Or(task.Description, task.ID),
+				})
 			}
 		}
 		a.tasksChanged()
@@ -70,7 +73,11 @@ func (a *agent) claudeResult(m claudeMessage) {
 	t.signs.broken = m.IsError
 	t.signs.complaint = events.Cut(a.secrets.hide(m.Result), tailBytes)
 	used := m.Usage
-	a.reportUsage(events.Usage{InputTokens: used.Input, OutputTokens: used.Output, CachedTokens: used.CacheRead + used.CacheWrite})
+	a.reportUsage(events.Usage{
+		InputTokens:  used.Input,
+		OutputTokens: used.Output,
+		CachedTokens: used.CacheRead + used.CacheWrite,
+	})
 }
 
 // claudeResponse has the fields of the results of Claude Code's tools for timers.

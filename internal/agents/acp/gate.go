@@ -177,7 +177,8 @@ func (a *agent) askPermission(r *jsonrpc.Request) error {
 			return allow, true
 		}
 		if verdict.Verdict == events.Allow {
-			a.notice("allow_once_missing", "%s offers no way to allow this call just once, so it was rejected.", a.config.Name)
+			a.notice("allow_once_missing", "%s offers no way to allow this call just once, so it was rejected.",
+				a.config.Name)
 		}
 		t.mu.Lock()
 		t.denials = append(t.denials, denial{tool, verdict})

@@ -128,7 +128,8 @@ func (a *agent) applyOptions(ctx context.Context, wanted map[string]string) erro
 			continue
 		}
 		if !offered {
-			a.notice("option_ignored", "%s has no option %q that can be chosen here, so it was ignored.", a.config.Name, id)
+			a.notice("option_ignored", "%s has no option %q that can be chosen here, so it was ignored.",
+				a.config.Name, id)
 		} else if err := a.setOption(ctx, o, value); err != nil {
 			return err
 		}

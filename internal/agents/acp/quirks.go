@@ -51,9 +51,18 @@ type quirks struct {
 func quirksOf(name string) quirks {
 	switch path.Base(name) {
 	case "claude-agent-acp", "claude-code-acp":
-		return quirks{tokensPerTurn: true, readsMentions: true, claudeMessages: true, unsafeCommands: []string{"remote-control", "rc"}}
+		return quirks{
+			tokensPerTurn:  true,
+			readsMentions:  true,
+			claudeMessages: true,
+			unsafeCommands: []string{"remote-control", "rc"},
+		}
 	case "codex-acp":
-		return quirks{tokensPerTurn: true, contextIsLastRequest: true, keyVariables: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}}
+		return quirks{
+			tokensPerTurn:        true,
+			contextIsLastRequest: true,
+			keyVariables:         []string{"CODEX_API_KEY", "OPENAI_API_KEY"},
+		}
 	case "gemini-cli":
 		return quirks{
 			tokensPerTurn: true, minuteFiles: true, modeInText: true, titleIsCommand: true, nameInID: true,

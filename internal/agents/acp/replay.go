@@ -167,7 +167,8 @@ func (r *replay) result(limit int) ([]events.Turn, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.room < 0 {
-		return nil, events.ErrTooLarge.With("the session's history is past the limit of %d bytes (limits.turn_output)", limit)
+		return nil, events.ErrTooLarge.With("the session's history is past the limit of %d bytes (limits.turn_output)",
+			limit)
 	}
 	r.endMessage()
 	var turns []events.Turn

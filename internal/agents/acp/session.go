@@ -118,7 +118,8 @@ func (a *agent) initialize(ctx context.Context) error {
 		a.quirks = quirksOf(r.AgentInfo.Name)
 	})
 	if err == nil && a.about.ProtocolVersion != protocolVersion {
-		return fmt.Errorf("it speaks version %d of ACP, and Belay speaks version %d", a.about.ProtocolVersion, protocolVersion)
+		return fmt.Errorf("it speaks version %d of ACP, and Belay speaks version %d",
+			a.about.ProtocolVersion, protocolVersion)
 	}
 	return err
 }
@@ -135,7 +136,8 @@ func (a *agent) create(ctx context.Context, servers []object) error {
 	switch {
 	case refused && len(servers) > 0 && !needsLogin(err):
 		if err = a.create(ctx, []object{}); err == nil {
-			a.notice("mcp_skipped", "%s would not start with the session's MCP servers, and runs without them: %s", a.config.Name, detail(refusal))
+			a.notice("mcp_skipped", "%s would not start with the session's MCP servers, and runs without them: %s",
+				a.config.Name, detail(refusal))
 		}
 	case err == nil && a.sessionID == "":
 		return errors.New("it gave the new session no id")
@@ -230,11 +232,22 @@ func (a *agent) mcpServers() []object {
 	for _, s := range a.launch.MCP {
 		switch {
 		case s.Transport == "stdio" && len(s.Command) > 0:
-			servers = append(servers, object{"name": s.Name, "command": s.Command[0], "args": s.Command[1:], "env": pairs(s.Env)})
+			servers = append(servers, object{
+				"name":    s.Name,
+				"command": s.Command[0],
+				"args":    s.Command[1:],
+				"env":     pairs(s.Env),
+			})
 		case s.Transport == "http" && can.HTTP, s.Transport == "sse" && can.SSE:
-			servers = append(servers, object{"type": s.Transport, "name": s.Name, "url": s.URL, "headers": pairs(s.Headers)})
+			servers = append(servers, object{
+				"type":    s.Transport,
+				"name":    s.Name,
+				"url":     s.URL,
+				"headers": pairs(s.Headers),
+			})
 		default:
-			text := fmt.Sprintf("The MCP server %q was skipped: %s cannot reach it over %s.", s.Name, a.config.Name, s.Transport)
+			text := fmt.Sprintf("The MCP server %q was skipped: %s cannot reach it over %s.",
+				s.Name, a.config.Name, s.Transport)
 			a.emit(events.Notice{Code: "mcp_skipped", Text: text})
 		}
 	}

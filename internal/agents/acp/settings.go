@@ -73,7 +73,11 @@ func (s *settings) read(r sessionResult) {
 	if r.Models != nil {
 		s.model = &option{Option: events.Option{ID: "model", Name: "Model", Current: r.Models.CurrentModelID}}
 		for _, m := range r.Models.AvailableModels {
-			s.model.Choices = append(s.model.Choices, events.Choice{ID: m.ModelID, Label: cmp.Or(m.Name, m.ModelID), Description: m.Description})
+			s.model.Choices = append(s.model.Choices, events.Choice{
+				ID:          m.ModelID,
+				Label:       cmp.Or(m.Name, m.ModelID),
+				Description: m.Description,
+			})
 		}
 	}
 	if r.ConfigOptions == nil {

@@ -188,7 +188,8 @@ func (d driver) Terminal(workspace, id string) (events.TerminalProgram, error) {
 			"Belay knows no terminal program for %s; an agent's terminal key names one", d.config.Name)
 	}
 	if strings.HasPrefix(id, "-") {
-		return events.TerminalProgram{}, events.ErrInvalid.With("the agent's session id %q would be read as an option", id)
+		return events.TerminalProgram{}, events.ErrInvalid.With("the agent's session id %q would be read as an option",
+			id)
 	}
 	program := d.config.Program
 	program.Command = nil

@@ -30,7 +30,8 @@ func (c *toolCall) findPaths(key string, value any) {
 			c.findPaths(key, item)
 		}
 	case string:
-		if pathKey.MatchString(key) || moveKey.MatchString(key) && slices.Contains([]string{"move", "edit", "delete"}, c.Kind) {
+		if pathKey.MatchString(key) ||
+			moveKey.MatchString(key) && slices.Contains([]string{"move", "edit", "delete"}, c.Kind) {
 			c.addPath(v)
 		} else if strings.Contains(v, "*** Begin Patch") {
 			for _, m := range patchFile.FindAllStringSubmatch(v, -1) {

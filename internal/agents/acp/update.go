@@ -143,7 +143,11 @@ func (a *agent) updateSettings(u update) bool {
 		a.commands = []events.AgentCommand{}
 		for _, c := range u.AvailableCommands {
 			if !slices.Contains(a.quirks.unsafeCommands, c.Name) {
-				a.commands = append(a.commands, events.AgentCommand{Name: c.Name, Description: c.Description, Hint: c.Input.Hint})
+				a.commands = append(a.commands, events.AgentCommand{
+					Name:        c.Name,
+					Description: c.Description,
+					Hint:        c.Input.Hint,
+				})
 			}
 		}
 	default:

@@ -8,7 +8,11 @@ type tokens struct {
 }
 
 func (t tokens) usage() events.Usage {
-	u := events.Usage{InputTokens: t.InputTokens, OutputTokens: t.OutputTokens, CachedTokens: t.CachedReadTokens + t.CachedWriteTokens}
+	u := events.Usage{
+		InputTokens:  t.InputTokens,
+		OutputTokens: t.OutputTokens,
+		CachedTokens: t.CachedReadTokens + t.CachedWriteTokens,
+	}
 	// Agents differ on whether the cache is part of the input, and thoughts of
 	// the output. The total settles it.
 	if extra := t.TotalTokens - u.Tokens(); extra > 0 {

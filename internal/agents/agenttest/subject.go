@@ -100,7 +100,8 @@ func (t *trial) carryOn(err error) {
 func (t *trial) checkStream(r *Running) {
 	t.Helper()
 	if got := r.Complete().Reply(); got != t.Stream.Want {
-		t.Fatalf("the reply is %.200q (%d bytes), want %.200q (%d bytes)", got, len(got), t.Stream.Want, len(t.Stream.Want))
+		t.Fatalf("the reply is %.200q (%d bytes), want %.200q (%d bytes)",
+			got, len(got), t.Stream.Want, len(t.Stream.Want))
 	}
 }
 

@@ -127,7 +127,8 @@ func (t *trial) hang() *Running {
 	r := t.prompt(t.Hang)
 	r.Await("a sign of life", func(turn events.Turn) bool {
 		return slices.ContainsFunc(turn.Parts, func(p events.Part) bool {
-			return p.Kind == events.PartText || p.Kind == events.PartThought || p.Tool != nil && p.Tool.Status == events.ToolRunning
+			return p.Kind == events.PartText || p.Kind == events.PartThought ||
+				p.Tool != nil && p.Tool.Status == events.ToolRunning
 		})
 	})
 	return r

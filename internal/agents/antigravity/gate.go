@@ -213,7 +213,10 @@ func (t *turn) delivered(ctx context.Context, c *card, s step) error {
 	t.replaced = 0
 	c.gate.Delivered()
 	if err := t.clearPrompt(ctx, s); err != nil {
-		notice := events.Notice{Code: "tmux_failed", Text: "The verdict was delivered, but agy's terminal may still show its prompt: " + err.Error()}
+		notice := events.Notice{
+			Code: "tmux_failed",
+			Text: "The verdict was delivered, but agy's terminal may still show its prompt: " + err.Error(),
+		}
 		if err := t.host.Emit(notice); err != nil {
 			return err
 		}
@@ -222,7 +225,8 @@ func (t *turn) delivered(ctx context.Context, c *card, s step) error {
 	case v.Expired:
 		return events.ErrDenied.With("agy's request was %s", v)
 	case v.Verdict == events.Deny && v.Reason != "":
-		t.reasons = append(t.reasons, fmt.Sprintf("(The request for %q was denied, because: %s)", events.Cut(s.caption(), 256), v.Reason))
+		t.reasons = append(t.reasons, fmt.Sprintf("(The request for %q was denied, because: %s)",
+			events.Cut(s.caption(), 256), v.Reason))
 	}
 	return nil
 }

@@ -80,7 +80,11 @@ func (r *reporter) planned(s step, seen *shown) error {
 			events.Chunk{Kind: events.PartText, ID: s.at.id() + "_final", Text: s.text()})
 	}
 	u := s.Metadata.ModelUsage
-	usage := events.Usage{InputTokens: int64(u.InputTokens), OutputTokens: int64(u.OutputTokens), CachedTokens: int64(u.CacheReadTokens)}
+	usage := events.Usage{
+		InputTokens:  int64(u.InputTokens),
+		OutputTokens: int64(u.OutputTokens),
+		CachedTokens: int64(u.CacheReadTokens),
+	}
 	if s.over() && usage.Tokens() > 0 {
 		news = append(news, events.UsageAdded{Usage: usage})
 	}

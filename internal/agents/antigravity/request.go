@@ -90,7 +90,11 @@ func (s *step) ask() agents.Request {
 	_ = json.Unmarshal([]byte(s.Metadata.ToolCall.ArgumentsJSON), &args) // Without them, each takes one choice.
 	var r agents.Request
 	for i, q := range s.RequestedInteraction.AskQuestion.Questions {
-		question := events.Question{Text: q.Question, WriteIn: true, Multiple: q.IsMultiSelect || i < len(args.Questions) && args.Questions[i].Multiple}
+		question := events.Question{
+			Text:     q.Question,
+			WriteIn:  true,
+			Multiple: q.IsMultiSelect || i < len(args.Questions) && args.Questions[i].Multiple,
+		}
 		for _, option := range q.Options {
 			question.Choices = append(question.Choices, events.Choice{ID: option.ID, Label: option.Text})
 		}

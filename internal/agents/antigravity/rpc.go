@@ -85,7 +85,8 @@ func (c *client) post(ctx context.Context, method, contentType string, body []by
 	_ = json.Unmarshal(text, &fault) // Not every refusal is JSON.
 	message := cmp.Or(fault.Message, strings.TrimSpace(string(text)))
 	if resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
-		return nil, events.ErrAgentLogin.With("agy refused the token (%s); it must be the one that agy was given with --csrf_token", message)
+		return nil, events.ErrAgentLogin.With(
+			"agy refused the token (%s); it must be the one that agy was given with --csrf_token", message)
 	}
 	return nil, &refusal{method, message, resp.StatusCode}
 }

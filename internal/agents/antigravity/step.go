@@ -114,7 +114,8 @@ func (s *step) text() string {
 
 // closes is reliable only for a step that was read: the stream strips tool calls.
 func (s *step) closes() bool {
-	return s.planner() && s.Status == "DONE" && strings.TrimSpace(s.text()) != "" && len(s.PlannerResponse.ToolCalls) == 0
+	return s.planner() && s.Status == "DONE" &&
+		strings.TrimSpace(s.text()) != "" && len(s.PlannerResponse.ToolCalls) == 0
 }
 
 // fault is what a failed step says of itself, in a field whose shape is unknown.
@@ -132,9 +133,13 @@ func (s *step) tool() events.Tool {
 	m := s.Metadata
 	run := s.RunCommand
 	t := events.Tool{
-		ID: s.at.id(), Name: cmp.Or(m.ToolCall.Name, strings.ToLower(s.Type)), Kind: cmp.Or(toolKinds[s.Type], "other"),
-		Command: cmp.Or(run.CommandLine, run.ProposedCommandLine), Input: cmp.Or(m.ToolCall.ArgumentsJSON, string(s.body)),
-		Output: run.CombinedOutput.Full, Status: events.ToolRunning,
+		ID:      s.at.id(),
+		Name:    cmp.Or(m.ToolCall.Name, strings.ToLower(s.Type)),
+		Kind:    cmp.Or(toolKinds[s.Type], "other"),
+		Command: cmp.Or(run.CommandLine, run.ProposedCommandLine),
+		Input:   cmp.Or(m.ToolCall.ArgumentsJSON, string(s.body)),
+		Output:  run.CombinedOutput.Full,
+		Status:  events.ToolRunning,
 	}
 	var body struct {
 		AbsolutePathURI, DirectoryPathURI string

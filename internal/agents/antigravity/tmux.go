@@ -54,12 +54,14 @@ func showsPrompt(screen, caption string) bool {
 	const above, below = 8, 16
 	lines := strings.Split(strings.TrimSpace(screen), "\n")
 	for i, line := range slices.Backward(lines) {
-		if len(lines)-i > below || strings.Contains(line, "? for shortcuts") || strings.Contains(line, "esc to cancel") {
+		if len(lines)-i > below || strings.Contains(line, "? for shortcuts") ||
+			strings.Contains(line, "esc to cancel") {
 			return false
 		}
 		if firstEntry.MatchString(line) {
 			want := words(caption)
-			return len(want) > 0 && strings.Contains(" "+strings.Join(words(strings.Join(lines[max(i-above, 0):i], " ")), " ")+" ", " "+strings.Join(want, " ")+" ")
+			shown := words(strings.Join(lines[max(i-above, 0):i], " "))
+			return len(want) > 0 && strings.Contains(" "+strings.Join(shown, " ")+" ", " "+strings.Join(want, " ")+" ")
 		}
 	}
 	return false

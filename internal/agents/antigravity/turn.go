@@ -30,7 +30,13 @@ type turn struct {
 }
 
 func (a *agent) newTurn(before []step) *turn {
-	return &turn{agent: a, reporter: newReporter(a.host, before), bridge: newBridge(), base: len(before), watched: map[string]bool{}}
+	return &turn{
+		agent:    a,
+		reporter: newReporter(a.host, before),
+		bridge:   newBridge(),
+		base:     len(before),
+		watched:  map[string]bool{},
+	}
 }
 
 // lasted keeps the time when a condition began, and says how long it has held.

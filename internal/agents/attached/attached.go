@@ -94,7 +94,8 @@ func Restore(ctx context.Context, launch agents.Launch, file events.Attachment) 
 
 // Note tells a model where a file is.
 func Note(file events.Attachment, path string) string {
-	return fmt.Sprintf("[The attached file %q (%s, %d bytes) is at %s]", file.Name, file.MediaType, file.Blob.Size, path)
+	return fmt.Sprintf("[The attached file %q (%s, %d bytes) is at %s]",
+		file.Name, file.MediaType, file.Blob.Size, path)
 }
 
 func makeFolders(root *os.Root, dirs []string) error {

@@ -141,8 +141,10 @@ func (t *turn) presentImage(a events.Attachment, data []byte) (file, error) {
 
 func unshown(a events.Attachment, why string) file {
 	return file{
-		block:  llm.Block{Text: fmt.Sprintf("[The attached file %q (%s) cannot be shown to you.]", a.Name, a.MediaType)},
-		notice: events.Notice{Code: "attachments_ignored", Text: fmt.Sprintf("The model was not given %q. %s", a.Name, why)},
+		block: llm.Block{Text: fmt.Sprintf("[The attached file %q (%s) cannot be shown to you.]",
+			a.Name, a.MediaType)},
+		notice: events.Notice{Code: "attachments_ignored", Text: fmt.Sprintf("The model was not given %q. %s",
+			a.Name, why)},
 	}
 }
 

@@ -127,7 +127,8 @@ func (t *turn) call(ctx context.Context, try func() (llm.Reply, error)) (llm.Rep
 		case attempt == maxAttempts:
 			return fail(events.ErrAgentFailed, "the model %s failed %d times: %s", t.model, attempt, said)
 		case refusal.RetryAfter > maxWait:
-			return fail(events.ErrAgentFailed, "the model's server takes no request for %s: %s", refusal.RetryAfter.Round(time.Second), said)
+			return fail(events.ErrAgentFailed, "the model's server takes no request for %s: %s",
+				refusal.RetryAfter.Round(time.Second), said)
 		}
 		wait := backoff.Next()
 		if refusal.RetryAfter > 0 {

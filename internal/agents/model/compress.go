@@ -68,7 +68,8 @@ func (t *turn) shorten(ctx context.Context) (bool, error) {
 	for _, m := range before.Messages[:len(before.Messages)-1] {
 		if slices.ContainsFunc(m.Blocks, func(b llm.Block) bool { return b.Kind == llm.Result && len(b.Text) > len(elided) }) {
 			t.remember(memo{Is: memoElided})
-			t.notice("results_dropped", "The turn has filled the model's context, so its older tool results are no longer sent.")
+			t.notice("results_dropped",
+				"The turn has filled the model's context, so its older tool results are no longer sent.")
 			return true, t.err
 		}
 	}

@@ -145,7 +145,8 @@ func (t *turn) choose(options map[string]string) (err error) {
 	pick := func(id, name, preset string, allowed []string) string {
 		option := events.Option{ID: id, Name: name, Current: cmp.Or(options[id], preset)}
 		if len(allowed) > 0 && !slices.Contains(allowed, option.Current) {
-			err = events.ErrUnsupported.With("the %s cannot be %q; choose one of %s", id, option.Current, strings.Join(allowed, ", "))
+			err = events.ErrUnsupported.With("the %s cannot be %q; choose one of %s",
+				id, option.Current, strings.Join(allowed, ", "))
 			option.Current = preset
 		}
 		for _, value := range allowed {

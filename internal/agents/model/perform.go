@@ -117,7 +117,9 @@ func (t *turn) attempt(ctx context.Context, call tools.Call) error {
 		t.conclude(tool, "", errNotRun)
 		return err
 	}
-	output, err := call.Run(ctx, func(text string) { t.emit(events.Chunk{Kind: events.PartTool, ID: tool.ID, Text: text}) })
+	output, err := call.Run(ctx, func(text string) {
+		t.emit(events.Chunk{Kind: events.PartTool, ID: tool.ID, Text: text})
+	})
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("the turn was stopped during this call, which may have taken effect in part")
 	}

@@ -145,7 +145,11 @@ func toolRemedies(said string, list []llm.Tool) []remedy {
 	if place < 0 || place >= len(list) {
 		return nil
 	}
-	return []remedy{{change: noTool, value: digest(list[place]), told: "The tool " + list[place].Name + " is left out."}}
+	return []remedy{{
+		change: noTool,
+		value:  digest(list[place]),
+		told:   "The tool " + list[place].Name + " is left out.",
+	}}
 }
 
 // withoutLatestResults withholds the results that r ends with.

@@ -50,7 +50,10 @@ func (a *agent) newTurn(ctx context.Context, asked agents.Turn, box *tools.Box) 
 		return nil, err
 	}
 	t.window = cmp.Or(a.Models[t.model].ContextSize, a.ContextSize)
-	t.state.Turn = &events.Turn{Generation: asked.Generation, Admission: events.Admission{Kind: asked.Kind, Prompt: asked.Prompt}}
+	t.state.Turn = &events.Turn{
+		Generation: asked.Generation,
+		Admission:  events.Admission{Kind: asked.Kind, Prompt: asked.Prompt},
+	}
 	if asked.Resume != nil {
 		t.takeUp(*asked.Resume)
 	}
@@ -106,7 +109,8 @@ func (t *turn) run(ctx context.Context) error {
 			return err
 		}
 		if t.rounds >= t.MaxRounds && len(reply.Calls) > 0 {
-			return fmt.Errorf("the model was still calling tools after %d rounds, which is the agent's max_rounds", t.rounds)
+			return fmt.Errorf("the model was still calling tools after %d rounds, which is the agent's max_rounds",
+				t.rounds)
 		} else if t.rounds >= t.MaxRounds {
 			return nil
 		}
@@ -115,7 +119,10 @@ func (t *turn) run(ctx context.Context) error {
 			return err
 		}
 		for _, prompt := range steers {
-			t.state.Turn.Parts = append(t.state.Turn.Parts, events.Part{Kind: events.PartSteer, Steer: &events.Admission{Prompt: prompt}})
+			t.state.Turn.Parts = append(t.state.Turn.Parts, events.Part{
+				Kind:  events.PartSteer,
+				Steer: &events.Admission{Prompt: prompt},
+			})
 		}
 		if err := t.admit(ctx, steers...); err != nil {
 			return err
@@ -143,7 +150,8 @@ func (t *turn) connect(ctx context.Context) {
 			servers = append(servers, tools.Server{MCPServer: server})
 		}
 	} else if len(t.launch.MCP) > 0 && len(t.history) == 0 {
-		t.notice("mcp_unavailable", `The editor's MCP servers are not used, since the agent's tools do not include "editor_mcp".`)
+		t.notice("mcp_unavailable",
+			`The editor's MCP servers are not used, since the agent's tools do not include "editor_mcp".`)
 	}
 	for _, err := range t.box.Connect(ctx, servers) {
 		if ctx.Err() == nil {

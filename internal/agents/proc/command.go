@@ -62,7 +62,13 @@ func resolve(program agents.Program, workspace string, args []string) (command, 
 	}
 	plain := sandbox.Command{Path: cmd.Path, Dir: cmd.Dir, Args: cmd.Args, Env: cmd.Env}
 	confined, err := program.Sandbox.Wrap(plain, cmd.Args[:len(cmd.Args)-len(args)]...)
-	return command{Path: confined.Path, Dir: confined.Dir, Args: confined.Args, Env: confined.Env, masks: confined.Masks}, err
+	return command{
+		Path:  confined.Path,
+		Dir:   confined.Dir,
+		Args:  confined.Args,
+		Env:   confined.Env,
+		masks: confined.Masks,
+	}, err
 }
 
 func checkWorkspace(workspace string) (string, error) {

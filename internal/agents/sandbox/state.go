@@ -29,12 +29,14 @@ func StateOf(agent string, variable func(string) string) State {
 	}
 	switch agent {
 	case "claude":
-		add(folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json CLAUDE.md agents commands hooks local plugins skills")
+		add(folder("CLAUDE_CONFIG_DIR", ".claude"),
+			"settings.json CLAUDE.md agents commands hooks local plugins skills")
 	case "codex":
 		add(folder("CODEX_HOME", ".codex"), "config.toml AGENTS.md hooks.json packages plugins prompts rules")
 	case "gemini", "antigravity":
 		home := cmp.Or(variable("GEMINI_CLI_HOME"), variable("HOME"))
-		add(filepath.Join(home, ".gemini"), "settings.json trustedFolders.json .env GEMINI.md commands extensions policies")
+		add(filepath.Join(home, ".gemini"),
+			"settings.json trustedFolders.json .env GEMINI.md commands extensions policies")
 	case "opencode":
 		xdg("opencode")
 		if dir := folder("XDG_CONFIG_HOME", ".config"); filepath.IsAbs(dir) {

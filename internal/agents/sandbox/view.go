@@ -79,7 +79,8 @@ func (v *view) openWorkspace() error {
 		return fmt.Errorf("the workspace %s does not exist", v.workspace)
 	case !at.plain():
 		// A session is given a real path, so somebody has put this link in the folder's place.
-		return fmt.Errorf("the workspace %s now leads to %s; move the session to the folder that you mean", v.workspace, at.real)
+		return fmt.Errorf("the workspace %s now leads to %s; move the session to the folder that you mean",
+			v.workspace, at.real)
 	}
 	v.rules[v.workspace] = writable
 	v.openRepository()
@@ -114,7 +115,8 @@ func (v *view) open(path string, a access) (place, error) {
 
 func (v *view) checkLinks(path string, at place) error {
 	if link := v.changeable(at); link != "" {
-		return fmt.Errorf("%s is reached by the symlink %s, which the agent could replace; use its real path, %s", path, link, at.real)
+		return fmt.Errorf("%s is reached by the symlink %s, which the agent could replace; use its real path, %s",
+			path, link, at.real)
 	}
 	return nil
 }
@@ -231,7 +233,9 @@ func (v *view) exposeNeeds(c Command, programs, needs []string) {
 
 // searchPath is where Belay finds git, bwrap and the agents that have no sandbox.
 func searchPath() []string {
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir)
+	})
 }
 
 // protectPrograms keeps the agent from changing what Belay runs outside the sandbox.

@@ -46,7 +46,8 @@ func (w *Watch) Wait(done <-chan struct{}) error {
 		for _, file := range w.files {
 			was, _ := file.Stat() // it is open
 			if now, err := os.Lstat(file.Name()); err != nil || !os.SameFile(was, now) {
-				return fmt.Errorf("a stop by Belay: %s was replaced or removed, which its sandbox could not hide", file.Name())
+				return fmt.Errorf("a stop by Belay: %s was replaced or removed, which its sandbox could not hide",
+					file.Name())
 			}
 		}
 	}

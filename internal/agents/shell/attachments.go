@@ -20,7 +20,8 @@ func (a *agent) place(ctx context.Context, files []events.Attachment) (map[strin
 		if err != nil {
 			return nil, fmt.Errorf("cannot give the command the attachment %q: %w", file.Name, err)
 		}
-		text := fmt.Sprintf("The attachment %q is at %s, which the command has as $%s.", file.Name, variables[name], name)
+		text := fmt.Sprintf("The attachment %q is at %s, which the command has as $%s.",
+			file.Name, variables[name], name)
 		if err := a.launch.Host.Emit(events.Notice{Code: "attachment_placed", Text: text}); err != nil {
 			return nil, err
 		}

@@ -97,7 +97,13 @@ func (a *agent) Run(ctx context.Context, turn agents.Turn) error {
 	defer cancel(nil)
 	defer context.AfterFunc(a.life, func() { cancel(errClosed) })()
 
-	tool := events.Tool{ID: fmt.Sprintf("shell-%d", turn.Generation), Name: "shell", Kind: "execute", Title: text, Command: text}
+	tool := events.Tool{
+		ID:      fmt.Sprintf("shell-%d", turn.Generation),
+		Name:    "shell",
+		Kind:    "execute",
+		Title:   text,
+		Command: text,
+	}
 	err = a.permit(ctx, tool)
 	if err == nil {
 		err = a.execute(ctx, tool, files)

@@ -53,7 +53,8 @@ func Parse(text string, open []events.Gate) Result {
 			}
 			return Result{Hint: notAnswered + Hint(gate)}
 		}
-		if readPermission(rest, events.Gate{Kind: events.GatePermission}).Meant() || bareChoice.MatchString(normal(rest)) {
+		if readPermission(rest, events.Gate{Kind: events.GatePermission}).Meant() ||
+			bareChoice.MatchString(normal(rest)) {
 			return Result{Problem: events.ErrGateClosed.With("the gate %s is not open", id)}
 		}
 		// Whatever this is, it names another gate and so must not settle these.

@@ -63,7 +63,8 @@ func checkResponse(q events.Question, r events.Response) error {
 	}
 	switch {
 	case r.Text != "" && !writable(q):
-		return events.ErrInvalid.With("%s takes only its own choices; give a label or a number from 1 to %d", quote(q.Text), len(q.Choices))
+		return events.ErrInvalid.With("%s takes only its own choices; give a label or a number from 1 to %d",
+			quote(q.Text), len(q.Choices))
 	case !q.Multiple && (len(r.Choices) > 1 || len(r.Choices) == 1 && r.Text != ""):
 		return events.ErrInvalid.With("%s takes only one answer", quote(q.Text))
 	}

@@ -180,5 +180,6 @@ func noChoice(q events.Question, text string) error {
 }
 
 func miscount(gate events.Gate, got int) error {
-	return events.ErrInvalid.With("the gate %s needs one answer for each question: %d, not %d", gate.ID, len(gate.Questions), got)
+	return events.ErrInvalid.With("the gate %s needs one answer for each question: %d, not %d",
+		gate.ID, len(gate.Questions), got)
 }

@@ -14,7 +14,9 @@ func hidesCode(name string, args []word) bool {
 	case interpreters.MatchString(name):
 		return runsInline(args)
 	case slices.Contains([]string{"awk", "gawk", "mawk", "nawk"}, name):
-		return slices.ContainsFunc(args, func(arg word) bool { return awkActs.MatchString(arg.text) || isStandardInput(arg) })
+		return slices.ContainsFunc(args, func(arg word) bool {
+			return awkActs.MatchString(arg.text) || isStandardInput(arg)
+		})
 	case name == "sed" || name == "gsed":
 		return !sedOnlyFilters(args)
 	case name == "git":

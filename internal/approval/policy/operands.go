@@ -119,7 +119,9 @@ func Named(tool events.Tool) (paths, globs []string) {
 
 // plausible reports whether a file could have such a name.
 func plausible(text string) bool {
-	return len(text) < 4096 && !slices.ContainsFunc(strings.Split(text, "/"), func(part string) bool { return len(part) > 255 })
+	return len(text) < 4096 && !slices.ContainsFunc(strings.Split(text, "/"), func(part string) bool {
+		return len(part) > 255
+	})
 }
 
 // joinRaw does not clean, which would misread ".." after a symlink.

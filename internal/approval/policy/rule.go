@@ -52,7 +52,8 @@ func (r Rule) Check() error {
 		return fmt.Errorf("path is %q, which is not a valid glob; close each [ and {", r.Path)
 	}
 	if _, ok := readPattern(r.Command); r.Command != "" && !ok {
-		return fmt.Errorf(`command is %q; write one simple command, with * only as its last word, like "git diff *"`, r.Command)
+		return fmt.Errorf(`command is %q; write one simple command, with * only as its last word, like "git diff *"`,
+			r.Command)
 	}
 	return r.check()
 }
@@ -174,5 +175,7 @@ func (p Policy) coversPaths(rule Rule, r Request) bool {
 		return true
 	}
 	glob := p.anchor(rule.Path, r.Workspace)
-	return len(r.Paths) > 0 && !slices.ContainsFunc(r.Paths, func(path Path) bool { return !match(glob, path.Resolved) })
+	return len(r.Paths) > 0 && !slices.ContainsFunc(r.Paths, func(path Path) bool {
+		return !match(glob, path.Resolved)
+	})
 }

@@ -149,7 +149,8 @@ func (p Policy) Lapsed(r Request) string {
 			senders := rule.senders()
 			i := slices.IndexFunc(identities, func(identity string) bool { return !slices.Contains(senders, identity) })
 			if slices.Contains(senders, r.Prompters[i]) {
-				return fmt.Sprintf("%s is for an earlier %s, and not for %s", rule.label(), r.Prompters[i], identities[i])
+				return fmt.Sprintf("%s is for an earlier %s, and not for %s",
+					rule.label(), r.Prompters[i], identities[i])
 			}
 			return fmt.Sprintf("%s is not for %s, whose words are in this turn too", rule.label(), identities[i])
 		}

@@ -34,7 +34,8 @@ func (w word) hidden() bool {
 		return w.unknown
 	}
 	folder, last := path.Split(w.text)
-	return globbing.MatchString(folder) || strings.Contains(w.text, "{") || strings.HasPrefix(last, ".") || strings.HasPrefix(last, "[")
+	return globbing.MatchString(folder) || strings.Contains(w.text, "{") ||
+		strings.HasPrefix(last, ".") || strings.HasPrefix(last, "[")
 }
 
 var globbing = regexp.MustCompile(`(?s)[*?]|\[.*\]|\{.*(,|\.\.).*\}`)

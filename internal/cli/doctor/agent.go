@@ -31,7 +31,11 @@ func checkAgent(ctx context.Context, name string, driver agents.Driver, prompt b
 		defer agent.Close()
 		if prompt {
 			good = "starts and answers"
-			err = agent.Run(ctx, agents.Turn{Generation: 1, Kind: events.KindSubmit, Prompt: events.Prompt{Text: "Reply with the word ok."}})
+			err = agent.Run(ctx, agents.Turn{
+				Generation: 1,
+				Kind:       events.KindSubmit,
+				Prompt:     events.Prompt{Text: "Reply with the word ok."},
+			})
 		}
 	}
 	switch {

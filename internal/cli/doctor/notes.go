@@ -27,7 +27,12 @@ func folderNotes(cfg *config.Config) []Finding {
 		return nil
 	}
 	if _, err := (workspace.Roots{Allowed: cfg.Owner.Workspaces}).Check(here, events.Admin); err != nil {
-		return []Finding{{Check: "workspace", OK: true, Note: true, Detail: "Here, `belay run` needs --workspace: " + err.Error()}}
+		return []Finding{{
+			Check:  "workspace",
+			OK:     true,
+			Note:   true,
+			Detail: "Here, `belay run` needs --workspace: " + err.Error(),
+		}}
 	}
 	return nil
 }
@@ -46,8 +51,12 @@ func agentNotes(name string, roster server.Roster) []Finding {
 
 // describeEnvironment gives names, and never values.
 func describeEnvironment(agent string, env map[string]string) string {
-	passed := slices.DeleteFunc(slices.Sorted(maps.Keys(env)), func(name string) bool { return os.Getenv(name) != env[name] })
-	stripped := slices.DeleteFunc(proc.Stripped(env, notable...), func(name string) bool { return strings.HasPrefix(name, "BELAY_") })
+	passed := slices.DeleteFunc(slices.Sorted(maps.Keys(env)), func(name string) bool {
+		return os.Getenv(name) != env[name]
+	})
+	stripped := slices.DeleteFunc(proc.Stripped(env, notable...), func(name string) bool {
+		return strings.HasPrefix(name, "BELAY_")
+	})
 	var sentences []string
 	if len(passed) > 0 {
 		sentences = append(sentences, fmt.Sprintf("It gets %s.", strings.Join(passed, ", ")))

@@ -43,7 +43,8 @@ func proveSandbox(ctx context.Context, check string, p *sandbox.Policy) Finding 
 	}
 	if len(proof.Breaches) > 0 {
 		err := errors.New("it does not hold: a probe could " + strings.Join(proof.Breaches, ", "))
-		return finding(check, "", err, "look at sandbox_read and sandbox_write, and see that bwrap on PATH is bubblewrap")
+		return finding(check, "", err,
+			"look at sandbox_read and sandbox_write, and see that bwrap on PATH is bubblewrap")
 	}
 	f := Finding{Check: check, OK: true}
 	f.Detail = fmt.Sprintf("holds: a probe wrote in its workspace, and could not write outside it, open a hidden file (%s tried), "+

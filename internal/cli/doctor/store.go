@@ -28,10 +28,12 @@ func checkStore(ctx context.Context, cfg *config.Config, dataDir string) Finding
 	if cfg.NATS.URL != "" {
 		nc, err := connect.Configured(cfg.NATS.Servers(), "belay doctor")
 		if err != nil {
-			return finding("store", "", err, "check that NATS is running, and the url, user, password and TLS files in [nats]")
+			return finding("store", "", err,
+				"check that NATS is running, and the url, user, password and TLS files in [nats]")
 		}
 		defer nc.Close()
-		return checkRunning(ctx, cfg, nc, "", "start an owner, which creates the streams; JetStream must be on, with most of its nodes up")
+		return checkRunning(ctx, cfg, nc, "",
+			"start an owner, which creates the streams; JetStream must be on, with most of its nodes up")
 	}
 	const mend = "restart `belay up`, and read what it prints"
 	nc, info, err := connect.Local(dataDir)

@@ -85,7 +85,8 @@ func (a *Asker) Sync() {
 	}
 	switch {
 	case len(a.gates) > 1:
-		a.r.Note(Faint, fmt.Sprintf("%d gates are open, so name the one that you mean: `allow %s`.", len(a.gates), a.gates[0].ID))
+		a.r.Note(Faint, fmt.Sprintf("%d gates are open, so name the one that you mean: `allow %s`.",
+			len(a.gates), a.gates[0].ID))
 	case len(a.gates[0].Questions) > 1:
 		a.r.Note(Faint, "Answer each in turn, with a number, a label or your own words. `skip` passes over one.")
 	default:
@@ -146,7 +147,8 @@ func (a *Asker) Prompt() {
 		label += " " + a.gates[0].ID
 	}
 	if g := a.gates[0]; len(a.gates) == 1 && len(g.Questions) > 1 {
-		label = fmt.Sprintf("(%d of %d) %s", len(a.replies)+1, len(g.Questions), describe.Brief(g.Questions[len(a.replies)].Text, 60))
+		label = fmt.Sprintf("(%d of %d) %s",
+			len(a.replies)+1, len(g.Questions), describe.Brief(g.Questions[len(a.replies)].Text, 60))
 	}
 	a.r.endLine(a.r.Notes)
 	a.r.Notes.write(a.r.Notes.Paint(Bold, label+"> "))

@@ -41,7 +41,11 @@ type Output struct {
 func NewOutput(w io.Writer) Output {
 	f, ok := w.(*os.File)
 	terminal := ok && term.IsTerminal(int(f.Fd()))
-	return Output{W: w, Terminal: terminal, Colour: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && enableColour(f)}
+	return Output{
+		W:        w,
+		Terminal: terminal,
+		Colour:   terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && enableColour(f),
+	}
 }
 
 // Paint makes text safe, and styles it.

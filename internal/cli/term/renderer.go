@@ -121,7 +121,8 @@ func (r *Renderer) sessionEvent(e events.Event, state *events.State) {
 		r.Note(Faint, "· waiting: "+b.Reason)
 	case events.InputSettled:
 		if b.Receipt.Outcome != events.Completed && (r.Verbose || b.Receipt.Kind == events.KindSubmit) {
-			r.Note(Faint, fmt.Sprintf("· the %s %q %s", b.Receipt.Kind, b.Receipt.InputID, describe.Ending(b.Receipt.Outcome, b.Receipt.Reason)))
+			r.Note(Faint, fmt.Sprintf("· the %s %q %s",
+				b.Receipt.Kind, b.Receipt.InputID, describe.Ending(b.Receipt.Outcome, b.Receipt.Reason)))
 		}
 	case events.TurnLost:
 		r.lost(b.Generation, b.Leftovers)

@@ -9,7 +9,8 @@ import (
 func enableColour(f *os.File) bool {
 	var mode uint32
 	console := windows.Handle(f.Fd())
-	return windows.GetConsoleMode(console, &mode) == nil && windows.SetConsoleMode(console, mode|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING) == nil
+	return windows.GetConsoleMode(console, &mode) == nil &&
+		windows.SetConsoleMode(console, mode|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING) == nil
 }
 
 func foreground(*os.File) bool { return true }

@@ -119,7 +119,8 @@ func (r *Renderer) started(turn events.Turn) {
 		return
 	}
 	r.Note(Plain, "")
-	r.Note(Faint, fmt.Sprintf("── turn %d · %s · %s", turn.Generation, turn.Admission.By, turn.Started.Local().Format(time.DateTime)))
+	r.Note(Faint, fmt.Sprintf("── turn %d · %s · %s",
+		turn.Generation, turn.Admission.By, turn.Started.Local().Format(time.DateTime)))
 	r.prompt(turn.Admission)
 }
 
@@ -197,8 +198,11 @@ func (r *Renderer) say(text string, fresh bool) {
 			r.turn.replied += len(between)
 			if r.exact() {
 				r.Reply.write(between)
-			} else if r.endLine(r.Reply); r.turn.spoke {
-				r.Reply.write("\n")
+			} else {
+				r.endLine(r.Reply)
+				if r.turn.spoke {
+					r.Reply.write("\n")
+				}
 			}
 		}
 	}

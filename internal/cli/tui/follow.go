@@ -122,7 +122,9 @@ func wholeGates(ctx context.Context, s *client.Session, gates []events.Gate) (wh
 func (m *model) addTurns(turns []events.Turn) {
 	for _, turn := range turns {
 		clear(m.calls.live)
-		at, found := slices.BinarySearchFunc(m.turns, turn.Generation, func(t shownTurn, g uint64) int { return int(t.Generation) - int(g) })
+		at, found := slices.BinarySearchFunc(m.turns, turn.Generation, func(t shownTurn, g uint64) int {
+			return int(t.Generation) - int(g)
+		})
 		if !found {
 			m.turns = slices.Insert(m.turns, at, shownTurn{Turn: turn})
 		}

@@ -26,7 +26,9 @@ type goneCard struct {
 func (s *seen) redraw(showing []events.Gate, now *events.State, me events.Principal) {
 	for _, gate := range showing {
 		_, open := now.Gate(gate.ID)
-		own := slices.ContainsFunc(now.Closed, func(c events.ClosedGate) bool { return c.Gate.ID == gate.ID && typed.ClosedBy(c, me) })
+		own := slices.ContainsFunc(now.Closed, func(c events.ClosedGate) bool {
+			return c.Gate.ID == gate.ID && typed.ClosedBy(c, me)
+		})
 		if !open && !own {
 			s.gone = append(s.gone, goneCard{gate, time.Now()})
 		}

@@ -65,7 +65,13 @@ func (m *model) send() tea.Cmd {
 			_, err = s.Control(m.ctx, events.Command{Kind: events.KindAnswer, InputID: id, Answer: parsed.Answer})
 			return res, err
 		}
-		res, isCommand, err := m.Registry.Handle(m.ctx, commands.Request{Client: m.Client, Session: s, InputID: id, Text: text, Defaults: m.Defaults})
+		res, isCommand, err := m.Registry.Handle(m.ctx, commands.Request{
+			Client:   m.Client,
+			Session:  s,
+			InputID:  id,
+			Text:     text,
+			Defaults: m.Defaults,
+		})
 		if !isCommand {
 			res.Submit = &client.Input{ID: id, Text: text, Files: files}
 		}

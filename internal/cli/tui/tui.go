@@ -38,7 +38,14 @@ type Options struct {
 func Run(ctx context.Context, o Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	m := &model{Options: o, ctx: ctx, input: textarea.New(), transcript: viewport.New(), leave: func() {}, sent: make(chan struct{})}
+	m := &model{
+		Options:    o,
+		ctx:        ctx,
+		input:      textarea.New(),
+		transcript: viewport.New(),
+		leave:      func() {},
+		sent:       make(chan struct{}),
+	}
 	close(m.sent)
 	m.history.path = o.History
 	if err := m.history.load(); err != nil {

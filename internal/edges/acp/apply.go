@@ -105,7 +105,8 @@ func (w *window) showMissed(u client.Update, before *events.State) {
 	if len(u.Missed) > 0 && u.Missed[0].Started {
 		w.closeTools()
 		if first := u.Missed[0].Turn.Generation; first > before.Generation+1 {
-			w.say(fmt.Sprintf("Turns %d to %d passed while the link was down. Open the session again to read them.", before.Generation+1, first-1))
+			w.say(fmt.Sprintf("Turns %d to %d passed while the link was down. Open the session again to read them.",
+				before.Generation+1, first-1))
 		}
 	}
 	for _, m := range u.Missed {

@@ -109,7 +109,10 @@ func (e *editor) fork(c *call) (object, error) {
 	a.setup = &events.Command{Kind: events.KindOpen}
 	if !e.worksIn(child.Summary(), a.cwd) {
 		// Nobody else is in the fork yet, so it may go where the editor is.
-		a.setup = &events.Command{Kind: events.KindConfigure, Change: &events.Change{Workspace: e.cfg.Paths.toOwner(a.cwd)}}
+		a.setup = &events.Command{
+			Kind:   events.KindConfigure,
+			Change: &events.Change{Workspace: e.cfg.Paths.toOwner(a.cwd)},
+		}
 	}
 	return nil, e.attach(a, child)
 }

@@ -209,7 +209,9 @@ func (w *window) ask(c *card, method string, result any, params func() object) (
 		if err = c.ctx.Err(); err == nil {
 			p := params()
 			p["sessionId"] = w.id
-			c.request, forget, err = w.editor.conn.Start(w.editor.ctx, method, p, func(r json.RawMessage, _ error) { responses <- r })
+			c.request, forget, err = w.editor.conn.Start(w.editor.ctx, method, p, func(r json.RawMessage, _ error) {
+				responses <- r
+			})
 		}
 	})
 	if err != nil {

@@ -79,7 +79,12 @@ func (w *window) handleCommand(p *prompt, in *client.Input) (res commands.Result
 	}
 	w.locked(func() { p.command = true })
 	res, err = persist(p.ctx, func() (res commands.Result, err error) {
-		res, isCommand, err = w.editor.registry.Handle(p.ctx, commands.Request{Client: w.editor.belay, Session: w.session, InputID: in.ID, Text: in.Text})
+		res, isCommand, err = w.editor.registry.Handle(p.ctx, commands.Request{
+			Client:  w.editor.belay,
+			Session: w.session,
+			InputID: in.ID,
+			Text:    in.Text,
+		})
 		return res, err
 	})
 	if res.Submit != nil {

@@ -57,7 +57,8 @@ func (e *editor) input(blocks []block) (in client.Input, err error) {
 				f.Data, err = decode(b.Resource.Blob)
 			}
 		default:
-			return in, invalid("block %d of the prompt is of the unknown type %q, or lacks its uri", i+1, events.Cut(b.Type, 64))
+			return in, invalid("block %d of the prompt is of the unknown type %q, or lacks its uri",
+				i+1, events.Cut(b.Type, 64))
 		}
 		if err != nil {
 			return in, invalid("block %d of the prompt is not base64: %v", i+1, err)
@@ -69,7 +70,8 @@ func (e *editor) input(blocks []block) (in client.Input, err error) {
 	}
 	in.Text = text.String()
 	if limit := e.belay.Limits().Attachments; len(in.Files) > limit {
-		return in, events.ErrTooLarge.With("the prompt has %d attachments; the limit is %d (limits.attachments)", len(in.Files), limit)
+		return in, events.ErrTooLarge.With("the prompt has %d attachments; the limit is %d (limits.attachments)",
+			len(in.Files), limit)
 	}
 	return in, nil
 }

@@ -45,7 +45,8 @@ func refusal(err error, more object) *jsonrpc.Error {
 		data["code"] = coded.Code
 	}
 	switch data["code"] {
-	case events.ErrInvalid.Code, events.ErrTooLarge.Code, events.ErrConflict.Code, events.ErrWorkspace.Code, events.ErrUnsupported.Code:
+	case events.ErrInvalid.Code, events.ErrTooLarge.Code, events.ErrConflict.Code,
+		events.ErrWorkspace.Code, events.ErrUnsupported.Code:
 		r.Code = jsonrpc.CodeInvalidParams
 	case events.ErrUnavailable.Code:
 		if !strings.Contains(r.Message, "belay up") {

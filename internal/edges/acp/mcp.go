@@ -15,7 +15,12 @@ type mcpServer struct {
 
 func (e *editor) mcpServers(given []mcpServer) (servers []events.MCPServer, err error) {
 	for _, g := range given {
-		s := events.MCPServer{Name: g.Name, Transport: cmp.Or(g.Type, "stdio"), Env: pairs(g.Env), Headers: pairs(g.Headers)}
+		s := events.MCPServer{
+			Name:      g.Name,
+			Transport: cmp.Or(g.Type, "stdio"),
+			Env:       pairs(g.Env),
+			Headers:   pairs(g.Headers),
+		}
 		switch {
 		case g.Name != "" && s.Transport == "stdio" && g.Command != "":
 			for _, word := range append([]string{g.Command}, g.Args...) {
@@ -24,7 +29,8 @@ func (e *editor) mcpServers(given []mcpServer) (servers []events.MCPServer, err 
 		case g.Name != "" && (s.Transport == "http" || s.Transport == "sse") && g.URL != "":
 			s.URL = g.URL
 		default:
-			return nil, invalid("the MCP server %q needs a name, and a command or an http or sse URL", events.Cut(g.Name, 128))
+			return nil, invalid("the MCP server %q needs a name, and a command or an http or sse URL",
+				events.Cut(g.Name, 128))
 		}
 		servers = append(servers, s)
 	}

@@ -33,8 +33,16 @@ type told struct {
 // settings is the body of a response that opens a window.
 func (w *window) settings(s *events.State) object {
 	all := w.settingUpdates(s)
-	w.told = told{state: s, updates: map[string]object{"current_mode_update": all["current_mode_update"], "config_option_update": all["config_option_update"]}}
-	about := object{"sessionId": s.ID, "agent": s.Spec.Agent, "workspace": s.Settings.Workspace, "creator": s.Spec.Creator.String()}
+	w.told = told{state: s, updates: map[string]object{
+		"current_mode_update":  all["current_mode_update"],
+		"config_option_update": all["config_option_update"],
+	}}
+	about := object{
+		"sessionId": s.ID,
+		"agent":     s.Spec.Agent,
+		"workspace": s.Settings.Workspace,
+		"creator":   s.Spec.Creator.String(),
+	}
 	if s.Spec.Fork != nil {
 		about["forkedFrom"] = s.Spec.Fork.Session
 	}
@@ -84,7 +92,14 @@ func modeOf(s *events.State) string { return string(cmp.Or(s.Settings.Mode, even
 
 // configOptions has the mode, and the agent's options once it has run and named them.
 func configOptions(s *events.State) []object {
-	list := []object{{"id": optionMode, "name": "Mode", "category": "mode", "type": "select", "currentValue": modeOf(s), "options": choices("value", modes)}}
+	list := []object{{
+		"id":           optionMode,
+		"name":         "Mode",
+		"category":     "mode",
+		"type":         "select",
+		"currentValue": modeOf(s),
+		"options":      choices("value", modes),
+	}}
 	options := s.Agent.Options
 	if !slices.ContainsFunc(options, func(o events.Option) bool { return o.ID == optionModel }) {
 		options = append([]events.Option{{ID: optionModel, Name: "Model"}}, options...)
@@ -97,7 +112,13 @@ func configOptions(s *events.State) []object {
 		if !slices.ContainsFunc(o.Choices, func(c events.Choice) bool { return c.ID == current }) {
 			o.Choices = append([]events.Choice{{ID: current}}, o.Choices...)
 		}
-		option := object{"id": o.ID, "name": cmp.Or(o.Name, o.ID), "type": "select", "currentValue": current, "options": choices("value", o.Choices)}
+		option := object{
+			"id":           o.ID,
+			"name":         cmp.Or(o.Name, o.ID),
+			"type":         "select",
+			"currentValue": current,
+			"options":      choices("value", o.Choices),
+		}
 		if o.ID == optionModel {
 			option["category"] = "model"
 		}
@@ -147,7 +168,9 @@ func (w *window) set(c *call, id, value string) (*events.State, error) {
 	}
 	known := id == optionMode || id == optionModel
 	w.locked(func() {
-		known = known || w.state != nil && slices.ContainsFunc(w.state.Agent.Options, func(o events.Option) bool { return o.ID == id })
+		known = known || w.state != nil && slices.ContainsFunc(w.state.Agent.Options, func(o events.Option) bool {
+			return o.ID == id
+		})
 	})
 	command := events.Command{Kind: events.KindConfigure, Change: &events.Change{Options: map[string]string{id: value}}}
 	switch mode := events.Mode(value); {

@@ -116,7 +116,12 @@ func (w *window) conclude(p *prompt, r events.Receipt) {
 }
 
 func tokens(u events.Usage) object {
-	return object{"totalTokens": u.Tokens(), "inputTokens": u.InputTokens, "outputTokens": u.OutputTokens, "cachedReadTokens": u.CachedTokens}
+	return object{
+		"totalTokens":      u.Tokens(),
+		"inputTokens":      u.InputTokens,
+		"outputTokens":     u.OutputTokens,
+		"cachedReadTokens": u.CachedTokens,
+	}
 }
 
 // abandon answers a cancelled prompt whose ending has not come.

@@ -51,7 +51,15 @@ type window struct {
 }
 
 func newWindow(e *editor, id string, s *client.Session) *window {
-	w := &window{editor: e, id: id, session: s, pause: func() {}, own: map[string]standing{}, sent: map[string]bool{}, cards: map[string]*card{}}
+	w := &window{
+		editor:  e,
+		id:      id,
+		session: s,
+		pause:   func() {},
+		own:     map[string]standing{},
+		sent:    map[string]bool{},
+		cards:   map[string]*card{},
+	}
 	w.ctx, w.cancel = context.WithCancel(e.present)
 	return w
 }

@@ -52,7 +52,8 @@ func parseEntry(text string) (entry, error) {
 		address = "http://" + text
 	}
 	u, err := ParseURL(address)
-	if err != nil || u.RawQuery != "" || u.User != nil || strings.Contains(strings.TrimPrefix(u.Host, "*.")+u.Path, "*") {
+	if err != nil || u.RawQuery != "" || u.User != nil ||
+		strings.Contains(strings.TrimPrefix(u.Host, "*.")+u.Path, "*") {
 		const examples = `"https://example.com/replies", "*.example.com", "10.0.0.5:8080" or "10.0.0.0/8"`
 		return entry{}, fmt.Errorf("%q will not do; write entries like %s", text, examples)
 	}

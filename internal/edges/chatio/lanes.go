@@ -39,7 +39,11 @@ type Lanes struct {
 // NewLanes returns lanes and the context that the connection should use.
 // The caller must call Close.
 func NewLanes(ctx context.Context) (*Lanes, context.Context) {
-	l := &Lanes{pending: make(chan struct{}, maxPending), running: make(chan struct{}, maxRunning), last: map[string]chan struct{}{}}
+	l := &Lanes{
+		pending: make(chan struct{}, maxPending),
+		running: make(chan struct{}, maxRunning),
+		last:    map[string]chan struct{}{},
+	}
 	l.ctx, l.fail = context.WithCancelCause(ctx)
 	return l, l.ctx
 }

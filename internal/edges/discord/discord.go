@@ -57,7 +57,11 @@ func New(opts Options) (*Platform, error) {
 	}
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	opts.IdentifyGap = cmp.Or(opts.IdentifyGap, 5*time.Second)
-	return &Platform{opts: opts, base: chatio.BaseURL(opts.APIURL, "https://discord.com", "/api/v10"), http: chatio.NewClient()}, nil
+	return &Platform{
+		opts: opts,
+		base: chatio.BaseURL(opts.APIURL, "https://discord.com", "/api/v10"),
+		http: chatio.NewClient(),
+	}, nil
 }
 
 // Traits implements [chat.Platform]. The pace keeps within a channel's five writes in five seconds.
@@ -95,12 +99,14 @@ func (p *Platform) application(ctx context.Context) (app application, err error)
 	return app, err
 }
 
-var errNoIntent = fmt.Errorf("%w: turn on Message Content Intent on the Bot page of Discord's developer portal", chat.ErrRejected)
+var errNoIntent = fmt.Errorf("%w: turn on Message Content Intent on the Bot page of Discord's developer portal",
+	chat.ErrRejected)
 
 // refusedToken marks the error after which listening again cannot help.
 func refusedToken(err error) error {
 	if answer, ok := errors.AsType[*apiError](err); ok && answer.Status == http.StatusUnauthorized {
-		return fmt.Errorf("%w: Discord does not know the token; reset it on the Bot page of the developer portal", chat.ErrRejected)
+		return fmt.Errorf("%w: Discord does not know the token; reset it on the Bot page of the developer portal",
+			chat.ErrRejected)
 	}
 	return err
 }

@@ -40,7 +40,8 @@ func (l *listener) route(f frame) (handle func(context.Context) error, lanes []s
 			return func(ctx context.Context) error { return l.deleted(ctx, d) }, []string{d.Channel}
 		}
 	case "INTERACTION_CREATE":
-		if json.Unmarshal(f.Data, &i) == nil && slices.Contains([]int{commandUsed, componentPressed, formSubmitted}, i.Type) {
+		if json.Unmarshal(f.Data, &i) == nil &&
+			slices.Contains([]int{commandUsed, componentPressed, formSubmitted}, i.Type) {
 			return func(ctx context.Context) error { return l.interact(ctx, i) }, []string{i.Channel}
 		}
 	}

@@ -73,7 +73,8 @@ type connection struct {
 	awaiting atomic.Bool // a heartbeat is not yet acknowledged
 }
 
-// connect serves one connection, and returns the session to go on with. Its error is nil when Discord asks for a new one.
+// connect serves one connection, and returns the session to go on with.
+// Its error is nil when Discord asks for a new one.
 func (l *listener) connect(ctx context.Context, s session) (_ session, err error) {
 	address := s.URL
 	if s.ID == "" {

@@ -60,7 +60,9 @@ func (l *listener) changed(ctx context.Context, after uint64) (places []chat.Pla
 		var channels []channel
 		var active struct{ Threads []channel }
 		for path, out := range map[string]any{"/channels": &channels, "/threads/active": &active} {
-			err := chatio.Patiently(ctx, func() error { return l.call(ctx, http.MethodGet, "/guilds/"+guild.ID+path, nil, out) })
+			err := chatio.Patiently(ctx, func() error {
+				return l.call(ctx, http.MethodGet, "/guilds/"+guild.ID+path, nil, out)
+			})
 			if unlessGone(err) != nil {
 				return nil, err
 			}

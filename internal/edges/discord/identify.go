@@ -65,7 +65,8 @@ func (l *listener) awaitIdentify(ctx context.Context) (string, error) {
 			return gateway.URL, nil
 		}
 		if wait > l.opts.IdentifyGap {
-			l.opts.Log.Warn("waiting to connect, because the bot has started many sessions today", "wait", wait, "remaining", gateway.Budget.Remaining)
+			l.opts.Log.Warn("waiting to connect, because the bot has started many sessions today",
+				"wait", wait, "remaining", gateway.Budget.Remaining)
 		}
 		if err := retry.Sleep(ctx, wait); err != nil {
 			return "", err

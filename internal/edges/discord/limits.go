@@ -18,7 +18,8 @@ type limits struct {
 	until map[string]time.Time
 }
 
-// routeOf names the bucket that a request counts against: its method, and its path as far as the first id and one word more.
+// routeOf names the bucket that a request counts against: its method,
+// and its path as far as the first id and one word more.
 func routeOf(method, path string) string {
 	path, _, _ = strings.Cut(path, "?")
 	parts := strings.Split(path, "/")

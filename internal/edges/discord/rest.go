@@ -54,7 +54,8 @@ type apiError struct {
 }
 
 func (e *apiError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("Discord answered %d, code %d: %s %s", e.Status, e.Code, e.Message, []byte(e.Details)))
+	return strings.TrimSpace(fmt.Sprintf("Discord answered %d, code %d: %s %s",
+		e.Status, e.Code, e.Message, []byte(e.Details)))
 }
 
 func (e *apiError) Unwrap() error {

@@ -41,7 +41,8 @@ func (p *Platform) Rights(ctx context.Context, chats []string) (problems []strin
 			}
 		}
 		if len(missing) > 0 {
-			problems = append(problems, fmt.Sprintf("in the server %q, the bot lacks %s; add that to its role", g.Name, strings.Join(missing, ", ")))
+			problems = append(problems, fmt.Sprintf("in the server %q, the bot lacks %s; add that to its role",
+				g.Name, strings.Join(missing, ", ")))
 		}
 	}
 	for _, id := range chats {

@@ -40,7 +40,12 @@ func payload(c chat.Content) object {
 		}
 		rows = append(rows, object{"type": 1, "components": buttons})
 	}
-	return object{"content": c.Text, "components": rows, "flags": flagNoEmbeds, "allowed_mentions": object{"parse": []string{}}}
+	return object{
+		"content":          c.Text,
+		"components":       rows,
+		"flags":            flagNoEmbeds,
+		"allowed_mentions": object{"parse": []string{}},
+	}
 }
 
 func withNonce(body object, once chat.Once) object {
@@ -53,7 +58,9 @@ func withNonce(body object, once chat.Once) object {
 
 // Post implements [chat.Platform].
 func (p *Platform) Post(ctx context.Context, to chat.Place, once chat.Once, c chat.Content) (string, error) {
-	id, err := p.findSent(ctx, to, once, func(m message) bool { return strings.TrimSpace(m.Content) == strings.TrimSpace(c.Text) })
+	id, err := p.findSent(ctx, to, once, func(m message) bool {
+		return strings.TrimSpace(m.Content) == strings.TrimSpace(c.Text)
+	})
 	if id != "" || err != nil {
 		return id, err
 	}
@@ -80,7 +87,9 @@ func (p *Platform) Edit(ctx context.Context, in chat.Place, id string, c chat.Co
 func (p *Platform) Upload(ctx context.Context, to chat.Place, once chat.Once, f chat.File) error {
 	name := cmp.Or(f.Name, "file")
 	mark := "File " + once.Key
-	id, err := p.findSent(ctx, to, once, func(m message) bool { return len(m.Attachments) == 1 && m.Attachments[0].Description == mark })
+	id, err := p.findSent(ctx, to, once, func(m message) bool {
+		return len(m.Attachments) == 1 && m.Attachments[0].Description == mark
+	})
 	if id != "" || err != nil {
 		return err
 	}
@@ -106,7 +115,9 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, once chat.Once, f 
 
 // findSent returns the id of the bot's message that an earlier call with this key
 // made, if any. It looks only when the nonce may have been forgotten.
-func (p *Platform) findSent(ctx context.Context, in chat.Place, once chat.Once, matches func(message) bool) (string, error) {
+func (p *Platform) findSent(
+	ctx context.Context, in chat.Place, once chat.Once, matches func(message) bool,
+) (string, error) {
 	if once.Since.IsZero() || time.Since(once.Since) < nonceLife {
 		return "", nil
 	}

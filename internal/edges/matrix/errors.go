@@ -85,7 +85,8 @@ func inDoubt(err error) error {
 // refusedToken marks the error after which listening again cannot help.
 func refusedToken(err error) error {
 	if status(err) == http.StatusUnauthorized {
-		return fmt.Errorf("%w: the homeserver does not know the token; sign the bot in again for a new one", chat.ErrRejected)
+		return fmt.Errorf("%w: the homeserver does not know the token; sign the bot in again for a new one",
+			chat.ErrRejected)
 	}
 	return err
 }

@@ -93,7 +93,9 @@ func (b bot) lookUp(ctx context.Context, room id.RoomID, eventID id.EventID) (*e
 }
 
 // related yields the events that have a relation to one, newest first.
-func (b bot) related(ctx context.Context, room id.RoomID, to id.EventID, kind event.RelationType) iter.Seq2[*event.Event, error] {
+func (b bot) related(
+	ctx context.Context, room id.RoomID, to id.EventID, kind event.RelationType,
+) iter.Seq2[*event.Event, error] {
 	return func(yield func(*event.Event, error) bool) {
 		request := mautrix.ReqGetRelations{RelationType: kind, Dir: mautrix.DirectionBackward, Limit: relationsPage}
 		for {

@@ -17,7 +17,8 @@ func describeEvent(e *event.Event) (words, unreadable string) {
 		return "", "a sticker"
 	case event.EventEncrypted.Type:
 		return "", "an encrypted message"
-	case event.CallInvite.Type, "m.rtc.notification", "org.matrix.msc4075.rtc.notification", "org.matrix.msc4075.call.notify":
+	case event.CallInvite.Type, "m.rtc.notification",
+		"org.matrix.msc4075.rtc.notification", "org.matrix.msc4075.call.notify":
 		return "", "a call"
 	case "m.beacon_info", "org.matrix.msc3672.beacon_info":
 		if c.Get("live").Bool() {

@@ -106,7 +106,11 @@ func (l listener) tokenKey() string { return "sync " + l.api.UserID.String() }
 // sync handles one batch, but for what is older than floor, and returns the token after it.
 // That is stored only once all of the batch is, so a copy that takes over misses nothing.
 func (l listener) sync(ctx context.Context, token string, floor time.Time, wait time.Duration) (string, error) {
-	batch, err := l.api.FullSyncRequest(ctx, mautrix.ReqSync{Since: token, Timeout: int(wait.Milliseconds()), FilterID: syncFilter})
+	batch, err := l.api.FullSyncRequest(ctx, mautrix.ReqSync{
+		Since:    token,
+		Timeout:  int(wait.Milliseconds()),
+		FilterID: syncFilter,
+	})
 	if err != nil {
 		return "", err
 	}
@@ -155,7 +159,8 @@ func (l listener) timeline(ctx context.Context, gap span, update *mautrix.SyncJo
 		slices.Reverse(missed)
 		timeline = append(missed, timeline...)
 	}
-	if update.Timeline.Limited || slices.ContainsFunc(timeline, func(e *event.Event) bool { return e.StateKey != nil }) {
+	if update.Timeline.Limited ||
+		slices.ContainsFunc(timeline, func(e *event.Event) bool { return e.StateKey != nil }) {
 		l.others.Forget(gap.room.String())
 		l.encrypted.Forget(gap.room.String())
 	}
@@ -193,7 +198,8 @@ func (l listener) handle(ctx context.Context, room id.RoomID, e *event.Event) er
 	case kind == event.EventEncrypted.Type:
 		return l.cannotRead(ctx, room, e, "I cannot read encrypted messages. Write to me in a room without encryption.")
 	case len(e.ID) != eventIDLength:
-		return l.cannotRead(ctx, room, e, "This room's version is too old for me. Upgrade it, or write to me in a newer room.")
+		return l.cannotRead(ctx, room, e,
+			"This room's version is too old for me. Upgrade it, or write to me in a newer room.")
 	case kind == event.EventReaction.Type:
 		return l.onReaction(ctx, room, e)
 	case kind == event.EventRedaction.Type:

@@ -58,7 +58,11 @@ func (l listener) onRedaction(ctx context.Context, room id.RoomID, e *event.Even
 	if gone == nil || gone.Type.Type != event.EventMessage.Type || gone.Sender == l.api.UserID {
 		return err
 	}
-	return l.host.Receive(ctx, chat.Message{ID: messageID(gone.Timestamp, gone.ID), Place: chat.Place{Chat: room.String()}, Deleted: true})
+	return l.host.Receive(ctx, chat.Message{
+		ID:      messageID(gone.Timestamp, gone.ID),
+		Place:   chat.Place{Chat: room.String()},
+		Deleted: true,
+	})
 }
 
 // read gives what a message says by itself.

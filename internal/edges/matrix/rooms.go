@@ -100,7 +100,9 @@ func (b bot) direct(ctx context.Context, with id.UserID) (id.RoomID, error) {
 		return "", err
 	}
 	slices.Sort(joined.JoinedRooms)
-	kept := slices.DeleteFunc(slices.Clone(listed[with]), func(r id.RoomID) bool { return !slices.Contains(joined.JoinedRooms, r) })
+	kept := slices.DeleteFunc(slices.Clone(listed[with]), func(r id.RoomID) bool {
+		return !slices.Contains(joined.JoinedRooms, r)
+	})
 	room, err := b.firstWithOnly(ctx, with, kept)
 	if room != "" || err != nil {
 		return room, err
@@ -181,7 +183,8 @@ func (l listener) answerInvitation(ctx context.Context, room id.RoomID, from id.
 		_, err := l.api.JoinRoomByID(ctx, room)
 		return err
 	}
-	why := fmt.Sprintf("%s is not a user of this Belay. Its operator can add that id, or give you a pairing code.", from)
+	why := fmt.Sprintf("%s is not a user of this Belay. Its operator can add that id, or give you a pairing code.",
+		from)
 	_, err := l.api.LeaveRoom(ctx, room, &mautrix.ReqLeave{Reason: why})
 	return err
 }

@@ -78,7 +78,9 @@ func (p *Platform) enter(ctx context.Context, room id.RoomID) (bot, error) {
 // sendOnce sends the message that build makes, unless an earlier call with this key did.
 // The key is the transaction id, but a server forgets those: Dendrite in half an
 // hour, or when it restarts. So the key is also in the message, where history has it.
-func (b bot) sendOnce(ctx context.Context, to chat.Place, once chat.Once, build func() (object, error)) (id.EventID, error) {
+func (b bot) sendOnce(
+	ctx context.Context, to chat.Place, once chat.Once, build func() (object, error),
+) (id.EventID, error) {
 	room := id.RoomID(to.Chat)
 	if !once.Since.IsZero() {
 		own := &mautrix.FilterPart{Senders: []id.UserID{b.api.UserID}, Types: []event.Type{event.EventMessage}}

@@ -21,7 +21,8 @@ var (
 	// tokenCodes do too, so that replies wait until the token is mended.
 	tokenCodes = strings.Fields(`not_authed invalid_auth token_revoked token_expired account_inactive
 		not_allowed_token_type missing_scope`)
-	goneCodes   = strings.Fields(`channel_not_found thread_not_found cannot_reply_to_message user_not_found user_disabled cannot_dm_bot`)
+	goneCodes = strings.Fields(
+		`channel_not_found thread_not_found cannot_reply_to_message user_not_found user_disabled cannot_dm_bot`)
 	closedCodes = strings.Fields(`not_in_channel is_archived is_inactive restricted_action restricted_action_read_only_channel
 		restricted_action_thread_locked restricted_action_non_threadable_channel restricted_action_thread_only_channel
 		messages_tab_disabled ekm_access_denied no_permission`)

@@ -55,7 +55,8 @@ func (l *listener) route(e envelope) (handle handler, lanes []string) {
 	switch {
 	case e.Type == "events_api" && json.Unmarshal(e.Payload, &callback) == nil:
 		return l.routeEvent(callback.Event)
-	case e.Type == "interactive" && json.Unmarshal(e.Payload, &click) == nil && click.Type == "block_actions" && len(click.Actions) > 0:
+	case e.Type == "interactive" && json.Unmarshal(e.Payload, &click) == nil &&
+		click.Type == "block_actions" && len(click.Actions) > 0:
 		click.Message.Channel = click.Channel.ID
 		return func(ctx context.Context) error { return l.press(ctx, click) }, []string{click.Channel.ID + click.Message.place().Thread}
 	case e.Type == "slash_commands" && json.Unmarshal(e.Payload, &command) == nil:
@@ -139,7 +140,8 @@ func (l *listener) command(ctx context.Context, c slashCommand) error {
 	}
 	if isDirect(c.Channel) {
 		own, err := l.Direct(ctx, c.User)
-		if err != nil && !is(err, "missing_scope") && !errors.Is(err, chat.ErrGone) && !errors.Is(err, chat.ErrRejected) {
+		if err != nil && !is(err, "missing_scope") &&
+			!errors.Is(err, chat.ErrGone) && !errors.Is(err, chat.ErrRejected) {
 			return err
 		}
 		in.Direct = own == in.Place

@@ -208,7 +208,9 @@ func (p *Platform) ThreadBefore(ctx context.Context, in chat.Place, id string, l
 
 // history passes each page of a place's messages to take, until that returns false, and
 // reports whether it came to the end. A place that the bot may not read has none.
-func (p *Platform) history(ctx context.Context, in chat.Place, oldest string, take func([]message) bool) (complete bool, _ error) {
+func (p *Platform) history(
+	ctx context.Context, in chat.Place, oldest string, take func([]message) bool,
+) (complete bool, _ error) {
 	for cursor := ""; ; {
 		var page []message
 		var next string
@@ -230,7 +232,11 @@ func (p *Platform) history(ctx context.Context, in chat.Place, oldest string, ta
 }
 
 func (l *listener) joined(ctx context.Context) (ids []string, _ error) {
-	query := slack.GetConversationsForUserParameters{Types: []string{"public_channel", "private_channel", "im", "mpim"}, ExcludeArchived: true, Limit: pageSize}
+	query := slack.GetConversationsForUserParameters{
+		Types:           []string{"public_channel", "private_channel", "im", "mpim"},
+		ExcludeArchived: true,
+		Limit:           pageSize,
+	}
 	for {
 		err := chatio.Patiently(ctx, func() error {
 			channels, next, err := l.api.GetConversationsForUserContext(ctx, &query)

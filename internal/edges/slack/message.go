@@ -61,7 +61,8 @@ var writtenSubtypes = []string{"", "file_share", "thread_broadcast", "me_message
 
 // fromPerson is false for an app's message, even one that it sends in a person's name.
 func (m message) fromPerson(me string) bool {
-	return slices.Contains(writtenSubtypes, m.Subtype) && m.BotID == "" && m.User != "" && m.User != me && m.User != "USLACKBOT"
+	return slices.Contains(writtenSubtypes, m.Subtype) && m.BotID == "" &&
+		m.User != "" && m.User != me && m.User != "USLACKBOT"
 }
 
 // read finds a mention in the text, so that the two events of one mention and its copy in history all read alike.
@@ -154,7 +155,8 @@ func (p *Platform) files(ctx context.Context, list gjson.Result) (files []chat.A
 	return files
 }
 
-// Fetch implements [chat.Fetcher]. It sends the token only to Slack. A file that is shared from another service has that service's address.
+// Fetch implements [chat.Fetcher]. It sends the token only to Slack.
+// A file that is shared from another service has that service's address.
 func (p *Platform) Fetch(ctx context.Context, address string) (io.ReadCloser, error) {
 	if !strings.Contains(address, ":") {
 		f, err := p.fileInfo(ctx, address)

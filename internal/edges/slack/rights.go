@@ -32,7 +32,8 @@ func (p *Platform) Rights(ctx context.Context, chats []string) (problems []strin
 	granted := strings.Split(strings.ReplaceAll(header.Get("X-OAuth-Scopes"), " ", ""), ",")
 	for _, need := range neededScopes {
 		if header.Get("X-OAuth-Scopes") != "" && !slices.Contains(granted, need.scope) {
-			problems = append(problems, fmt.Sprintf("without the scope %s, %s; add it, and install the app again", need.scope, need.without))
+			problems = append(problems, fmt.Sprintf("without the scope %s, %s; add it, and install the app again",
+				need.scope, need.without))
 		}
 	}
 	for _, id := range chats {

@@ -25,13 +25,17 @@ const postEvent = "belay_post"
 // carries its key as metadata, and a repeat first looks for that.
 func (p *Platform) Post(ctx context.Context, to chat.Place, once chat.Once, c chat.Content) (string, error) {
 	id, err := p.findSent(ctx, to, once, func(m message) bool {
-		return gjson.GetBytes(m.Metadata, "event_type").String() == postEvent && gjson.GetBytes(m.Metadata, "event_payload.key").String() == once.Key
+		return gjson.GetBytes(m.Metadata, "event_type").String() == postEvent &&
+			gjson.GetBytes(m.Metadata, "event_payload.key").String() == once.Key
 	})
 	if id != "" || err != nil {
 		return id, err
 	}
 	options := append(content(c), slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
-		slack.MsgOptionMetadata(slack.SlackMetadata{EventType: postEvent, EventPayload: map[string]any{"key": once.Key}}))
+		slack.MsgOptionMetadata(slack.SlackMetadata{
+			EventType:    postEvent,
+			EventPayload: map[string]any{"key": once.Key},
+		}))
 	if to.Thread != "" {
 		options = append(options, slack.MsgOptionTS(to.Thread))
 	}
@@ -76,7 +80,12 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, once chat.Once, f 
 		return err
 	}
 	_, err = p.api.UploadFileContext(ctx, slack.UploadFileParameters{
-		Channel: to.Chat, ThreadTimestamp: to.Thread, Filename: name, Title: name + mark, FileSize: len(f.Data), Reader: bytes.NewReader(f.Data),
+		Channel:         to.Chat,
+		ThreadTimestamp: to.Thread,
+		Filename:        name,
+		Title:           name + mark,
+		FileSize:        len(f.Data),
+		Reader:          bytes.NewReader(f.Data),
 	})
 	if is(err, "missing_scope") || is(err, closedCodes...) { // The place may still be good for text.
 		return fmt.Errorf("%w: %w", chat.ErrRejected, p.inDoubt(err))
@@ -85,7 +94,9 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, once chat.Once, f 
 }
 
 // findSent returns the id of the bot's message that an earlier call with this key made, if any.
-func (p *Platform) findSent(ctx context.Context, in chat.Place, once chat.Once, matches func(message) bool) (string, error) {
+func (p *Platform) findSent(
+	ctx context.Context, in chat.Place, once chat.Once, matches func(message) bool,
+) (string, error) {
 	if once.Since.IsZero() {
 		return "", nil
 	}
@@ -109,7 +120,9 @@ func (p *Platform) findSent(ctx context.Context, in chat.Place, once chat.Once, 
 }
 
 // OpenThread implements [chat.Platform]. Any message is the root of a thread.
-func (p *Platform) OpenThread(ctx context.Context, chatID, root, title string, once chat.Once) (_ chat.Place, err error) {
+func (p *Platform) OpenThread(
+	ctx context.Context, chatID, root, title string, once chat.Once,
+) (_ chat.Place, err error) {
 	if root == "" {
 		text := renderLine([]markup.Span{{Text: cmp.Or(strings.Join(strings.Fields(title), " "), "Session"), Bold: true}})
 		if root, err = p.Post(ctx, chat.Place{Chat: chatID}, once, chat.Content{Text: text}); err != nil {

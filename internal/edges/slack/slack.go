@@ -90,7 +90,8 @@ func (p *Platform) InGroup(ctx context.Context, account, group string) (bool, er
 	members, err := p.members.Get(group, 30*time.Second, func() ([]string, error) {
 		members, err := p.api.GetUserGroupMembersContext(ctx, group)
 		if is(err, "no_such_subteam", "missing_scope", "plan_upgrade_required", "paid_teams_only") {
-			p.opts.Log.Warn("a configured user group cannot be read, so it lets nobody in", "group", group, "error", p.failure(err))
+			p.opts.Log.Warn("a configured user group cannot be read, so it lets nobody in",
+				"group", group, "error", p.failure(err))
 			return nil, nil
 		}
 		return members, p.failure(err)

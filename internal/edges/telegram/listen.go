@@ -46,7 +46,11 @@ func (p *Platform) Listen(ctx context.Context, host chat.Host) error {
 	}
 	p.hooked.Store(l)
 	defer p.hooked.Store(nil)
-	_, err = p.api.SetWebhook(ctx, &bot.SetWebhookParams{URL: p.opts.WebhookURL, SecretToken: p.webhookSecret(), AllowedUpdates: wantedUpdates})
+	_, err = p.api.SetWebhook(ctx, &bot.SetWebhookParams{
+		URL:            p.opts.WebhookURL,
+		SecretToken:    p.webhookSecret(),
+		AllowedUpdates: wantedUpdates,
+	})
 	if err != nil {
 		// Not ErrRejected: Telegram also refuses a name that does not resolve yet.
 		return fmt.Errorf("set the webhook: %s", p.failure(err).Error())
@@ -123,7 +127,11 @@ func (l *listener) nextBatch(ctx context.Context, offset int64, wait int) ([]upd
 }
 
 func (p *Platform) getUpdates(ctx context.Context, offset int64, waitSeconds int) ([]json.RawMessage, error) {
-	body, err := json.Marshal(map[string]any{"offset": offset, "timeout": waitSeconds, "allowed_updates": wantedUpdates})
+	body, err := json.Marshal(map[string]any{
+		"offset":          offset,
+		"timeout":         waitSeconds,
+		"allowed_updates": wantedUpdates,
+	})
 	if err != nil {
 		return nil, err
 	}

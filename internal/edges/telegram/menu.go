@@ -23,7 +23,10 @@ func (p *Platform) SetCommands(ctx context.Context, commands []chat.Command) err
 	var menu []models.BotCommand
 	for _, c := range commands {
 		if commandName.MatchString(c.Name) && len(menu) < maxCommands {
-			menu = append(menu, models.BotCommand{Command: c.Name, Description: events.Cut(cmp.Or(c.Description, c.Name), 250)})
+			menu = append(menu, models.BotCommand{
+				Command:     c.Name,
+				Description: events.Cut(cmp.Or(c.Description, c.Name), 250),
+			})
 		}
 	}
 	_, err := p.api.SetMyCommands(ctx, &bot.SetMyCommandsParams{Commands: menu})

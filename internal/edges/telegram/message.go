@@ -53,7 +53,8 @@ var unreadableKinds = map[string]string{
 // fromPerson reports whether someone sent it. Whoever writes in the name of a chat has no account that can be trusted.
 func (m message) fromPerson() bool {
 	isService := slices.ContainsFunc(serviceFields, func(field string) bool { return m.Get(field).Exists() })
-	return m.str("from.id") != "" && m.str("chat.id") != "" && !m.Get("from.is_bot").Bool() && !m.Get("sender_chat").Exists() && !isService
+	return m.str("from.id") != "" && m.str("chat.id") != "" &&
+		!m.Get("from.is_bot").Bool() && !m.Get("sender_chat").Exists() && !isService
 }
 
 // read returns false for a message that no person sent, or that is a command for another bot.
@@ -143,7 +144,12 @@ func name(who gjson.Result) string {
 // quote takes a whole message as someone else's. A mention of the bot in it calls nobody.
 func (l *listener) quote(kind chat.QuoteKind, from string, m message) chat.Quote {
 	c := l.content(m, "")
-	return chat.Quote{Kind: kind, From: from, Text: chatio.Join("\n\n", c.text, describeShared(m)), Attachments: c.files}
+	return chat.Quote{
+		Kind:        kind,
+		From:        from,
+		Text:        chatio.Join("\n\n", c.text, describeShared(m)),
+		Attachments: c.files,
+	}
 }
 
 func (l *listener) readReply(m message, in *chat.Message) {

@@ -52,13 +52,21 @@ func (p *Platform) Upload(ctx context.Context, to chat.Place, _ chat.Once, f cha
 		return &models.InputFileUpload{Filename: f.Name, Data: bytes.NewReader(f.Data)}
 	}
 	if (f.MediaType == "image/png" || f.MediaType == "image/jpeg") && len(f.Data) <= maxPhotoBytes {
-		_, err := p.api.SendPhoto(ctx, &bot.SendPhotoParams{ChatID: to.Chat, MessageThreadID: number(to.Thread), Photo: upload()})
+		_, err := p.api.SendPhoto(ctx, &bot.SendPhotoParams{
+			ChatID:          to.Chat,
+			MessageThreadID: number(to.Thread),
+			Photo:           upload(),
+		})
 		err = p.failure(err)
 		if !errors.Is(err, chat.ErrRejected) {
 			return err
 		}
 	}
-	_, err := p.api.SendDocument(ctx, &bot.SendDocumentParams{ChatID: to.Chat, MessageThreadID: number(to.Thread), Document: upload()})
+	_, err := p.api.SendDocument(ctx, &bot.SendDocumentParams{
+		ChatID:          to.Chat,
+		MessageThreadID: number(to.Thread),
+		Document:        upload(),
+	})
 	return p.failure(err)
 }
 
@@ -88,7 +96,11 @@ func (p *Platform) Typing(ctx context.Context, in chat.Place, on bool) error {
 	if !on {
 		return nil
 	}
-	_, err := p.api.SendChatAction(ctx, &bot.SendChatActionParams{ChatID: in.Chat, MessageThreadID: number(in.Thread), Action: models.ChatActionTyping})
+	_, err := p.api.SendChatAction(ctx, &bot.SendChatActionParams{
+		ChatID:          in.Chat,
+		MessageThreadID: number(in.Thread),
+		Action:          models.ChatActionTyping,
+	})
 	return p.failure(err)
 }
 

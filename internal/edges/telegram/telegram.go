@@ -59,7 +59,11 @@ func New(opts Options) (*Platform, error) {
 		return nil, errors.New("the Telegram token should be a number, a colon and letters, as @BotFather gave it")
 	}
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	p := &Platform{opts: opts, base: chatio.BaseURL(opts.APIURL, "https://api.telegram.org", ""), http: chatio.NewClient()}
+	p := &Platform{
+		opts: opts,
+		base: chatio.BaseURL(opts.APIURL, "https://api.telegram.org", ""),
+		http: chatio.NewClient(),
+	}
 	var err error
 	p.api, err = bot.New(opts.Token, bot.WithSkipGetMe(), bot.WithServerURL(p.base), bot.WithHTTPClient(time.Minute, p.http),
 		bot.WithErrorsHandler(func(err error) { opts.Log.Debug("the Telegram client failed", "error", p.failure(err)) }))
@@ -68,7 +72,13 @@ func New(opts Options) (*Platform, error) {
 
 // Traits implements [chat.Platform]. The pace keeps within a group's 20 messages a minute.
 func (p *Platform) Traits() chat.Traits {
-	return chat.Traits{Name: "telegram", Dialect: Dialect, FileBytes: 50_000_000, Pace: cmp.Or(p.opts.Pace, 3*time.Second), Typing: 4 * time.Second}
+	return chat.Traits{
+		Name:      "telegram",
+		Dialect:   Dialect,
+		FileBytes: 50_000_000,
+		Pace:      cmp.Or(p.opts.Pace, 3*time.Second),
+		Typing:    4 * time.Second,
+	}
 }
 
 // Check tries the token, and describes the bot that it belongs to.

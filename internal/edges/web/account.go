@@ -22,7 +22,12 @@ const linkPath = "/login?code="
 
 // Link makes an address, on the edge at base, that signs a browser in as a user once.
 func Link(ctx context.Context, operator *client.Client, base, user, name string) (string, error) {
-	_, secret, err := operator.CreateToken(ctx, client.Token{User: user, Kind: client.TokenLink, Name: name, Expires: time.Now().Add(linkTime).UTC()})
+	_, secret, err := operator.CreateToken(ctx, client.Token{
+		User:    user,
+		Kind:    client.TokenLink,
+		Name:    name,
+		Expires: time.Now().Add(linkTime).UTC(),
+	})
 	return base + linkPath + secret, err
 }
 
@@ -101,8 +106,13 @@ func (c *call) admit(secret string) (client.Token, error) {
 
 func (c *call) setCookie(value string, seconds int) {
 	http.SetCookie(c.w, &http.Cookie{
-		Name: cookieName(c.r), Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: c.secure(),
+		Name:     cookieName(c.r),
+		Value:    value,
+		Path:     "/",
+		MaxAge:   seconds,
+		HttpOnly: true,
+		SameSite: http.SameSiteStrictMode,
+		Secure:   c.secure(),
 	})
 }
 

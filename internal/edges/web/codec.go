@@ -61,7 +61,13 @@ func problemOf(err error) *wire.Problem {
 			}
 		}
 	}
-	return &wire.Problem{Title: http.StatusText(status), Status: status, Code: coded.Code, Detail: coded.Message, Winner: coded.Winner}
+	return &wire.Problem{
+		Title:  http.StatusText(status),
+		Status: status,
+		Code:   coded.Code,
+		Detail: coded.Message,
+		Winner: coded.Winner,
+	}
 }
 
 // problem is problemOf for an error that may come from the end of the call's context.
@@ -138,10 +144,12 @@ func (c *call) decodeUpTo(into any, limit int, tooLarge error) error {
 	dec.DisallowUnknownFields()
 	err = dec.Decode(into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return events.ErrInvalid.With("%s cannot be a JSON %s", cmp.Or(mismatch.Field, "the request's body"), events.Cut(mismatch.Value, 64))
+		return events.ErrInvalid.With("%s cannot be a JSON %s",
+			cmp.Or(mismatch.Field, "the request's body"), events.Cut(mismatch.Value, 64))
 	}
 	if err != nil {
-		return events.ErrInvalid.With("the request's body is not the JSON that this route takes: %s", events.Cut(strings.TrimPrefix(err.Error(), "json: "), 200))
+		return events.ErrInvalid.With("the request's body is not the JSON that this route takes: %s",
+			events.Cut(strings.TrimPrefix(err.Error(), "json: "), 200))
 	}
 	if strings.TrimSpace(text[dec.InputOffset():]) != "" {
 		return events.ErrInvalid.With("the request's body goes on after its JSON value")
@@ -161,7 +169,8 @@ func parseNumber(name, text string, absent int) (int, error) {
 	}
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 0 {
-		return 0, events.ErrInvalid.With("%s is %q; it must be a whole number, zero or more", name, events.Cut(text, 64))
+		return 0, events.ErrInvalid.With("%s is %q; it must be a whole number, zero or more",
+			name, events.Cut(text, 64))
 	}
 	return n, nil
 }

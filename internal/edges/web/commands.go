@@ -197,7 +197,12 @@ func (c *call) answer() error {
 		return events.ErrInvalid.With("the verdict must be allow or deny, or for a question respond or skip")
 	}
 	return c.control(events.Command{Kind: events.KindAnswer, InputID: in.InputID, Answer: &events.Answer{
-		Gate: c.r.PathValue("gate"), Verdict: in.Verdict, Reason: in.Reason, Responses: in.Responses, Grant: in.Grant, GrantSeconds: in.GrantSeconds,
+		Gate:         c.r.PathValue("gate"),
+		Verdict:      in.Verdict,
+		Reason:       in.Reason,
+		Responses:    in.Responses,
+		Grant:        in.Grant,
+		GrantSeconds: in.GrantSeconds,
 	}})
 }
 
@@ -213,7 +218,13 @@ func (c *call) configure() error {
 	if err := c.decode(&in); err != nil {
 		return err
 	}
-	return c.control(events.Command{Kind: events.KindConfigure, InputID: in.InputID, Change: &in.Change, Revision: in.Revision, Confirm: in.Confirm})
+	return c.control(events.Command{
+		Kind:     events.KindConfigure,
+		InputID:  in.InputID,
+		Change:   &in.Change,
+		Revision: in.Revision,
+		Confirm:  in.Confirm,
+	})
 }
 
 func (c *call) deleteSession() error { return c.control(events.Command{Kind: events.KindDelete}) }

@@ -98,7 +98,10 @@ func drawTurn(t events.Turn, earlier *turnView) *turnView {
 	}
 	if t.Summary != "" {
 		v.Parts = append(v.Parts, &partView{
-			Key: "summary", Kind: events.PartThought, Label: "Summary of the turns before", Blocks: render.Markdown(t.Summary),
+			Key:    "summary",
+			Kind:   events.PartThought,
+			Label:  "Summary of the turns before",
+			Blocks: render.Markdown(t.Summary),
 		})
 	}
 	return v

@@ -53,7 +53,9 @@ func (e *edge) check(r *http.Request) error {
 func (e *edge) knownHost(host string) bool {
 	public, _ := url.Parse(e.Config.Web.URL) // the configuration has checked it
 	names := append([]string{"localhost", public.Hostname()}, e.Config.Web.Hosts...)
-	return net.ParseIP(host) != nil || host != "" && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) })
+	return net.ParseIP(host) != nil || host != "" && slices.ContainsFunc(names, func(name string) bool {
+		return strings.EqualFold(name, host)
+	})
 }
 
 // ownOrigin allows https on a plain connection, since a proxy may have ended TLS.

@@ -84,7 +84,12 @@ func (c *call) interpret(in message, inputID string) (typed.Meaning, error) {
 }
 
 func (c *call) typedCommand(input client.Input) error {
-	res, _, err := c.registry.Handle(c.ctx, commands.Request{Client: c.as, Session: c.session, InputID: input.ID, Text: input.Text})
+	res, _, err := c.registry.Handle(c.ctx, commands.Request{
+		Client:  c.as,
+		Session: c.session,
+		InputID: input.ID,
+		Text:    input.Text,
+	})
 	switch {
 	case err != nil:
 		return err

@@ -8,7 +8,12 @@ import (
 
 func (c *call) agentSessions() error {
 	intake.Release(c.r)
-	q := client.AgentQuery{Pool: c.query("pool"), Agent: c.query("agent"), Workspace: c.query("workspace"), ID: c.query("id")}
+	q := client.AgentQuery{
+		Pool:      c.query("pool"),
+		Agent:     c.query("agent"),
+		Workspace: c.query("workspace"),
+		ID:        c.query("id"),
+	}
 	list, err := c.as.AgentSessions(c.ctx, q)
 	if err != nil {
 		return err

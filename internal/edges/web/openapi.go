@@ -148,7 +148,13 @@ func (all schemas) operation(r route) object {
 	params := []object{}
 	add := func(name, in string) {
 		p := cmp.Or(parameters[r.name+"."+name], parameters[name])
-		params = append(params, object{"name": name, "in": in, "required": in == "path", "description": p.doc, "schema": object{"type": p.kind}})
+		params = append(params, object{
+			"name":        name,
+			"in":          in,
+			"required":    in == "path",
+			"description": p.doc,
+			"schema":      object{"type": p.kind},
+		})
 	}
 	method, path := r.address()
 	for _, m := range wildcard.FindAllStringSubmatch(path, -1) {
@@ -164,7 +170,13 @@ func (all schemas) operation(r route) object {
 	if _, ok := r.out.(events.Receipt); ok && method != http.MethodGet {
 		responses["202"] = object{"description": "Stored, and not yet ended.", "content": all.content(r.out)}
 	}
-	op := object{"operationId": r.name, "summary": r.doc, "parameters": params, "responses": responses, "security": []object{}}
+	op := object{
+		"operationId": r.name,
+		"summary":     r.doc,
+		"parameters":  params,
+		"responses":   responses,
+		"security":    []object{},
+	}
 	if r.role != "" {
 		op["security"] = []object{{"token": []string{}}}
 		op["x-least-role"] = r.role

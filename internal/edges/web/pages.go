@@ -16,7 +16,11 @@ import (
 var app embed.FS
 
 // mediaTypes does not ask the system, whose table may be wrong about scripts.
-var mediaTypes = map[string]string{".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
+var mediaTypes = map[string]string{
+	".js":  "text/javascript; charset=utf-8",
+	".css": "text/css; charset=utf-8",
+	".svg": "image/svg+xml",
+}
 
 // servePages serves the app. Its files hold nothing private, so they need no token.
 func (e *edge) servePages() error {

@@ -20,8 +20,17 @@ func (c *call) open() error {
 		in.Key = "user:" + by.Identity() + ":" + in.Key
 	}
 	return c.summary(c.as.Open(c.ctx, events.Spec{
-		Name: in.Name, Key: in.Key, Agent: in.Agent, Workspace: in.Workspace, Pool: in.Pool, OnLost: in.OnLost, OwnFolder: in.OwnFolder, Unattended: in.Unattended,
-		Isolation: in.Isolation, Base: in.Base, Runner: in.Runner,
+		Name:       in.Name,
+		Key:        in.Key,
+		Agent:      in.Agent,
+		Workspace:  in.Workspace,
+		Pool:       in.Pool,
+		OnLost:     in.OnLost,
+		OwnFolder:  in.OwnFolder,
+		Unattended: in.Unattended,
+		Isolation:  in.Isolation,
+		Base:       in.Base,
+		Runner:     in.Runner,
 	}))
 }
 

@@ -53,7 +53,13 @@ func drawWaiting(w client.Waiting) waitingSession {
 	if !w.Review { // a reviewer has nowhere else to read the rest
 		w.Input.Prompt.Text = events.Cut(w.Input.Prompt.Text, 400)
 	}
-	v := waitingSession{Session: w.Session, Input: drawInput(w.Input), Gates: []gateView{}, Rights: w.Rights, Review: w.Review}
+	v := waitingSession{
+		Session: w.Session,
+		Input:   drawInput(w.Input),
+		Gates:   []gateView{},
+		Rights:  w.Rights,
+		Review:  w.Review,
+	}
 	for _, gate := range w.Gates {
 		v.Gates = append(v.Gates, drawGate(gate))
 	}

@@ -70,7 +70,10 @@ func Start(_ context.Context, env edges.Env) error {
 		streams:    m.NewGauge(prometheus.GaugeOpts{Name: "belay_web_streams", Help: "Open event streams."}),
 		fallbacks:  m.NewCounter(prometheus.CounterOpts{Name: "belay_web_catch_ups_total", Help: "Times that a reader was behind the shared follower, and read the log by itself."}),
 	}
-	e.hubs.count = m.NewGauge(prometheus.GaugeOpts{Name: "belay_web_followers", Help: "Sessions that this edge follows for its readers."})
+	e.hubs.count = m.NewGauge(prometheus.GaugeOpts{
+		Name: "belay_web_followers",
+		Help: "Sessions that this edge follows for its readers.",
+	})
 	requests := m.NewCounterVec(prometheus.CounterOpts{Name: "belay_web_requests_total", Help: "API requests answered."}, []string{"operation", "code"})
 
 	if err := e.startSigningIn(); err != nil {

@@ -96,9 +96,11 @@ func (a *action) complete(plan Plan, p payloads.Payload) (_ Plan, err error) {
 	}
 	switch size := len(plan.Text); {
 	case a.settings.DeliverOnly && (size > events.MaxAnnouncement || len(toJSON(plan.Text)) > events.MaxInline-1<<10):
-		return plan, events.ErrTooLarge.With("the text is %d bytes; the limit with deliver_only is %d", size, events.MaxAnnouncement)
+		return plan, events.ErrTooLarge.With("the text is %d bytes; the limit with deliver_only is %d",
+			size, events.MaxAnnouncement)
 	case size > a.maxPrompt:
-		return plan, events.ErrTooLarge.With("the prompt is %d bytes; the limit is %d (limits.prompt)", size, a.maxPrompt)
+		return plan, events.ErrTooLarge.With("the prompt is %d bytes; the limit is %d (limits.prompt)",
+			size, a.maxPrompt)
 	}
 	plan.target = replies.Target{Source: a.source(), Conversation: plan.Conversation, Quiet: a.sender == nil}
 	if a.sender != nil {

@@ -27,13 +27,21 @@ func bindChat(ctx context.Context, s *client.Session, to config.ChatReply) error
 // tellChat reports a refusal by a session that could not be created, or is
 // deleted. Such a session has no binding, so another one speaks for it.
 func (l *ledger) tellChat(ctx context.Context, a *action, m replies.Message) error {
-	s, err := l.client.As(a.principal()).Open(ctx, events.Spec{Key: a.source() + "/refusals", Pool: a.settings.Pool, OwnFolder: true})
+	s, err := l.client.As(a.principal()).Open(ctx, events.Spec{
+		Key:       a.source() + "/refusals",
+		Pool:      a.settings.Pool,
+		OwnFolder: true,
+	})
 	if err == nil {
 		err = bindChat(ctx, s, a.settings.Chat)
 	}
 	if err == nil {
 		text := fmt.Sprintf("The input %s of the %s %s was refused: %s", m.InputID, a.kind, a.Name, m.Reason)
-		_, err = s.Post(ctx, events.Command{Kind: events.KindAnnounce, InputID: m.ID, Prompt: &events.Prompt{Text: text}})
+		_, err = s.Post(ctx, events.Command{
+			Kind:    events.KindAnnounce,
+			InputID: m.ID,
+			Prompt:  &events.Prompt{Text: text},
+		})
 	}
 	return err
 }

@@ -88,14 +88,19 @@ func (l *ledger) accept(ctx context.Context, a *action, plan Plan) (got accepted
 	}
 	if err == nil && got.receipt.Status == "" {
 		got.receipt, err = got.session.Post(ctx, events.Command{
-			Kind: frozen.Kind, InputID: frozen.InputID, Prompt: &events.Prompt{Text: string(text), Literal: frozen.Literal}, ReplyTo: frozen.ReplyTo,
-			Instructions: frozen.Instructions, Mode: frozen.Mode,
+			Kind:         frozen.Kind,
+			InputID:      frozen.InputID,
+			Prompt:       &events.Prompt{Text: string(text), Literal: frozen.Literal},
+			ReplyTo:      frozen.ReplyTo,
+			Instructions: frozen.Instructions,
+			Mode:         frozen.Mode,
 		})
 	}
 	// A deleted session's refusal is the same for every input, and names none.
 	got.receipt.InputID = frozen.InputID
 	if err == nil && frozen.conflicts(plan) {
-		err = events.ErrConflict.With("the delivery id %q was already used for another payload; give each event its own", plan.ID)
+		err = events.ErrConflict.With(
+			"the delivery id %q was already used for another payload; give each event its own", plan.ID)
 	}
 	return got, err
 }
@@ -118,7 +123,13 @@ func (l *ledger) firstSigned(
 
 // freeze readies all that a command needs, and returns its record. Doing it twice does no harm.
 func freeze(ctx context.Context, c *client.Client, a *action, plan Plan) (*client.Session, record, error) {
-	r := record{InputID: plan.ID, Kind: events.KindSubmit, Literal: plan.literal, Body: plan.body, Created: time.Now().UTC()}
+	r := record{
+		InputID: plan.ID,
+		Kind:    events.KindSubmit,
+		Literal: plan.literal,
+		Body:    plan.body,
+		Created: time.Now().UTC(),
+	}
 	r.Instructions = plan.instructions
 	r.Mode = a.settings.Mode
 	if a.settings.DeliverOnly {
@@ -128,7 +139,8 @@ func freeze(ctx context.Context, c *client.Client, a *action, plan Plan) (*clien
 	if a.sender != nil || a.settings.Chat.Platform != "" {
 		r.ReplyTo = plan.target.ReplyTo()
 		if len(r.ReplyTo.Target) > maxTarget {
-			return nil, r, events.ErrTooLarge.With("the delivery's ids and callback address take more than %d bytes together", maxTarget)
+			return nil, r, events.ErrTooLarge.With(
+				"the delivery's ids and callback address take more than %d bytes together", maxTarget)
 		}
 	}
 	s, err := c.Open(ctx, a.spec(plan))

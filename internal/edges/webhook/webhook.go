@@ -44,7 +44,8 @@ func Start(ctx context.Context, env edges.Env) error {
 	}
 	e := &edge{
 		routes: map[string]*Route{}, ledger: &ledger{env.Client}, log: env.Log,
-		requests: counter("belay_webhook_deliveries_total", "Requests to routes and firings of schedules, by what came of them."),
+		requests: counter("belay_webhook_deliveries_total",
+			"Requests to routes and firings of schedules, by what came of them."),
 	}
 	attempts := counter("belay_webhook_replies_total", "Attempts to send a callback or a comment.")
 	actions := map[string]*action{}

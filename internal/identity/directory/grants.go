@@ -63,5 +63,10 @@ func (d *Directory) Revoke(ctx context.Context, by events.Principal, g events.Gr
 	if err != nil {
 		return err
 	}
-	return d.store.RecordAct(ctx, events.AdminAct{Act: "grant.revoked", Subject: grantKey(g), Detail: g.Covers(), By: by})
+	return d.store.RecordAct(ctx, events.AdminAct{
+		Act:     "grant.revoked",
+		Subject: grantKey(g),
+		Detail:  g.Covers(),
+		By:      by,
+	})
 }

@@ -50,7 +50,9 @@ func (d *Directory) Role(ctx context.Context, p events.Principal) (events.Role, 
 	return p.Role, nil
 }
 
-func (d *Directory) current(ctx context.Context, p events.Principal, byName bool) (_ events.Principal, known bool, _ error) {
+func (d *Directory) current(
+	ctx context.Context, p events.Principal, byName bool,
+) (_ events.Principal, known bool, _ error) {
 	if Vouched(p) {
 		return p, true, nil
 	}

@@ -78,7 +78,8 @@ func (d *Directory) accountMoves(ctx context.Context, users []events.User) ([]ac
 			case slices.ContainsFunc(edited, givesUp):
 				moves = append(moves, accountMove{holder.Name, platform})
 			default:
-				return nil, events.ErrExists.With("users.%s: the %s account %s belongs to %s", user.Name, platform, id, holder.Name)
+				return nil, events.ErrExists.With("users.%s: the %s account %s belongs to %s",
+					user.Name, platform, id, holder.Name)
 			}
 		}
 	}

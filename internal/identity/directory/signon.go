@@ -46,7 +46,8 @@ func (d *Directory) SignOn(
 
 func errUnlinked(account string) error {
 	return events.ErrForbidden.With(
-		"the account %s has been removed from this Belay; an admin can let it in again by linking it to a user", account)
+		"the account %s has been removed from this Belay; an admin can let it in again by linking it to a user",
+		account)
 }
 
 func (d *Directory) addSignedOn(

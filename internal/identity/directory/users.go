@@ -50,7 +50,12 @@ type record struct {
 // New returns the directory in a store.
 func New(store *streams.Store) *Directory {
 	users := streams.NewBucket[record](store, "users")
-	return &Directory{store: store, users: users, accounts: streams.NewBucket[string](store, "accounts"), read: users.Get}
+	return &Directory{
+		store:    store,
+		users:    users,
+		accounts: streams.NewBucket[string](store, "accounts"),
+		read:     users.Get,
+	}
 }
 
 // User finds a user by name.
@@ -103,14 +108,18 @@ func (d *Directory) Users(ctx context.Context) ([]events.User, error) {
 
 // Change replaces a user with what edit makes of it. A user with no role does
 // not exist: edit is given one to add a user, and returns one to remove a user.
-func (d *Directory) Change(ctx context.Context, by events.Principal, name string, edit func(events.User) (events.User, error)) error {
+func (d *Directory) Change(
+	ctx context.Context, by events.Principal, name string, edit func(events.User) (events.User, error),
+) error {
 	return d.change(ctx, by, name, func(r record) (_ record, err error) {
 		r.User, err = edit(r.User)
 		return r, err
 	})
 }
 
-func (d *Directory) change(ctx context.Context, by events.Principal, name string, edit func(record) (record, error)) error {
+func (d *Directory) change(
+	ctx context.Context, by events.Principal, name string, edit func(record) (record, error),
+) error {
 	return d.changeEntry(ctx, by, name, func(old record, _ bool) (record, error) { return edit(old) })
 }
 
@@ -122,7 +131,8 @@ func (d *Directory) changeEntry(
 		return err
 	}
 	if strings.Contains(name, ":") || name == events.Everyone || strings.TrimSpace(name) != name {
-		return events.ErrInvalid.With("a user name cannot be %q, hold a colon, or begin or end with a space", events.Everyone)
+		return events.ErrInvalid.With("a user name cannot be %q, hold a colon, or begin or end with a space",
+			events.Everyone)
 	}
 	act := events.AdminAct{Subject: name, By: by}
 	err := d.users.Update(ctx, name, func(e streams.Entry[record]) (record, error) {

@@ -83,7 +83,9 @@ func NewCode() string {
 
 // Issue makes a code for a user, in the name of by, who must be that user or an
 // admin. It lasts for lifetime. c must be an admin's client on NATS.
-func Issue(ctx context.Context, c *client.Client, by events.Principal, user string, lifetime time.Duration) (string, error) {
+func Issue(
+	ctx context.Context, c *client.Client, by events.Principal, user string, lifetime time.Duration,
+) (string, error) {
 	if by.Role != events.Admin && by.User != user {
 		return "", events.ErrForbidden.With("pairing an account with another user needs the admin role")
 	}
@@ -143,14 +145,21 @@ func Redeem(ctx context.Context, c *client.Client, a Attempt) (events.User, erro
 			return taken, err
 		}
 		if holder.Name != "" && holder.Name != taken.User {
-			return taken, events.ErrExists.With("this account is already %s's, and an admin must take it from that user first", holder.Name)
+			return taken, events.ErrExists.With(
+				"this account is already %s's, and an admin must take it from that user first", holder.Name)
 		}
 		taken.UsedBy = me
 		return taken, nil
 	})
 	if err == nil && holder.Name != taken.User {
 		// The system log names whoever issued the code, and the account that used it.
-		by := events.Principal{User: taken.By.User, UserID: taken.By.UserID, Role: events.Admin, Via: a.Platform, Account: a.Account}
+		by := events.Principal{
+			User:    taken.By.User,
+			UserID:  taken.By.UserID,
+			Role:    events.Admin,
+			Via:     a.Platform,
+			Account: a.Account,
+		}
 		err = c.As(by).SetAccount(ctx, taken.User, a.Platform, a.Account)
 	}
 	if err != nil {
@@ -171,7 +180,8 @@ func count(ctx context.Context, c *client.Client, a Attempt) error {
 		case slices.ContainsFunc(recent, func(g guess) bool { return g.ID == a.ID }):
 			return recent, nil
 		case len(recent) >= MaxAttempts:
-			return nil, events.ErrForbidden.With("too many codes were tried from this account; wait %d minutes", Lifetime/time.Minute)
+			return nil, events.ErrForbidden.With("too many codes were tried from this account; wait %d minutes",
+				Lifetime/time.Minute)
 		}
 		return append(recent, guess{a.ID, time.Now()}), nil
 	})

@@ -104,7 +104,9 @@ func programStamp() string {
 func (s *Spawner) Fingerprint(agent string) string { return s.fingerprints[agent] }
 
 // Start implements actors.Processes.
-func (s *Spawner) Start(ctx context.Context, owner string, at streams.Address, agent string, exited func()) (string, error) {
+func (s *Spawner) Start(
+	ctx context.Context, owner string, at streams.Address, agent string, exited func(),
+) (string, error) {
 	cmd := &exec.Cmd{
 		Path: self(),
 		Args: []string{name, at.Session},

@@ -78,7 +78,8 @@ func (g guard) holds(path string) bool {
 }
 
 func unlisted(path string) error {
-	return events.ErrWorkspace.With("on the runner, that would touch %s, which is outside workspaces under [owner]", path)
+	return events.ErrWorkspace.With("on the runner, that would touch %s, which is outside workspaces under [owner]",
+		path)
 }
 
 func (g guard) checkWorktree(w *events.Worktree, session string) error {

@@ -235,7 +235,9 @@ func (r *recording) sort(ctx context.Context, paths []string) error {
 			r.state.Backdated = append(r.state.Backdated, name)
 		}
 	}
-	r.state.Missing = slices.DeleteFunc(slices.Clone(r.state.Tracked), func(name string) bool { return isFile(disk.lstat(name)) })
+	r.state.Missing = slices.DeleteFunc(slices.Clone(r.state.Tracked), func(name string) bool {
+		return isFile(disk.lstat(name))
+	})
 	return nil
 }
 

@@ -9,7 +9,12 @@ import (
 func (d Diff) Set() changeset.Set {
 	set := changeset.Set{Contents: d.Contents}
 	for _, f := range d.Files {
-		set.Files = append(set.Files, changeset.File{FileChange: f.change(), OldID: f.Old.ID, NewID: f.New.ID, Patch: f.Patch})
+		set.Files = append(set.Files, changeset.File{
+			FileChange: f.change(),
+			OldID:      f.Old.ID,
+			NewID:      f.New.ID,
+			Patch:      f.Patch,
+		})
 	}
 	return set
 }

@@ -19,7 +19,9 @@ const (
 
 // slug makes part of a branch's name from any text, of as many whole words as fit.
 func slug(text string) string {
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
 	var name []rune
 	for _, word := range words {
 		if len(name) == 0 {

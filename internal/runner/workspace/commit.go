@@ -84,7 +84,9 @@ func (o Options) CommitPaths(ctx context.Context, dir string, c Commit) (events.
 	return o.commit(ctx, top, c, func(name string) bool { return wanted[name] })
 }
 
-func (o Options) commit(ctx context.Context, top string, c Commit, wanted func(name string) bool) (done events.GitCommitted, _ error) {
+func (o Options) commit(
+	ctx context.Context, top string, c Commit, wanted func(name string) bool,
+) (done events.GitCommitted, _ error) {
 	g, err := o.openCheckout(ctx, top)
 	if err != nil {
 		return done, err

@@ -70,7 +70,8 @@ func (o Options) finishedWork(ctx context.Context, w events.Worktree) (string, e
 		return "", err
 	}
 	if len(paths) > 0 {
-		return "", events.ErrInvalid.With("the worktree has changes that are not committed (%s); commit them first", gitcmd.SomeOf(paths))
+		return "", events.ErrInvalid.With("the worktree has changes that are not committed (%s); commit them first",
+			gitcmd.SomeOf(paths))
 	}
 	return g.commit(ctx, "HEAD")
 }
@@ -128,7 +129,8 @@ func (o Options) advance(ctx context.Context, repo git, branch, from, to string,
 	}
 	_, err = g.run(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", to)
 	if err != nil && strings.Contains(err.Error(), "overwritten") {
-		return events.ErrFilesConflict.With("nothing was merged, because it would overwrite work that is not committed: %v", err)
+		return events.ErrFilesConflict.With(
+			"nothing was merged, because it would overwrite work that is not committed: %v", err)
 	}
 	return err
 }

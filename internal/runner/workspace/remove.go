@@ -16,7 +16,8 @@ import (
 // already gone succeeds.
 func (o Options) RemoveWorktree(ctx context.Context, w events.Worktree) (kept string, err error) {
 	session := filepath.Base(w.Path)
-	if !isSessionID(session) || w.Path != worktreeOf(w.Repo, session).Path || !strings.HasPrefix(w.Branch, branchPrefix) {
+	if !isSessionID(session) || w.Path != worktreeOf(w.Repo, session).Path ||
+		!strings.HasPrefix(w.Branch, branchPrefix) {
 		return "", fmt.Errorf("%s is not a worktree that Belay made", w.Path)
 	}
 	if !exists(w.Repo) {

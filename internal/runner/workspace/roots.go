@@ -32,7 +32,8 @@ func (r Roots) Check(dir string, role events.Role) (string, error) {
 	// Permission comes first, so that errors do not tell what exists elsewhere.
 	switch {
 	case roots[0] == "" && (path.Resolved == "" || role != events.Admin):
-		return "", events.ErrWorkspace.With("there is no default workspace; set workspaces under [owner] in the configuration")
+		return "", events.ErrWorkspace.With(
+			"there is no default workspace; set workspaces under [owner] in the configuration")
 	case !inside && len(r.Allowed) > 0:
 		return "", events.ErrWorkspace.With("%s is outside the allowed workspaces (%s); pick a folder there, or add it to workspaces under [owner]",
 			path.Given, strings.Join(roots, ", "))
@@ -40,7 +41,8 @@ func (r Roots) Check(dir string, role events.Role) (string, error) {
 		return "", events.ErrWorkspace.With("only an admin may work outside %s; to open %s to others, list it in workspaces under [owner]",
 			r.Default, path.Given)
 	case path.Resolved == "":
-		return "", events.ErrWorkspace.With("cannot tell where %s leads; check its symlinks and permissions", path.Given)
+		return "", events.ErrWorkspace.With("cannot tell where %s leads; check its symlinks and permissions",
+			path.Given)
 	}
 	switch info, err := os.Stat(path.Resolved); {
 	case errors.Is(err, fs.ErrNotExist):

@@ -170,7 +170,8 @@ func (o Options) furnish(ctx context.Context, source, dir string) (notices []eve
 		err = g.checkAllFilters(ctx)
 	}
 	if err != nil {
-		note("filter", fmt.Sprintf("The worktree may hold files in their stored form, which must not be committed: %v.", err))
+		note("filter", fmt.Sprintf("The worktree may hold files in their stored form, which must not be committed: %v.",
+			err))
 	}
 	return notices
 }
@@ -205,7 +206,9 @@ func lock(ctx context.Context, repo string) (unlock func(), err error) {
 // any agent has worked there.
 func unfinished(w events.Worktree) string { return w.Path + ".unfinished" }
 
-func (o Options) create(ctx context.Context, repo git, w events.Worktree, top string, r Request) (events.Worktree, error) {
+func (o Options) create(
+	ctx context.Context, repo git, w events.Worktree, top string, r Request,
+) (events.Worktree, error) {
 	start, files, err := o.origin(ctx, repo, top, r)
 	if err != nil {
 		return w, err

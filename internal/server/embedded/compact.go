@@ -176,7 +176,8 @@ func (c *compactions) serve(compact func() (compaction, error)) error {
 // process has the data folder.
 func RequestCompaction(ctx context.Context, nc *nats.Conn, dataDir string) (int64, error) {
 	if nc.ConnectedServerName() != streams.EmbeddedServerName {
-		return 0, events.ErrUnsupported.With("the running `belay up` is an older one, which cannot compact; stop it first")
+		return 0, events.ErrUnsupported.With(
+			"the running `belay up` is an older one, which cannot compact; stop it first")
 	}
 	id := []byte(ulid.Make().String())
 	backoff := retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}

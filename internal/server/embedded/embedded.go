@@ -234,7 +234,13 @@ func limitStore(ns *server.Server, bytes int64) error {
 	if bytes <= 0 {
 		return nil
 	}
-	limits := server.JetStreamAccountLimits{MaxMemory: -1, MaxStore: bytes, MaxStreams: -1, MaxConsumers: -1, MaxAckPending: -1}
+	limits := server.JetStreamAccountLimits{
+		MaxMemory:     -1,
+		MaxStore:      bytes,
+		MaxStreams:    -1,
+		MaxConsumers:  -1,
+		MaxAckPending: -1,
+	}
 	if err := ns.GlobalAccount().UpdateJetStreamLimits(map[string]server.JetStreamAccountLimits{"": limits}); err != nil {
 		return fmt.Errorf("limit the store to %d bytes: %w", bytes, err)
 	}

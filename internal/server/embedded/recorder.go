@@ -100,7 +100,9 @@ func (r *recorder) record(ns *server.Server) error {
 		r.ledger = next
 	}
 	for stream, e := range entries {
-		maps.DeleteFunc(r.purges[stream], func(_ string, began time.Time) bool { return time.Since(began) > purgeLifetime })
+		maps.DeleteFunc(r.purges[stream], func(_ string, began time.Time) bool {
+			return time.Since(began) > purgeLifetime
+		})
 		if !r.sealed[stream] && e.Extent == present[stream] && len(r.purges[stream]) == 0 && !r.faults.has(stream) {
 			r.sealed[stream] = r.seal(stream) == nil // with no seal, less is checked
 		}
@@ -178,7 +180,11 @@ func findTail(folder blocks.Folder) position {
 }
 
 func readExtents(ns *server.Server) (map[string]streams.Extent, error) {
-	account, err := ns.JszAccount(&server.JSzOptions{Account: server.DEFAULT_GLOBAL_ACCOUNT, Streams: true, Config: true})
+	account, err := ns.JszAccount(&server.JSzOptions{
+		Account: server.DEFAULT_GLOBAL_ACCOUNT,
+		Streams: true,
+		Config:  true,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,10 @@ func WriteCertificates(dir string, hosts ...string) error {
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	node := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Belay NATS node"}, NotBefore: from, NotAfter: until, KeyUsage: x509.KeyUsageDigitalSignature,
+		Subject:   pkix.Name{CommonName: "Belay NATS node"},
+		NotBefore: from,
+		NotAfter:  until,
+		KeyUsage:  x509.KeyUsageDigitalSignature,
 		// A node is a client too, when it dials a route.
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}

@@ -36,7 +36,8 @@ func (c *call) instructions(ctx context.Context) (Result, error) {
 	case strings.EqualFold(c.args, "off"):
 		return c.configure(ctx, events.Change{Instructions: new("")}, "The session has no instructions of its own now.")
 	case c.args != "":
-		return c.configure(ctx, events.Change{Instructions: &c.args}, "The agent has these instructions from its next turn.")
+		return c.configure(ctx, events.Change{Instructions: &c.args},
+			"The agent has these instructions from its next turn.")
 	}
 	state, err := c.state(ctx)
 	if err != nil {
@@ -111,7 +112,8 @@ func (c *call) native(ctx context.Context) (Result, error) {
 	case state.Native != nil:
 		return say("%s. To end that program and take it back: %s back", describe.Native(state), c.spell("native"))
 	}
-	return say("To go on in the agent's own program, run this in a terminal on the owner's machine: belay native %s", state.ID)
+	return say("To go on in the agent's own program, run this in a terminal on the owner's machine: belay native %s",
+		state.ID)
 }
 
 // keptCopies words what a deleted session's agents still have.

@@ -136,7 +136,8 @@ func (r *Registry) Handle(ctx context.Context, req Request) (res Result, isComma
 	case !known:
 		return c.agentCommand(ctx)
 	case c.Session == nil && !cmd.anywhere:
-		err = events.ErrNotFound.With("there is no session here yet; send a prompt, or use %s or %s", c.spell("new"), c.spell("attach"))
+		err = events.ErrNotFound.With("there is no session here yet; send a prompt, or use %s or %s",
+			c.spell("new"), c.spell("attach"))
 	case c.args != "" && cmd.Hint == "", c.args == "" && cmd.Hint != "" && cmd.Hint[0] != '[':
 		err = c.misused()
 	default:
@@ -184,7 +185,12 @@ func (r *Registry) parse(req Request) (*call, bool) {
 }
 
 func template(name string, custom config.Command) command {
-	info := Info{Name: name, Hint: "[text]", Description: cmp.Or(custom.Description, "Send the operator's "+name+" prompt"), Role: events.Driver}
+	info := Info{
+		Name:        name,
+		Hint:        "[text]",
+		Description: cmp.Or(custom.Description, "Send the operator's "+name+" prompt"),
+		Role:        events.Driver,
+	}
 	return command{Info: info, anywhere: true, run: func(c *call, _ context.Context) (Result, error) {
 		if strings.Contains(custom.Prompt, "{args}") {
 			return c.submit(events.KindSubmit, strings.ReplaceAll(custom.Prompt, "{args}", c.args))

@@ -34,7 +34,8 @@ func (c *call) diff(ctx context.Context) (Result, error) {
 	case turn == 0:
 		lines = append(lines, "The patch is in the web app's Changes tab, and: belay diff "+c.Session.ID())
 	default:
-		lines = append(lines, fmt.Sprintf("The patch is in the web app's Changes tab, and: belay diff %s --turn %d", c.Session.ID(), turn))
+		lines = append(lines, fmt.Sprintf("The patch is in the web app's Changes tab, and: belay diff %s --turn %d",
+			c.Session.ID(), turn))
 	}
 	res.Reply = strings.Join(lines, "\n")
 	return res, nil
@@ -110,7 +111,8 @@ func (c *call) blame(ctx context.Context) (Result, error) {
 		last = len(blame.Lines)
 	}
 	if first > last {
-		return Result{}, events.ErrInvalid.With("the file has %s, and none in that range", describe.Count(len(blame.Lines), "line"))
+		return Result{}, events.ErrInvalid.With("the file has %s, and none in that range",
+			describe.Count(len(blame.Lines), "line"))
 	}
 	end := min(last, first+blamed-1)
 	var lines []string

@@ -85,7 +85,8 @@ func (c *call) chosenGrants(ctx context.Context) ([]events.Grant, error) {
 		return !strings.EqualFold(c.args, GrantName(g, c.Session.ID())) && !strings.EqualFold(c.args, GrantName(g, ""))
 	})
 	if err == nil && len(live) == 0 && !all {
-		err = events.ErrNotFound.With("there is no live grant %q; %s lists them", events.Cut(c.args, 96), c.spell("grants"))
+		err = events.ErrNotFound.With("there is no live grant %q; %s lists them",
+			events.Cut(c.args, 96), c.spell("grants"))
 	}
 	return live, err
 }

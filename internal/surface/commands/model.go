@@ -27,9 +27,14 @@ func (c *call) model(ctx context.Context) (Result, error) {
 		value = c.args
 	}
 	id, value = offered(state.Agent.Options, strings.TrimSpace(id), strings.TrimSpace(value))
-	err = c.control(ctx, events.Command{Kind: events.KindConfigure, Change: &events.Change{Options: map[string]string{id: value}}, Confirm: confirm})
+	err = c.control(ctx, events.Command{
+		Kind:    events.KindConfigure,
+		Change:  &events.Change{Options: map[string]string{id: value}},
+		Confirm: confirm,
+	})
 	if errors.Is(err, events.ErrUnconfirmed) {
-		err = events.ErrUnconfirmed.With("the operator has marked %s as guarded; to use it anyway: %s %s confirm", value, c.spell("model"), value)
+		err = events.ErrUnconfirmed.With("the operator has marked %s as guarded; to use it anyway: %s %s confirm",
+			value, c.spell("model"), value)
 	}
 	if err != nil {
 		return Result{}, err
@@ -78,7 +83,8 @@ func (c *call) options(state *events.State) (Result, error) {
 	case len(lines) > 0:
 		return sayLines(lines)
 	case state.Agent.Name != "":
-		return Result{}, events.ErrUnsupported.With("the agent %s has no models or options to choose from", state.Spec.Agent)
+		return Result{}, events.ErrUnsupported.With("the agent %s has no models or options to choose from",
+			state.Spec.Agent)
 	}
 	for _, id := range slices.Sorted(maps.Keys(state.Settings.Options)) {
 		lines = append(lines, id+": "+state.Settings.Options[id])

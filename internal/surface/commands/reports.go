@@ -99,7 +99,8 @@ func (c *call) context(ctx context.Context) (Result, error) {
 	case state.Tip == 0 && state.Turn == nil:
 		return say("The context is empty.")
 	case state.Usage.ContextSize == 0:
-		return Result{}, events.ErrUnsupported.With("the agent %s has not said how full its context is", state.Spec.Agent)
+		return Result{}, events.ErrUnsupported.With("the agent %s has not said how full its context is",
+			state.Spec.Agent)
 	}
 	return say("Context: %s", describe.Context(state.Usage))
 }

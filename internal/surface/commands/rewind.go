@@ -34,7 +34,8 @@ func (c *call) undo(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	lines := []string{fmt.Sprintf("Took %s out of the conversation. %s", describe.Count(len(rewound.Removed), "turn"), putBack(rewound.Files))}
+	lines := []string{fmt.Sprintf("Took %s out of the conversation. %s",
+		describe.Count(len(rewound.Removed), "turn"), putBack(rewound.Files))}
 	for _, prompt := range rewound.Removed {
 		lines = append(lines, "> "+describe.Brief(prompt, 200))
 	}

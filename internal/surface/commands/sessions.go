@@ -72,7 +72,12 @@ func withNotices(reply string, state *events.State) string {
 
 // inherited is what a new session takes from the present one, or from the surface.
 func (c *call) inherited(ctx context.Context) events.Spec {
-	spec := events.Spec{Pool: c.Defaults.Pool, Agent: c.Defaults.Agent, Workspace: c.Defaults.Workspace, OnLost: c.Defaults.OnLost}
+	spec := events.Spec{
+		Pool:      c.Defaults.Pool,
+		Agent:     c.Defaults.Agent,
+		Workspace: c.Defaults.Workspace,
+		OnLost:    c.Defaults.OnLost,
+	}
 	spec.Isolation = c.Defaults.Isolation
 	spec.Base = c.Defaults.Base
 	spec.Runner = c.Defaults.Runner
@@ -127,7 +132,10 @@ func (c *call) attach(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Attach: s, Reply: fmt.Sprintf("Attached to %s: %s.", describe.Name(s.Summary()), describe.Activity(state))}, nil
+	return Result{
+		Attach: s,
+		Reply:  fmt.Sprintf("Attached to %s: %s.", describe.Name(s.Summary()), describe.Activity(state)),
+	}, nil
 }
 
 func (c *call) fork(ctx context.Context) (_ Result, err error) {
@@ -146,7 +154,8 @@ func (c *call) fork(ctx context.Context) (_ Result, err error) {
 		return Result{Attach: child}, ErrNoOwner
 	case late:
 		// The sender makes the copy once an owner has allowed it, so this cannot wait in the inbox.
-		return Result{}, events.ErrBusy.With("no owner has taken the session, so no fork was made; try again when one is running")
+		return Result{}, events.ErrBusy.With(
+			"no owner has taken the session, so no fork was made; try again when one is running")
 	case err != nil:
 		return Result{}, err
 	}
@@ -164,7 +173,8 @@ func (c *call) fork(ctx context.Context) (_ Result, err error) {
 func (c *call) erase(ctx context.Context) (Result, error) {
 	if !c.confirmed() || c.args != "" {
 		return Result{}, events.ErrUnconfirmed.With(
-			"this erases the session, its log and the agent's own copy for good; to go ahead: %s confirm", c.spell("delete"))
+			"this erases the session, its log and the agent's own copy for good; to go ahead: %s confirm",
+			c.spell("delete"))
 	}
 	state, err := c.Session.State(ctx)
 	if err != nil {
@@ -172,7 +182,8 @@ func (c *call) erase(ctx context.Context) (Result, error) {
 	}
 	reply := "Deleted the session " + describe.Name(c.Session.Summary()) + "."
 	if w := state.Worktree; w != nil {
-		reply += fmt.Sprintf(" Its worktree %s and its branch %s are kept if they hold work that is not merged.", w.Path, w.Branch)
+		reply += fmt.Sprintf(" Its worktree %s and its branch %s are kept if they hold work that is not merged.",
+			w.Path, w.Branch)
 	}
 	if err := c.control(ctx, events.Command{Kind: events.KindDelete}); err != nil {
 		return Result{}, err

@@ -137,7 +137,8 @@ func (c *call) budget(ctx context.Context) (Result, error) {
 	}
 	budget, ok := parseBudget(strings.ToLower(c.args))
 	if !ok {
-		return Result{}, events.ErrInvalid.With("give a number of tokens such as 200k, a cost such as cost=5, both, or off")
+		return Result{}, events.ErrInvalid.With(
+			"give a number of tokens such as 200k, a cost such as cost=5, both, or off")
 	}
 	return c.configure(ctx, events.Change{Budget: &budget}, "Budget: "+describe.Budget(budget))
 }

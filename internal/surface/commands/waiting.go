@@ -31,7 +31,8 @@ func (c *call) waiting(ctx context.Context) (Result, error) {
 	for _, w := range page.Sessions[:min(len(page.Sessions), listed)] {
 		name := describe.FullName(w.Session, c.Client.Principal())
 		for _, gate := range w.Gates {
-			lines = append(lines, fmt.Sprintf("%s, %s for %s: %s", name, gate.ID, w.Input.By.User, describe.Request(gate)))
+			lines = append(lines, fmt.Sprintf("%s, %s for %s: %s",
+				name, gate.ID, w.Input.By.User, describe.Request(gate)))
 		}
 		if len(w.Gates) == 0 {
 			lines = append(lines, fmt.Sprintf("%s: turn %d was lost", name, w.Session.Turns))

@@ -37,7 +37,8 @@ func Context(u events.Usage) string {
 	if u.ContextSize <= 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s of %s tokens (%d%%)", Number(u.ContextUsed), Number(u.ContextSize), u.ContextUsed*100/u.ContextSize)
+	return fmt.Sprintf("%s of %s tokens (%d%%)",
+		Number(u.ContextUsed), Number(u.ContextSize), u.ContextUsed*100/u.ContextSize)
 }
 
 // Budget is "100,000 tokens or a cost of 5.00", or "none".
@@ -86,7 +87,8 @@ func Lost(generation uint64, left *events.Leftovers, discard, resume string) str
 	if left != nil {
 		text += Leftovers(left) + "\n"
 	}
-	return text + fmt.Sprintf("To go on without it:\n  %s\nTo have the agent check its work and carry on:\n  %s", discard, resume)
+	return text + fmt.Sprintf("To go on without it:\n  %s\nTo have the agent check its work and carry on:\n  %s",
+		discard, resume)
 }
 
 // Verdict says how a gate was settled, with the reason and the grant, which may be nil.
@@ -172,5 +174,6 @@ func Clip(text string, lines, bytes int) (clipped string, cut bool) {
 	if len(kept) == len(text) {
 		return text, false
 	}
-	return fmt.Sprintf("%s\n[cut: %s not shown]", strings.TrimSuffix(kept, "\n"), Count(len(text)-len(kept), "more byte")), true
+	return fmt.Sprintf("%s\n[cut: %s not shown]",
+		strings.TrimSuffix(kept, "\n"), Count(len(text)-len(kept), "more byte")), true
 }

@@ -120,7 +120,8 @@ func Committed(b events.GitCommitted) string {
 	case b.Into != "" && b.Count == 0:
 		return fmt.Sprintf("merged %s into %s, which changed no file and is at %s", b.Branch, b.Into, id)
 	case b.Into != "":
-		return fmt.Sprintf("merged %s into %s, which changed %s and is now at %s", b.Branch, b.Into, Count(b.Count, "file"), id)
+		return fmt.Sprintf("merged %s into %s, which changed %s and is now at %s",
+			b.Branch, b.Into, Count(b.Count, "file"), id)
 	case b.Branch == "":
 		return fmt.Sprintf("committed %s as %s", Count(b.Count, "file"), id)
 	}

@@ -72,7 +72,9 @@ func ClosedBy(gate events.ClosedGate, p events.Principal) bool {
 
 // Knows reports whether someone has shown that they know a gate to be closed: they closed it, or a later one.
 func Knows(p events.Principal, gate events.ClosedGate, state *events.State) bool {
-	return slices.ContainsFunc(state.Closed, func(c events.ClosedGate) bool { return !c.At.Before(gate.At) && ClosedBy(c, p) })
+	return slices.ContainsFunc(state.Closed, func(c events.ClosedGate) bool {
+		return !c.At.Before(gate.At) && ClosedBy(c, p)
+	})
 }
 
 func completed(state *events.State) bool {
@@ -121,7 +123,8 @@ func (c Closed) refusal(advice string) error {
 	if c.Resolution != nil {
 		code = events.ErrGateSettled
 	}
-	err := code.With("That answer was for %s, and did nothing: it was %s.%s", c.Gate.ID, describe.Closure(c.ClosedGate), advice)
+	err := code.With("That answer was for %s, and did nothing: it was %s.%s",
+		c.Gate.ID, describe.Closure(c.ClosedGate), advice)
 	err.Winner = c.Resolution
 	return err
 }

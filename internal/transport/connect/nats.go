@@ -55,7 +55,8 @@ func Configured(cfg setting.Servers, name string, more ...nats.Option) (*nats.Co
 	nc, err := nats.Connect(cfg.URL, append(options, more...)...)
 	if err != nil {
 		// The URL stays out of the message: it may hold a password.
-		return nil, fmt.Errorf("%w: %w", events.ErrUnavailable.With("cannot connect to the NATS servers in nats.url"), err)
+		return nil, fmt.Errorf("%w: %w",
+			events.ErrUnavailable.With("cannot connect to the NATS servers in nats.url"), err)
 	}
 	return nc, nil
 }
@@ -67,5 +68,6 @@ func Away(err error) bool {
 	op, network := errors.AsType[*net.OpError](err)
 	_, lookup := errors.AsType[*net.DNSError](err)
 	return network && op.Op != "remote error" || lookup || // a TLS alert is a "remote error"
-		errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -47,7 +47,8 @@ func NewConn(address, token string, patience time.Duration) (*Conn, error) {
 // Anonymous is [NewConn] for the routes that need no token.
 func Anonymous(address string, patience time.Duration) (*Conn, error) {
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" ||
+		u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return nil, events.ErrInvalid.With("the URL is not an edge's; write it like https://belay.example.com")
 	}
 	return &Conn{base: strings.TrimRight(address, "/"), patience: patience, http: &http.Client{
@@ -189,7 +190,8 @@ func (c *Conn) open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	case res.StatusCode == http.StatusRequestEntityTooLarge:
 		return nil, events.ErrTooLarge.With("a proxy before %s refused the request as too large", c.base)
 	}
-	return nil, events.ErrInvalid.With("%s answered %q, and not as a Belay web edge does; check the URL and its scheme", c.base, res.Status)
+	return nil, events.ErrInvalid.With("%s answered %q, and not as a Belay web edge does; check the URL and its scheme",
+		c.base, res.Status)
 }
 
 // watchedBody fails a read that gets nothing for too long.

@@ -135,7 +135,8 @@ func CommandOf(c events.Command) (Command, error) {
 	c.Hash = ""
 	c.Trace = nil
 	if !reflect.DeepEqual(part.Whole(), c) {
-		return Command{}, events.ErrUnsupported.With("saying where a session's output is delivered needs a connection to NATS")
+		return Command{}, events.ErrUnsupported.With(
+			"saying where a session's output is delivered needs a connection to NATS")
 	}
 	return part, nil
 }

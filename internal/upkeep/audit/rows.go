@@ -147,7 +147,8 @@ func (s *Log) readGate(e events.Event, emit func(Row)) {
 		r := b.Resolution
 		emit(s.verdict(e, "verdict", *cmp.Or(r.By, &events.Principal{}), s.Gates[r.Gate], r))
 		if g := b.Grant; g != nil {
-			row := s.row(e, "grant", g.By, fmt.Sprintf("%s: %s, until %s", g.ID, g.Covers(), g.Expires.Format(time.RFC3339)))
+			row := s.row(e, "grant", g.By, fmt.Sprintf("%s: %s, until %s",
+				g.ID, g.Covers(), g.Expires.Format(time.RFC3339)))
 			row.Tool = g.Tool
 			emit(row)
 		}

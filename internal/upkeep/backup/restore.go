@@ -26,7 +26,9 @@ type Restored struct {
 // Nothing that the archive has as pending is run, because it may have been run
 // since the backup: it is held. Nothing is delivered again: every binding's
 // cursor is put at the end of its log.
-func Restore(ctx context.Context, store *streams.Store, r io.Reader, by events.Principal, progress func(messages int)) (Restored, error) {
+func Restore(
+	ctx context.Context, store *streams.Store, r io.Reader, by events.Principal, progress func(messages int),
+) (Restored, error) {
 	var c Contents
 	var sessions, pending atomic.Int64
 	items := func(yield func(streams.Item) error) (err error) {
@@ -36,7 +38,10 @@ func Restore(ctx context.Context, store *streams.Store, r io.Reader, by events.P
 	err := store.Restore(ctx, items, func(ctx context.Context, s streams.Restored) error {
 		sessions.Add(1)
 		for _, b := range s.Bindings {
-			cursor := streams.Progress{Outlet: streams.Outlet{Kind: b.Kind, Session: s.Session, Binding: b.ID}, Seq: s.Seq}
+			cursor := streams.Progress{
+				Outlet: streams.Outlet{Kind: b.Kind, Session: s.Session, Binding: b.ID},
+				Seq:    s.Seq,
+			}
 			if _, err := store.Cursors().Create(ctx, cursor.Key(), cursor); err != nil {
 				return err
 			}
@@ -45,14 +50,18 @@ func Restore(ctx context.Context, store *streams.Store, r io.Reader, by events.P
 			return nil
 		}
 		pending.Add(1)
-		return Hold(ctx, store, s.Address, by, "it was pending in a backup that has been restored, and may have run since")
+		return Hold(ctx, store, s.Address, by,
+			"it was pending in a backup that has been restored, and may have run since")
 	})
 	done := Restored{Sessions: sessions.Load(), Pending: pending.Load()}
 	if err != nil {
 		return done, err
 	}
 	return done, store.RecordAct(ctx, events.AdminAct{
-		Act: "store.restored", Subject: "backup of " + c.Taken.Format(time.RFC3339), Detail: fmt.Sprintf("%d sessions", done.Sessions), By: by,
+		Act:     "store.restored",
+		Subject: "backup of " + c.Taken.Format(time.RFC3339),
+		Detail:  fmt.Sprintf("%d sessions", done.Sessions),
+		By:      by,
 	})
 }
 

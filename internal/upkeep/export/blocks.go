@@ -29,7 +29,8 @@ type block struct {
 func (d Document) title() string { return cmp.Or(d.Summary.Name, d.Summary.Title, d.Summary.ID) }
 
 func (d Document) about() string {
-	text := fmt.Sprintf("Session %s, with %s in %s, up to event %d.", d.Summary.ID, d.Summary.Agent, d.Summary.Workspace, d.Summary.Seq)
+	text := fmt.Sprintf("Session %s, with %s in %s, up to event %d.",
+		d.Summary.ID, d.Summary.Agent, d.Summary.Workspace, d.Summary.Seq)
 	if d.Redacted {
 		text += " Secrets of known shapes are masked, and images are left out."
 	}
@@ -226,5 +227,6 @@ func toolText(t events.Tool, streamed string) string {
 }
 
 func attachmentNote(a events.Attachment) string {
-	return fmt.Sprintf("Attachment %s (%s, %d bytes)", cmp.Or(a.Name, events.Cut(a.Blob.SHA256, 15)), a.MediaType, a.Blob.Size)
+	return fmt.Sprintf("Attachment %s (%s, %d bytes)",
+		cmp.Or(a.Name, events.Cut(a.Blob.SHA256, 15)), a.MediaType, a.Blob.Size)
 }

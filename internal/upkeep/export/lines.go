@@ -94,7 +94,9 @@ func WriteLines(ctx context.Context, w io.Writer, c *client.Client, s *client.Se
 }
 
 // writeBlob writes a blob's line in bounded memory, and adds the blobs that it names.
-func writeBlob(ctx context.Context, w io.Writer, s *client.Session, blob events.Blob, named map[events.Blob]bool) error {
+func writeBlob(
+	ctx context.Context, w io.Writer, s *client.Session, blob events.Blob, named map[events.Blob]bool,
+) error {
 	var start []byte
 	in, err := s.OpenBlob(ctx, blob)
 	if err == nil {
@@ -169,7 +171,8 @@ func Lines(in io.Reader) iter.Seq2[Line, error] {
 			}
 			var line Line
 			// A commit is passed on undecoded, and so is anything that is not another kind of line.
-			if bytes.HasPrefix(data, []byte(`{"format"`)) || json.Unmarshal(data, &line) != nil || begun && line.Blob == nil && line.End == nil {
+			if bytes.HasPrefix(data, []byte(`{"format"`)) || json.Unmarshal(data, &line) != nil ||
+				begun && line.Blob == nil && line.End == nil {
 				line = Line{Commit: data}
 			}
 			var err error
@@ -211,9 +214,11 @@ func anyLineEnd() bufio.SplitFunc {
 func checkStart(s *Start) error {
 	switch {
 	case s == nil:
-		return events.ErrInvalid.With("it is not an export, or it was reformatted; write one with `belay export SESSION --format jsonl`")
+		return events.ErrInvalid.With(
+			"it is not an export, or it was reformatted; write one with `belay export SESSION --format jsonl`")
 	case s.Version > linesVersion:
-		return events.ErrNewerFormat.With("the export is in version %d and this Belay reads up to %d; upgrade it", s.Version, linesVersion)
+		return events.ErrNewerFormat.With("the export is in version %d and this Belay reads up to %d; upgrade it",
+			s.Version, linesVersion)
 	case s.Redacted:
 		return events.ErrInvalid.With("the export is redacted, so it is not the log's own bytes and cannot be verified")
 	}

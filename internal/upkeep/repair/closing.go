@@ -175,7 +175,10 @@ func promptsNotIn(c *chain, s *session) int {
 func withdrawStaleGates(state *events.State) (bodies []events.Body) {
 	for _, gate := range state.Gates {
 		if !state.Running() || gate.Generation != state.Turn.Generation {
-			bodies = append(bodies, events.GateWithdrawn{Gate: gate.ID, Reason: "its answer was lost when the store was damaged"})
+			bodies = append(bodies, events.GateWithdrawn{
+				Gate:   gate.ID,
+				Reason: "its answer was lost when the store was damaged",
+			})
 		}
 	}
 	return bodies
@@ -217,7 +220,9 @@ func (r *run) unshare(c *chain, s *session) []events.Body {
 	}
 	for _, command := range r.forgottenControls(c, s) {
 		if command.Change != nil {
-			kept = slices.DeleteFunc(kept, func(member string) bool { return slices.Contains(command.Change.Unshare, member) })
+			kept = slices.DeleteFunc(kept, func(member string) bool {
+				return slices.Contains(command.Change.Unshare, member)
+			})
 		}
 	}
 	removed := slices.DeleteFunc(slices.Clone(c.state.Settings.Members), func(member string) bool {

@@ -77,11 +77,13 @@ func (r *run) reviewUsers(ctx context.Context) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(logged)) {
 		if role := logged[name].Role; role != "" {
-			r.report.Users = append(r.report.Users, fmt.Sprintf("%s (%s) was lost, and must be added again", name, role))
+			r.report.Users = append(r.report.Users, fmt.Sprintf("%s (%s) was lost, and must be added again",
+				name, role))
 		}
 	}
 	if r.damage.Has(streams.Logs) {
-		r.report.Users = append(r.report.Users, "the log was damaged too, so a removal may be undone; review `belay user list`")
+		r.report.Users = append(r.report.Users,
+			"the log was damaged too, so a removal may be undone; review `belay user list`")
 	}
 	return nil
 }

@@ -53,7 +53,8 @@ func Sign(ctx context.Context, store *streams.Store, key ed25519.PrivateKey, now
 	if err := group.Wait(); err != nil {
 		return nil, 0, err
 	}
-	text := fmt.Appendf(nil, "%s\ntaken %s\n%s", checkpointHeading, now.UTC().Format(time.RFC3339), strings.Join(lines, ""))
+	text := fmt.Appendf(nil, "%s\ntaken %s\n%s",
+		checkpointHeading, now.UTC().Format(time.RFC3339), strings.Join(lines, ""))
 	return fmt.Appendf(text, "signature %x\n", ed25519.Sign(key, text)), len(ids), nil
 }
 
@@ -79,7 +80,8 @@ func OpenCheckpoint(data []byte, key ed25519.PublicKey) (*Checkpoint, error) {
 	signed := lines[:len(lines)-1]
 	signature, err := hex.DecodeString(strings.TrimPrefix(lines[len(lines)-1], "signature "))
 	if err != nil || !ed25519.Verify(key, []byte(strings.Join(signed, "\n")+"\n"), signature) {
-		return nil, events.ErrCorrupt.With("the checkpoint's signature does not match: it was changed or cut short, or another key signed it")
+		return nil, events.ErrCorrupt.With(
+			"the checkpoint's signature does not match: it was changed or cut short, or another key signed it")
 	}
 	c := &Checkpoint{heads: map[string]mark{}}
 	c.Taken, err = time.Parse(time.RFC3339, strings.TrimPrefix(signed[1], "taken "))

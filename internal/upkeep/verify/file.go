@@ -10,7 +10,11 @@ import (
 
 // File verifies an export in JSON Lines, with no store at all.
 func File(in io.Reader, against *Checkpoint) (Report, error) {
-	r := &run{Options: Options{Against: against}, report: Report{Sessions: 1, Faults: []Fault{}}, deletions: map[string]bool{}}
+	r := &run{
+		Options:   Options{Against: against},
+		report:    Report{Sessions: 1, Faults: []Fault{}},
+		deletions: map[string]bool{},
+	}
 	var log *stored
 	var end *export.End
 	named := map[events.Blob]bool{}
@@ -45,9 +49,11 @@ func File(in io.Reader, against *Checkpoint) (Report, error) {
 	case end == nil:
 		log.fail(0, 0, "the export is cut short: it ends at event %d, without its last line", log.state.Seq)
 	case end.Seq != log.state.Seq:
-		log.fail(0, 0, "the export ends at event %d, and its last line says %d: its tail was cut", log.state.Seq, end.Seq)
+		log.fail(0, 0, "the export ends at event %d, and its last line says %d: its tail was cut",
+			log.state.Seq, end.Seq)
 	case end.Head != log.state.Head:
-		log.fail(log.commits, log.lastSeq, "it was changed: its hash is not the one that the export's last line records")
+		log.fail(log.commits, log.lastSeq,
+			"it was changed: its hash is not the one that the export's last line records")
 	case log.signed.seq != 0:
 		log.fail(0, 0, "the export ends at event %d and the checkpoint has event %d", log.state.Seq, log.signed.seq)
 	case against != nil && r.report.Checkpointed == 0:

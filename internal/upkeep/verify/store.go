@@ -83,7 +83,10 @@ func Store(ctx context.Context, store *streams.Store, o Options) (Report, error)
 	if o.Against != nil {
 		for id := range o.Against.heads {
 			if r.sizes[id] == 0 && cmp.Or(o.Session, id) == id {
-				r.report.Faults = append(r.report.Faults, Fault{Session: id, Problem: "its log is missing, and the checkpoint has it"})
+				r.report.Faults = append(r.report.Faults, Fault{
+					Session: id,
+					Problem: "its log is missing, and the checkpoint has it",
+				})
 			}
 		}
 	}
@@ -224,14 +227,16 @@ func (r *run) addDecoded(log *stored, commit events.Commit, undecodable error) e
 	}
 	if due := log.signed; due.seq != 0 && due.seq <= state.Seq {
 		if due != (mark{state.Seq, state.Head}) {
-			log.fail(log.commits, log.lastSeq, "it is not the commit that the checkpoint signed: the log was rewritten here or earlier")
+			log.fail(log.commits, log.lastSeq,
+				"it is not the commit that the checkpoint signed: the log was rewritten here or earlier")
 		}
 		log.signed = mark{}
 		r.report.Checkpointed = r.report.Checkpointed + 1
 	}
 	if due := log.snapshot; due.seq != 0 && due.seq <= state.Seq {
 		if due != (mark{state.Seq, fingerprint(state)}) {
-			log.fail(log.commits, log.lastSeq, "the snapshot at event %d is not the fold of the log up to there", due.seq)
+			log.fail(log.commits, log.lastSeq, "the snapshot at event %d is not the fold of the log up to there",
+				due.seq)
 		}
 		log.snapshot = mark{}
 		r.report.Snapshots = r.report.Snapshots + 1
@@ -285,7 +290,11 @@ func (r *run) after(ctx context.Context, log *stored) func(func([]byte, error) b
 // checkDeletions tells a deletion from a log that someone replaced with a tombstone.
 func (r *run) checkDeletions(ctx context.Context) error {
 	if r.Session != "" && len(r.gone) > 0 {
-		system := &run{Options: Options{Session: streams.SystemLog, Progress: r.Progress}, store: r.store, deletions: r.deletions}
+		system := &run{
+			Options:   Options{Session: streams.SystemLog, Progress: r.Progress},
+			store:     r.store,
+			deletions: r.deletions,
+		}
 		var err error
 		system.sizes, err = r.store.LogSizes(ctx, streams.SystemLog)
 		if err == nil {
@@ -299,7 +308,10 @@ func (r *run) checkDeletions(ctx context.Context) error {
 		if r.deletions[id] {
 			r.report.Deleted = append(r.report.Deleted, id)
 		} else {
-			r.report.Faults = append(r.report.Faults, Fault{Session: id, Problem: "it is a tombstone, and the system log records no deletion"})
+			r.report.Faults = append(r.report.Faults, Fault{
+				Session: id,
+				Problem: "it is a tombstone, and the system log records no deletion",
+			})
 		}
 	}
 	return nil

@@ -161,7 +161,8 @@ func mcpTool(server events.MCPServer, session *mcp.ClientSession, t *mcp.Tool) t
 			defer cancel()
 			result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: t.Name, Arguments: args})
 			if err != nil {
-				return "", fmt.Errorf("the server gave no result, and may or may not have acted: %w", redact(err, server))
+				return "", fmt.Errorf("the server gave no result, and may or may not have acted: %w",
+					redact(err, server))
 			}
 			if result.IsError {
 				err = errors.New("the tool reported a failure")
@@ -201,7 +202,9 @@ var anyURL = regexp.MustCompile(`\w+://[^\s"]+`)
 // redact keeps a server's settings, any of which may be a secret, out of the log.
 func redact(err error, server events.MCPServer) error {
 	text := anyURL.ReplaceAllString(err.Error(), "[its URL]")
-	for _, secret := range slices.Concat(slices.Collect(maps.Values(server.Env)), slices.Collect(maps.Values(server.Headers)), server.Command, []string{server.URL}) {
+	env := slices.Collect(maps.Values(server.Env))
+	headers := slices.Collect(maps.Values(server.Headers))
+	for _, secret := range slices.Concat(env, headers, server.Command, []string{server.URL}) {
 		if len(secret) >= 8 {
 			text = strings.ReplaceAll(text, secret, "[…]")
 		}

@@ -98,7 +98,14 @@ func (b *Box) find(name string) int {
 func (b *Box) Prepare(block llm.Block) Call {
 	name := SafeName(block.Name)
 	input := cmp.Or(strings.TrimSpace(strings.ToValidUTF8(block.Text, "\uFFFD")), "{}")
-	c := Call{Tool: events.Tool{ID: block.ID, Name: name, Title: name, Kind: "other", Status: events.ToolPending, Input: input}}
+	c := Call{Tool: events.Tool{
+		ID:     block.ID,
+		Name:   name,
+		Title:  name,
+		Kind:   "other",
+		Status: events.ToolPending,
+		Input:  input,
+	}}
 	if i := b.find(name); i < 0 {
 		c.Err = fmt.Errorf("there is no tool named %s", name)
 	} else {

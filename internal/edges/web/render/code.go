@@ -98,7 +98,8 @@ func class(t chroma.TokenType) string {
 	switch {
 	case t.InCategory(chroma.Comment):
 		return "comment"
-	case t == chroma.KeywordType || t == chroma.NameBuiltin || t == chroma.NameClass || t.InSubCategory(chroma.LiteralNumber) || t == chroma.KeywordConstant:
+	case t == chroma.KeywordType || t == chroma.NameBuiltin || t == chroma.NameClass ||
+		t.InSubCategory(chroma.LiteralNumber) || t == chroma.KeywordConstant:
 		return "value"
 	case t.InCategory(chroma.Keyword):
 		return "keyword"

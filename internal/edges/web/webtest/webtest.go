@@ -91,7 +91,9 @@ func (e *Edge) Crowd(session *client.Session) (free func()) {
 		fmt.Fprintf(c, "POST /v1/sessions/%s/attachments HTTP/1.1\r\nHost: localhost\r\n", session.ID())
 		fmt.Fprintf(c, "Authorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", token, size)
 	}
-	harness.Eventually(e.t, "the room to be taken", func() bool { return e.Metric("belay_http_body_bytes") == uploads*size })
+	harness.Eventually(e.t, "the room to be taken", func() bool {
+		return e.Metric("belay_http_body_bytes") == uploads*size
+	})
 	return func() {
 		for _, c := range conns {
 			c.Close()

@@ -52,7 +52,8 @@ func Inflate(body []byte, encoding string, limit int64, meter Meter) ([]byte, er
 	case encoding == "" || encoding == "identity" || encoding == "utf-8": // the last is a common slip
 		return body, nil
 	default:
-		return nil, ErrMediaType.With("the Content-Encoding %q is not supported; use gzip, deflate or none", events.Cut(encoding, 40))
+		return nil, ErrMediaType.With("the Content-Encoding %q is not supported; use gzip, deflate or none",
+			events.Cut(encoding, 40))
 	}
 	if err == nil {
 		if meter != nil {
@@ -101,7 +102,8 @@ func Decode(body []byte, contentType string, maxDepth int) (Payload, error) {
 			return Payload{}, err
 		}
 	case strings.HasPrefix(kind, "multipart/") || strings.HasSuffix(kind, "xml"):
-		return Payload{}, ErrMediaType.With("the body is %s; send application/json or %s", events.Cut(kind, 80), formType)
+		return Payload{}, ErrMediaType.With("the body is %s; send application/json or %s",
+			events.Cut(kind, 80), formType)
 	}
 	if err := checkJSON(text, maxDepth); err != nil {
 		return Payload{}, err
@@ -182,7 +184,8 @@ func checkJSON(text string, maxDepth int) error {
 		case '{', '[':
 			depth++
 			if depth > maxDepth {
-				return events.ErrTooLarge.With("the JSON is nested deeper than the limit of %d levels (the route's max_depth)", maxDepth)
+				return events.ErrTooLarge.With(
+					"the JSON is nested deeper than the limit of %d levels (the route's max_depth)", maxDepth)
 			}
 		}
 	}

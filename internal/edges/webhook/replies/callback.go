@@ -28,7 +28,10 @@ import (
 const maxURL = 2 << 10
 
 // ErrNotAllowed says that a callback's address is not one that the route may call.
-var ErrNotAllowed = &events.Error{Code: "callback_not_allowed", Message: "the callback's address is not on the route's allowlist"}
+var ErrNotAllowed = &events.Error{
+	Code:    "callback_not_allowed",
+	Message: "the callback's address is not on the route's allowlist",
+}
 
 // callback posts a [Message] with a Standard Webhooks signature.
 type callback struct {
@@ -58,7 +61,8 @@ func newCallback(cfg config.Callback) (Sender, error) {
 		return nil, errors.New(`callback.url takes its host from the payload, so it needs a list like allow = ["https://example.com/replies"]`)
 	}
 	c.guarded = allow.Transport(func(address string) error {
-		return ErrNotAllowed.With("the callback's host is at the private address %s, which is not in the route's callback.allow", address)
+		return ErrNotAllowed.With(
+			"the callback's host is at the private address %s, which is not in the route's callback.allow", address)
 	})
 	return c, nil
 }
@@ -67,7 +71,9 @@ func (c *callback) Aim(p payloads.Payload, t Target) (_ Target, err error) {
 	if c.url.Fixed() {
 		return t, nil
 	}
-	t.URL, err = c.url.Strict(p, func(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") })
+	t.URL, err = c.url.Strict(p, func(value string) string {
+		return strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+	})
 	switch {
 	case err != nil:
 		return t, err
@@ -87,7 +93,8 @@ func (c *callback) check(address string) (http.RoundTripper, error) {
 	case allowlist.Origin(u) == c.origin:
 		return http.DefaultTransport, nil
 	case !c.allow.Admits(u):
-		return nil, ErrNotAllowed.With("the callback's address, at %s, is not in the route's callback.allow", events.Cut(allowlist.Origin(u), 200))
+		return nil, ErrNotAllowed.With("the callback's address, at %s, is not in the route's callback.allow",
+			events.Cut(allowlist.Origin(u), 200))
 	}
 	return c.guarded, nil
 }

@@ -93,10 +93,13 @@ func replyTo(e events.Event) *events.ReplyTo {
 }
 
 // reply reports whether the cursor has moved past the ending.
-func (c *Courier) reply(ctx context.Context, d *client.Delivery, end ending, stored string, state *trouble) (done bool, err error) {
+func (c *Courier) reply(
+	ctx context.Context, d *client.Delivery, end ending, stored string, state *trouble,
+) (done bool, err error) {
 	var target Target
 	if err := json.Unmarshal([]byte(stored), &target); err != nil {
-		c.Log.Error("a reply target cannot be read, and is passed over", "session", d.Session.ID(), "seq", end.event.Seq, "error", err)
+		c.Log.Error("a reply target cannot be read, and is passed over",
+			"session", d.Session.ID(), "seq", end.event.Seq, "error", err)
 		return true, nil
 	}
 	letter := Letter{Target: target, Seq: end.event.Seq, Message: messageOf(end, target)}

@@ -76,7 +76,8 @@ func (g *github) Aim(p payloads.Payload, t Target) (_ Target, err error) {
 	case !repoForm.MatchString(t.Repo):
 		return t, events.ErrInvalid.With("%q is not a repository's OWNER/NAME", events.Cut(t.Repo, 80))
 	case !numberForm.MatchString(t.Number):
-		return t, events.ErrInvalid.With("the payload names no issue or pull request to comment on; narrow the route's events, or set github.number")
+		return t, events.ErrInvalid.With(
+			"the payload names no issue or pull request to comment on; narrow the route's events, or set github.number")
 	}
 	return t, nil
 }

@@ -15,11 +15,20 @@ import (
 func messageOf(end ending, t Target) Message {
 	r, _ := end.event.Ending()
 	m := Message{
-		Type: "belay.reply", ID: "msg_" + r.Admission, Timestamp: end.event.Time, Conversation: t.Conversation, InputID: t.InputID,
-		Session: r.Session, Admission: r.Admission, Outcome: r.Outcome, Code: r.Code, Reason: r.Reason, Final: end.final,
-		Denied:     r.Denied,
-		Expired:    r.Expired,
-		Unprompted: r.Kind == events.KindUnprompted,
+		Type:         "belay.reply",
+		ID:           "msg_" + r.Admission,
+		Timestamp:    end.event.Time,
+		Conversation: t.Conversation,
+		InputID:      t.InputID,
+		Session:      r.Session,
+		Admission:    r.Admission,
+		Outcome:      r.Outcome,
+		Code:         r.Code,
+		Reason:       r.Reason,
+		Final:        end.final,
+		Denied:       r.Denied,
+		Expired:      r.Expired,
+		Unprompted:   r.Kind == events.KindUnprompted,
 	}
 	turn, _ := end.event.Turn()
 	if c := turn.Changed(); c != nil {

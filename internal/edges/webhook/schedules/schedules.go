@@ -36,13 +36,19 @@ func Parse(spec, zoneName string) (Times, error) {
 	case len(fields) == 0 || strings.Contains(spec, "TZ="):
 		return Times{}, errors.New("cron takes only the times; give the zone as time_zone")
 	case fields[0] == "@every":
-		return Times{}, errors.New(`cron cannot be @every, which would count from each edge's own start; write it like "*/5 * * * *"`)
+		return Times{}, errors.New(
+			`cron cannot be @every, which would count from each edge's own start; write it like "*/5 * * * *"`)
 	}
 	schedule, err := parser.Parse("CRON_TZ=UTC " + strings.Join(fields, " "))
 	if err != nil {
-		return Times{}, fmt.Errorf(`cron is %q: %w; write minute, hour, day, month and weekday, like "0 9 * * MON-FRI"`, spec, err)
+		return Times{}, fmt.Errorf(`cron is %q: %w; write minute, hour, day, month and weekday, like "0 9 * * MON-FRI"`,
+			spec, err)
 	}
-	t := Times{schedule: schedule, zone: zone, hourly: fields[0] == "@hourly" || len(fields) >= 5 && fields[len(fields)-4][0] == '*'}
+	t := Times{
+		schedule: schedule,
+		zone:     zone,
+		hourly:   fields[0] == "@hourly" || len(fields) >= 5 && fields[len(fields)-4][0] == '*',
+	}
 	if t.Next(time.Now()).IsZero() {
 		return Times{}, fmt.Errorf("cron is %q, which is never due", spec)
 	}

@@ -156,7 +156,8 @@ func (s Scheme) claim(h http.Header, now time.Time) (claim, error) {
 		return c, errors.New("the timestamp is not a number of seconds since 1970")
 	}
 	if off := now.Sub(time.Unix(int64(seconds), 0)).Abs(); off > tolerance {
-		return c, fmt.Errorf("the timestamp is %s from this server's clock; the limit is %s", off.Round(time.Second), tolerance)
+		return c, fmt.Errorf("the timestamp is %s from this server's clock; the limit is %s",
+			off.Round(time.Second), tolerance)
 	}
 	return c, nil
 }

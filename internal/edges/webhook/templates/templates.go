@@ -68,7 +68,8 @@ func (t Template) Strict(p payloads.Payload, escape func(string) string) (string
 	for i, path := range t.paths {
 		value := p.Get(path).Key()
 		if value == "" {
-			return "", events.ErrInvalid.With("the reply's address needs the field %s, which is missing, blank, or not a string or number", path)
+			return "", events.ErrInvalid.With(
+				"the reply's address needs the field %s, which is missing, blank, or not a string or number", path)
 		}
 		if text != "" {
 			value = escape(value)
