@@ -134,7 +134,7 @@ func (r *Route) plan(header http.Header, event string, body []byte, stamp string
 	if err != nil {
 		return Plan{}, err
 	}
-	p.Header = header
+	p.Header = header // before the event, since event_field may name a header
 	p.Event = events.Cut(cmp.Or(event, r.event(header, p)), 200)
 	plan := Plan{Event: p.Event, Ignored: r.ignores(p), literal: !r.prompt.Fixed()}
 	if plan.Ignored != "" {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -36,6 +37,25 @@ func TestTheManualsGitHubRouteHearsItsTeam(t *testing.T) {
 		plan, err := routes[0].Try(nil, "issue_comment", fmt.Appendf(nil, body, author))
 		if err != nil || (plan.Ignored == "") != heard {
 			t.Errorf("%s: %+v, %v", author, plan, err)
+		}
+	}
+}
+
+func TestEventFieldCanNameAHeader(t *testing.T) {
+	t.Parallel()
+	cfg, err := load(t, `[routes.shop]
+scheme = "gitlab"
+secret = "token"
+event_field = "headers.X-Topic"
+events = ["order"]
+`)
+	harness.Must(t, err)
+	routes, _, err := webhook.Load(cfg)
+	harness.Must(t, err)
+	for topic, heard := range map[string]bool{"order": true, "refund": false} {
+		plan, err := routes[0].Try(http.Header{"X-Topic": {topic}}, "", []byte(`{"id":1}`))
+		if err != nil || plan.Event != topic || (plan.Ignored == "") != heard {
+			t.Errorf("%s: %+v, %v", topic, plan, err)
 		}
 	}
 }
