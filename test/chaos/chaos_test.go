@@ -21,7 +21,7 @@ var (
 
 func chosenEdges(t *testing.T, names string) []Edge {
 	edges := slices.DeleteFunc(slices.Clone(joined), func(e Edge) bool {
-		return names != "" && !slices.Contains(strings.Split(names, ","), e.Name)
+		return names == "" && e.HostsOnly || names != "" && !slices.Contains(strings.Split(names, ","), e.Name)
 	})
 	if len(edges) == 0 {
 		t.Fatalf("no edge is named %q", names)

@@ -17,6 +17,7 @@ const (
 	rightVerdict
 	oneWriter
 	outlivesOwner
+	damageReported
 )
 
 // unentitled is a user who answers gates and has no right to.
@@ -41,11 +42,14 @@ type evidence struct {
 // figures say how much a check covered.
 type figures struct {
 	Sessions, Accepted, Repeats, Turns, Completed, Lost, Takeovers, Adopted, Verdicts, Commits, Viewers, Sightings int
+	// Background counts the turns that agents began, and Rewinds the undos and redos of files.
+	Background, Rewinds int
 }
 
 type checker struct {
 	figures    figures
 	violations []Violation
+	said       *testimony
 
 	admissions map[string]*admission // by id
 	tagged     map[string]*admission
@@ -58,14 +62,20 @@ func (c *checker) fail(promise int, format string, args ...any) {
 
 func check(e evidence) (figures, []Violation) {
 	c := &checker{
-		violations: slices.Clone(e.said.own),
+		violations: slices.Clone(e.said.own), said: e.said,
 		admissions: map[string]*admission{}, tagged: map[string]*admission{}, digests: map[string][]uint64{},
 	}
 	c.figures.Sessions = len(e.logs)
 	for session, commits := range e.logs {
-		w := &walk{checker: c, session: session, open: map[string]bool{}, issued: map[string]bool{}, mayLose: e.said.runnersLost[session]}
+		w := &walk{
+			checker: c, session: session, open: map[string]bool{}, issued: map[string]bool{},
+			excuses: slices.Clone(e.said.runnersLost[session]),
+		}
 		for _, data := range commits {
 			w.commit(data)
+		}
+		if notes, kept := e.said.notes[session]; kept {
+			w.files(notes)
 		}
 	}
 	for _, a := range c.admissions {
@@ -101,8 +111,9 @@ func (c *checker) agent(journal []fakeagent.Entry) {
 				c.fail(oneTurn, "an agent was given input %s, and the log has no turn for it", tag)
 			}
 			prompted[tag] = true
+		case e.Kind == fakeagent.Unprompted:
 		case e.Outcome != "cancelled":
-			if decided[tag] || e.Command != tag || a == nil || a.verdict == nil || heard[a.verdict.verdict] != e.Outcome {
+			if decided[tag] || tagPattern.FindString(e.Command) != tag || a == nil || a.verdict == nil || heard[a.verdict.verdict] != e.Outcome {
 				c.fail(rightVerdict, "the agent was told %q about %s, which is not the log's one verdict", e.Outcome, e.Command)
 			}
 			decided[tag] = true
@@ -168,10 +179,13 @@ func (c *checker) outcome(said *account, a *admission) {
 		return
 	}
 	c.figures.Completed++
+	if said.later != "" {
+		c.background(said, a)
+	}
 	want := said.reply
 	if said.Asks && a.verdict == nil {
 		c.fail(rightVerdict, "input %s completed with no verdict", said.Tag)
-	} else if said.Asks {
+	} else if said.Asks && want == "" {
 		want = heard[a.verdict.verdict]
 	}
 	// An echo may hold words that its edge added to the prompt.

@@ -1,10 +1,13 @@
 package chaos
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"regexp"
+	"slices"
+	"time"
 )
 
 var tagPattern = regexp.MustCompile(`chaos[a-z]+\d+x\d+z`)
@@ -18,7 +21,20 @@ type admission struct {
 	text    string
 	ending  *receipt
 	verdict *answer
+
+	session string
+	began   time.Time
+	// prompt is, for a turn that the agent began, the one that it follows. later lists those that follow a prompt.
+	prompt *admission
+	later  []*admission
+	// cutShort says that a notice told of the end of the work that its turn left running.
+	cutShort bool
+	// undone says that a rewind has taken its turn's files back.
+	undone bool
 }
+
+// asker is the input whose tag the turn's gates have.
+func (a *admission) asker() *admission { return cmp.Or(a.prompt, a) }
 
 // walk reads one session's log from its start, and checks all that the log
 // alone can show.
@@ -31,8 +47,12 @@ type walk struct {
 	generation   uint64
 	running      *admission
 	open, issued map[string]bool // gates
-	// mayLose is how many more turns may be lost, for runners that were killed or cut off.
-	mayLose int
+	now          time.Time       // of the commit
+	// excuses are the faults that struck its runners. Each may cost one turn.
+	excuses []period
+	// prompts are those whose turns have started, in order.
+	prompts []*admission
+	rewinds
 }
 
 func (w *walk) commit(data []byte) {
@@ -48,6 +68,10 @@ func (w *walk) commit(data []byte) {
 	sum := sha256.Sum256(data)
 	w.head = hex.EncodeToString(sum[:])
 	w.figures.Commits++
+	w.now = c.Time
+	if damaged := w.said.damaged; !damaged.IsZero() && c.Time.After(damaged) {
+		w.fail(damageReported, "session %s: %s wrote seq %d to a store that had lost commits", w.session, c.Holder, c.Seq)
+	}
 	for _, e := range c.Events {
 		w.digests[w.session] = append(w.digests[w.session], e.digest())
 		w.event(c, e)
@@ -59,12 +83,12 @@ func (w *walk) commit(data []byte) {
 
 func (w *walk) event(c commit, e event) {
 	var d struct {
-		From, Kind, Text string
-		Generation       uint64
-		Admission, Gate  json.RawMessage // an id, or the thing itself
-		Receipt          receipt
-		Turn             struct{ Parts []struct{ Kind, Text string } }
-		Resolution       struct {
+		From, Kind, Text, Code string
+		Generation             uint64
+		Admission, Gate        json.RawMessage // an id, or the thing itself
+		Receipt                receipt
+		Turn                   struct{ Parts []struct{ Kind, Text string } }
+		Resolution             struct {
 			Gate, Verdict string
 			By            person
 		}
@@ -114,6 +138,12 @@ func (w *walk) event(c commit, e event) {
 		delete(w.open, decode[string](d.Gate))
 	case "gate.settled":
 		w.settled(d.Resolution.Gate, d.Resolution.Verdict, d.Resolution.By)
+	case "notice":
+		if d.Code == "background_stopped" && len(w.prompts) > 0 {
+			w.prompts[len(w.prompts)-1].cutShort = true
+		}
+	case "files.rewinding", "files.rewound", "session.rewound":
+		w.rewind(e)
 	case "gate.decided":
 		w.fail(rightVerdict, "session %s: a gate was settled by a rule, and the run has none", w.session)
 	}
@@ -126,10 +156,13 @@ func decode[T any](data json.RawMessage) (v T) {
 
 func (w *walk) queued(data json.RawMessage) {
 	d := decode[struct {
-		ID     string
-		Prompt struct{ Text string }
+		ID, Kind string
+		Prompt   struct{ Text string }
 	}](data)
-	a := &admission{id: d.ID, tag: tagPattern.FindString(d.Prompt.Text)}
+	a := &admission{id: d.ID, tag: tagPattern.FindString(d.Prompt.Text), session: w.session}
+	if d.Kind == "unprompted" {
+		w.unprompted(a)
+	}
 	if w.admissions[a.id] != nil || w.tagged[a.tag] != nil {
 		w.fail(oneTurn, "session %s: input %s (%s) was admitted twice", w.session, a.tag, a.id)
 	}
@@ -148,7 +181,14 @@ func (w *walk) started(id string, generation uint64) {
 		w.fail(oneEnding, "session %s: turn %d began before turn %d had ended", w.session, generation, generation-1)
 	}
 	a.epoch, w.running, w.generation = w.epoch, a, generation
+	a.began = w.now
 	w.figures.Turns++
+	if a.prompt == nil {
+		w.prompts = append(w.prompts, a)
+	}
+	if w.rewinding != "" {
+		w.fail(oneEnding, "session %s: turn %d began while files were being rewound", w.session, generation)
+	}
 }
 
 func (w *walk) lost(generation uint64) {
@@ -157,9 +197,21 @@ func (w *walk) lost(generation uint64) {
 	}
 	w.running.lost = true
 	w.figures.Lost++
-	if w.mayLose--; w.mayLose < 0 {
-		w.fail(outlivesOwner, "session %s: turn %d was lost in epoch %d, and its runner was alive and in reach", w.session, generation, w.epoch)
+	i := slices.IndexFunc(w.excuses, func(p period) bool { return p.explains(w.running.began, w.now) })
+	if i < 0 {
+		w.fail(outlivesOwner, "session %s: turn %d was lost at %s in epoch %d, and its runner was alive and in reach",
+			w.session, generation, w.now.Format(time.TimeOnly), w.epoch)
+		return
 	}
+	w.excuses = slices.Delete(w.excuses, i, i+1)
+}
+
+// unnoticed is how long after a runner's death an owner may still give it a turn.
+const unnoticed = 30 * time.Second
+
+// explains reports whether a fault in this period can have cost work that began and was lost at those times.
+func (p period) explains(began, lost time.Time) bool {
+	return !lost.Before(p.from.Truncate(time.Millisecond)) && began.Before(p.to.Add(unnoticed))
 }
 
 // live reports whether a turn is running.
@@ -204,7 +256,7 @@ func (w *walk) opened(data json.RawMessage) {
 		ID   string
 		Tool struct{ Command string }
 	}](data)
-	if w.live("a gate") && gate.Tool.Command != w.running.tag {
+	if w.live("a gate") && tagPattern.FindString(gate.Tool.Command) != w.running.asker().tag {
 		w.fail(rightVerdict, "the turn of %s opened a gate for %q", w.running.tag, gate.Tool.Command)
 	}
 	if w.issued[gate.ID] {
@@ -222,6 +274,6 @@ func (w *walk) settled(gate, verdict string, by person) {
 		w.fail(rightVerdict, "session %s: gate %s was settled by %+v", w.session, gate, by)
 	}
 	delete(w.open, gate)
-	w.running.verdict = &answer{by.User, verdict}
+	w.running.asker().verdict = &answer{by.User, verdict}
 	w.figures.Verdicts++
 }

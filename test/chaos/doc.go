@@ -1,8 +1,9 @@
-// Package chaos tests Belay's first seven promises on a real cluster. Clients that
+// Package chaos tests Belay's promises on a real cluster. Clients that
 // retry send inputs while seeded faults hit NATS nodes, owners, runners, edges and
 // the links between them. Afterwards a checker compares what clients were told,
 // what the agent recorded and what the log holds. docs/reliability.md has the
-// commands and the list of faults.
+// commands and the list of faults. A run is either on loopback, where proxies stand
+// for the network, or on hosts, which are network namespaces.
 //
 // The checker shares no code with the product: it reads the raw streams with a
 // decoder of its own.
@@ -31,7 +32,7 @@
 // Start runs before any fault, with the owners ready. It starts fakes with r.T,
 // makes users and tokens through r.Operator, and starts processes with
 // [Run.Edge]. For a process that the edge drives itself, such as one on standard
-// input, it takes a configuration from [Run.EdgeConfig] and calls [Run.Offer].
+// input, it takes a configuration from [Run.EdgeProcess] and calls [Run.Offer].
 //
 // The [Sender] is then called from several lanes at once, each with one [Input]
 // after another. It gets in.Text, as the prompt's last line, into a session of

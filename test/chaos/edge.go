@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/server/localcluster"
+	"github.com/belay/belay/test/fake/fakeagent"
 	"github.com/belay/belay/test/rig/testbed"
 )
 
@@ -23,9 +25,15 @@ type Edge struct {
 	Lanes int
 	// OwnerTOML is whole sections to add to the owners' configuration, such as [users.NAME].
 	OwnerTOML string
-	// Unreleased leaves it out of a run that starts on the released programs.
+	// Unreleased keeps it out of a run for as long as that is on the released programs.
 	Unreleased bool
-	Start      func(*Run) Sender
+	// HostsOnly leaves it out of the runs on loopback, unless -edges names it.
+	HostsOnly bool
+	// Pace, if set, replaces the run's limit on the inputs a second from one lane.
+	Pace rate.Limit
+	// Script, if set, writes each input's text and what is expected of it, in place of the usual mix.
+	Script func(*Input, *rand.Rand)
+	Start  func(*Run) Sender
 }
 
 // Sender takes one input from its sending to its ending.
@@ -51,24 +59,23 @@ type Input struct {
 	Repeat bool
 
 	reply string // that a completed turn ends with; empty if a verdict decides it
+	// later is what the agent then says by itself, in a turn of its own.
+	later string
 }
 
 func newInput(e Edge, lane, n int, rng *rand.Rand) Input {
 	in := Input{Tag: fmt.Sprintf("chaos%s%dx%dz", e.Name, lane, n), Lane: lane, Repeat: rng.IntN(5) == 0}
-	counting := func(n int) string {
-		var b strings.Builder
-		for i := range n {
-			fmt.Fprint(&b, i+1, " ")
-		}
-		return b.String()
+	if e.Script != nil {
+		e.Script(&in, rng)
+		return in
 	}
 	switch roll := rng.IntN(10); {
 	case roll < 2 && e.Gates:
 		in.Text, in.Asks = "[ask] "+in.Tag, true
 	case roll < 4:
-		in.Text, in.reply = "[chunks 20] "+in.Tag, counting(20)
+		in.Text, in.reply = "[chunks 20] "+in.Tag, fakeagent.Chunks(20)
 	case roll < 6:
-		in.Text, in.reply = "[slow 6 80] "+in.Tag, counting(6)
+		in.Text, in.reply = "[slow 6 80] "+in.Tag, fakeagent.Chunks(6)
 	default:
 		in.Text, in.reply = "say "+in.Tag, "say "+in.Tag
 	}
@@ -110,12 +117,24 @@ func (r *Run) Edge(name, toml string, kinds ...string) *testbed.Program {
 	p.Ready()
 	r.edges = append(r.edges, p)
 	r.links = append(r.links, p.Links...)
+	if p.Host != nil {
+		r.hosts = append(r.hosts, p.Host)
+	}
 	return p
 }
 
-// EdgeConfig writes a configuration as [Run.Edge] does, for a process or client
-// that the edge runs itself, with r.Cluster.Env. Its Path is the file. Faults
-// cut and slow its link.
+// EdgeProcess is [Run.EdgeConfig] for a process, which the edge must start with the host's Do.
+func (r *Run) EdgeProcess(name, toml string) (*config.Config, *testbed.Host) {
+	if r.Cluster.Network == nil {
+		return r.EdgeConfig(name, toml), nil
+	}
+	cfg, _, host := r.Cluster.Place(name, localcluster.Edge, toml)
+	r.hosts = append(r.hosts, host)
+	return cfg, host
+}
+
+// EdgeConfig writes a configuration as [Run.Edge] does, for a client that runs
+// in the test itself. Its Path is the file. Faults cut and slow its link.
 func (r *Run) EdgeConfig(name, toml string) *config.Config {
 	cfg, link := r.Cluster.Config(name, localcluster.Edge, toml)
 	r.links = append(r.links, link)

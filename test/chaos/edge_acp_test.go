@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/test/editors"
 	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 // Each lane is an editor with its own `belay acp` and session. When its process
@@ -22,6 +23,7 @@ func init() { Join(Edge{Name: "acp", Gates: true, Start: startACP}) }
 type acpLane struct {
 	*Run
 	program, config, session string
+	host                     *testbed.Host
 
 	editor *editors.Editor
 	read   int // how many of its frames have been dealt with
@@ -31,9 +33,10 @@ type acpLane struct {
 }
 
 func startACP(r *Run) Sender {
-	lanes, config := make([]*acpLane, 2*r.plan.lanes), r.EdgeConfig("acp", "").Path
+	lanes := make([]*acpLane, 2*r.plan.lanes)
+	config, host := r.EdgeProcess("acp", "")
 	for i := range lanes {
-		lanes[i] = &acpLane{Run: r, program: harness.Program(r.T, "./cmd/belay"), config: config}
+		lanes[i] = &acpLane{Run: r, program: harness.Program(r.T, "./cmd/belay"), config: config.Path, host: host}
 	}
 	var next atomic.Int64
 	r.Offer("kill an ACP edge", func() {
@@ -54,7 +57,9 @@ func startACP(r *Run) Sender {
 func (l *acpLane) open(ctx context.Context) error {
 	cmd := exec.Command(l.program, "acp", "--config", l.config)
 	cmd.Env = l.Cluster.Env
-	editor, process := editors.Spawn(l.T, cmd)
+	var editor *editors.Editor
+	var process *harness.Process
+	l.host.Do(func() { editor, process = editors.Spawn(l.T, cmd) })
 	l.process.Store(process)
 	method := "session/resume"
 	if l.session == "" {

@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -28,6 +29,7 @@ type remoteRunner struct {
 	*Run
 	url, file, token string
 	sessions         []*client.Session
+	host             *testbed.Host
 
 	mu      sync.Mutex
 	process *harness.Process
@@ -35,15 +37,13 @@ type remoteRunner struct {
 
 func startRemote(r *Run) Sender {
 	ctx := harness.Context(r.T)
-	socket, err := net.Listen("tcp", "127.0.0.1:0")
-	harness.Must(r.T, err)
-	link := testbed.Reach(r.T, socket, r.Edge("relay", "", "web"))
-	m := &remoteRunner{Run: r, url: "http://" + socket.Addr().String(), file: filepath.Join(r.Cluster.Dir, "runner.toml")}
+	m := &remoteRunner{Run: r, file: filepath.Join(r.Cluster.Dir, "runner.toml")}
+	m.reach(r.Edge("relay", "", "web"))
+	var err error
 	_, m.token, err = r.Operator.CreateToken(ctx, client.Token{User: "remotekim", Runner: "laptop"})
 	harness.Must(r.T, err)
-	const file = "[owner]\nworkspaces = [%q]\nmax_agents = 64\n[agents.fake]\ndriver = \"acp\"\ncommand = [%q]\n" +
-		"env = { FAKEAGENT_JOURNAL = %q, FAKEAGENT_STATE = %q }\n"
-	toml := fmt.Sprintf(file, r.T.TempDir(), harness.FakeAgent(r.T), filepath.Join(r.Cluster.Dir, "journal"), r.T.TempDir())
+	toml := fmt.Sprintf("[owner]\nworkspaces = [%q]\nmax_agents = 64\n", r.T.TempDir())
+	toml += r.Cluster.AgentTOML("fake", "laptop", "")
 	harness.Must(r.T, os.WriteFile(m.file, []byte(toml), 0o600))
 	m.start()
 	m.process.WaitFor("is online")
@@ -54,14 +54,9 @@ func startRemote(r *Run) Sender {
 		s, err := kim.Open(ctx, events.Spec{Name: fmt.Sprint("remote-", lane), Runner: "laptop"})
 		harness.Must(r.T, err)
 		m.sessions = append(m.sessions, s)
-		r.Go(func(ctx context.Context) { m.approve(ctx, s) })
+		r.Go(func(ctx context.Context) { m.approve(ctx, s, "remotekim") })
 	}
 
-	r.Offer("cut a remote runner's link", func() {
-		link.Cut()
-		defer link.Heal()
-		pause(r.T.Context(), pastGrace)
-	})
 	r.Offer("SIGSTOP a remote runner", func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -73,10 +68,32 @@ func startRemote(r *Run) Sender {
 	return m.send
 }
 
+// reach gives the runner its way to the edge, and offers the faults of that way.
+func (m *remoteRunner) reach(relay *testbed.Program) {
+	network := m.Cluster.Network
+	if network == nil {
+		socket, err := net.Listen("tcp", "127.0.0.1:0")
+		harness.Must(m.T, err)
+		link := testbed.Reach(m.T, socket, relay)
+		m.url = "http://" + socket.Addr().String()
+		m.Offer("cut a remote runner's link", func() {
+			link.Cut()
+			defer link.Heal()
+			pause(m.T.Context(), pastGrace)
+		})
+		return
+	}
+	m.url = relay.URL
+	m.host = network.NewHost("laptop")
+	network.Drop([]*testbed.Host{m.host}, network.Others(m.host, relay.Host), 100) // for good
+	laptop := func(*Run, *rand.Rand) *testbed.Host { return m.host }
+	m.offered = append(m.offered, networkFaults("a remote runner", laptop, pastGrace)...)
+}
+
 func (m *remoteRunner) start() {
 	cmd := exec.Command(harness.Program(m.T, "./cmd/belay"), "runner", "--url", m.url, "--config", m.file)
 	cmd.Env = append([]string{"BELAY_TOKEN=" + m.token}, m.Cluster.Env...)
-	m.process = harness.Start(m.T, cmd)
+	m.host.Do(func() { m.process = harness.Start(m.T, cmd) })
 }
 
 func (m *remoteRunner) restart() {
@@ -85,47 +102,15 @@ func (m *remoteRunner) restart() {
 	if m.process.Exited() {
 		m.Violation(outlivesOwner, "the remote runner ended by itself: %s", m.process.Stderr.String())
 	}
-	for _, s := range m.sessions {
-		m.mayLoseTurn(s.ID())
-	}
+	began := time.Now()
 	m.process.Kill()
 	m.start()
+	for _, s := range m.sessions {
+		m.mayLoseTurn(s.ID(), began)
+	}
 }
 
 func (m *remoteRunner) send(ctx context.Context, in Input) error {
-	s := m.sessions[in.Lane]
-	return Retry(ctx, func() error {
-		receipt, err := s.Run(ctx, client.Input{ID: in.Tag, Text: in.Text})
-		if receipt.Status != "" {
-			m.Told(in, receipt)
-		}
-		if err == nil && receipt.Blocked {
-			return events.ErrLostTurn
-		}
-		return err
-	})
-}
-
-// approve reads every event of a session, and allows each request.
-func (m *remoteRunner) approve(ctx context.Context, s *client.Session) {
-	viewer := m.Viewer("remote stream", s.ID())
-	var seen uint64
-	_ = Retry(ctx, func() error {
-		for e, err := range s.Stream(ctx, seen) {
-			if err != nil {
-				return err
-			}
-			viewer.Saw(e)
-			seen = e.Seq
-			if opened, ok := e.Body.(events.GateOpened); ok {
-				m.Answering(Input{Tag: opened.Gate.Tool.Command}, "remotekim", events.Allow)
-				answer := &events.Answer{Gate: opened.Gate.ID, Verdict: events.Allow}
-				_ = Retry(ctx, func() error {
-					_, err := s.Post(ctx, events.Command{Kind: events.KindAnswer, InputID: answer.Gate, Answer: answer})
-					return err
-				})
-			}
-		}
-		return nil
-	})
+	_, err := m.prompt(ctx, m.sessions[in.Lane], in)
+	return err
 }

@@ -81,7 +81,7 @@ func anyRunner(r *Run, rng *rand.Rand) (pid int, session string) {
 
 func killRunner(r *Run, rng *rand.Rand) {
 	if pid, session := anyRunner(r, rng); pid != 0 {
-		r.mayLoseTurn(session)
+		r.mayLoseTurn(session, time.Now())
 		harness.SignalPID(pid, os.Kill)
 	}
 }
@@ -99,7 +99,7 @@ func killMachine(r *Run, rng *rand.Rand) {
 	owner := anyOwner(r, rng)
 	owner.Kill()
 	for pid, session := range owner.Runners() {
-		r.mayLoseTurn(session)
+		r.mayLoseTurn(session, time.Now())
 		harness.SignalPID(pid, os.Kill)
 	}
 	owner.Start()
@@ -148,26 +148,31 @@ var (
 	freezeOwner = fault{"SIGSTOP an owner", freeze(anyOwner, pastGrace)}
 	reloadOwner = fault{"reload an owner", reload(anyOwner)}
 	loseRunner  = fault{"kill -9 a runner", killRunner}
-	ownerFaults = []fault{
+	// These faults need no link, so runs on hosts have them too.
+	ownerProcessFaults = []fault{
 		killOwner, freezeOwner, reloadOwner, loseRunner,
 		{"SIGSTOP a runner", freezeRunner},
 		{"kill -9 an owner and its runners", killMachine},
 		{"SIGTERM an owner", restart(anyOwner)},
+	}
+	ownerFaults = slices.Concat(ownerProcessFaults, []fault{
 		{"cut an owner's link", cut(linksOf(anyOwner), pastGrace)},
 		{"slow an owner's link", slow(linksOf(anyOwner), time.Second)},
-	}
+	})
 
-	killLeader = fault{"kill -9 the log's leader", kill(logLeader, 2*time.Second)}
-	nodeFaults = []fault{
+	killLeader        = fault{"kill -9 the log's leader", kill(logLeader, 2*time.Second)}
+	nodeProcessFaults = []fault{
 		killLeader,
 		{"kill -9 the inbox's leader", kill(inboxLeader, 2*time.Second)},
 		{"kill -9 a node", kill(anyNode, time.Second)},
 		{"SIGSTOP the log's leader", freeze(logLeader, 7*time.Second)},
 		{"SIGSTOP a node", freeze(anyNode, 2*time.Second)},
+	}
+	nodeFaults = slices.Concat(nodeProcessFaults, []fault{
 		{"cut the log's leader off", cut(linksOf(logLeader), 7*time.Second)},
 		{"cut a node off", cut(linksOf(anyNode), 2*time.Second)},
 		{"slow a node's routes", slow(linksOf(anyNode), 2*time.Second)},
-	}
+	})
 
 	fillStore   = fault{"fill the store", fill(1)}
 	killAll     = fault{"kill -9 all but the runners", killEverything}
@@ -184,6 +189,10 @@ func (r *Run) edgeFaults() []fault {
 	faults := slices.Clone(r.offered)
 	if len(r.links) > 0 {
 		faults = append(faults, fault{"cut an edge's link", cut(anEdgeLink, 2500*time.Millisecond)}, fault{"slow an edge's link", slow(anEdgeLink, time.Second)})
+	}
+	if len(r.hosts) > 0 {
+		anEdgeHost := func(r *Run, rng *rand.Rand) *testbed.Host { return pick(rng, r.hosts) }
+		faults = append(faults, networkFaults("an edge", anEdgeHost, 2*time.Second)...)
 	}
 	if len(r.edges) > 0 {
 		faults = append(faults, fault{"SIGSTOP an edge", freeze(anyEdge, time.Second)}, fault{"SIGTERM an edge", restart(anyEdge)},

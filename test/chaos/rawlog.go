@@ -16,6 +16,7 @@ type (
 	commit struct {
 		Session, Holder, Prev string
 		Epoch, Seq            uint64
+		Time                  time.Time
 		Events                []event
 	}
 	event struct {

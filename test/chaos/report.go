@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"sync"
+	"time"
 
 	"github.com/belay/belay/events"
 )
@@ -15,9 +16,15 @@ type testimony struct {
 	inputs  map[string]*account // by tag
 	viewers []*Viewer
 	own     []Violation
-	// runnersLost counts, by session, the runners that a fault killed or cut off for good.
-	runnersLost map[string]int
+	// runnersLost has, by session, each time that a fault killed its runner or kept it out of reach.
+	runnersLost map[string][]period
+	// notes has, by session, the tags in a file to which each of its turns adds its own.
+	notes map[string][]string
+	// damaged, unless zero, is when every node lost commits that had been acknowledged.
+	damaged time.Time
 }
+
+type period struct{ from, to time.Time }
 
 // account is the testimony about one input.
 type account struct {
@@ -27,6 +34,8 @@ type account struct {
 	shown    []shownText
 	answers  []answer // sent
 	winners  []answer // announced
+	// laterEnded is when its sender stopped waiting for the agent to go on by itself.
+	laterEnded time.Time
 }
 
 type shownText struct {
@@ -45,11 +54,11 @@ func (t *testimony) about(tag string, note func(*account)) {
 	note(t.inputs[tag])
 }
 
-// mayLoseTurn says that a session's runner is about to die, or go out of reach.
-func (r *Run) mayLoseTurn(session string) {
+// mayLoseTurn says that a session's runner has been killed or out of reach, from some time until now.
+func (r *Run) mayLoseTurn(session string, from time.Time) {
 	r.said.mu.Lock()
 	defer r.said.mu.Unlock()
-	r.said.runnersLost[session]++
+	r.said.runnersLost[session] = append(r.said.runnersLost[session], period{from, time.Now()})
 }
 
 // Accepted reports that an input was acknowledged, so it must be in the log.
@@ -85,7 +94,7 @@ func (r *Run) Verdict(in Input, user string, verdict events.Verdict) {
 	r.said.about(in.Tag, func(a *account) { a.winners = append(a.winners, answer{user, string(verdict)}) })
 }
 
-// Violation reports that an edge saw a promise broken, by its number from 1 to 7.
+// Violation reports that an edge saw a promise broken, by its number from 1 to 8.
 func (r *Run) Violation(promise int, format string, args ...any) {
 	r.said.mu.Lock()
 	defer r.said.mu.Unlock()

@@ -23,6 +23,9 @@ import (
 // has more takeovers, mistaken ones among them.
 const grace = 2 * time.Second
 
+// announcingAgent says when it is at work and when idle, so its own turns end at once.
+const announcingAgent = "announcing"
+
 // plan says what a run is made of.
 type plan struct {
 	seed  uint64
@@ -30,6 +33,8 @@ type plan struct {
 	owner string // the program
 	// release, if set, is the one that the cluster starts on, with its nats.conf.
 	release *testbed.Release
+	// hosts puts each program on one of its own.
+	hosts bool
 	// drain is the owners' drain_timeout. The default is two seconds.
 	drain time.Duration
 	// lanes multiplies each edge's; pace is the most inputs a second from one lane.
@@ -58,10 +63,13 @@ type Run struct {
 	plan          plan
 	owners, edges []*testbed.Program
 	links         []*testbed.Link // of edges
-	offered       []fault
-	finally       []func(context.Context) error
-	watching      context.Context
-	began         time.Time
+	hosts         []*testbed.Host // of edges
+	// join starts more edges, and their lanes. No fault may be under way.
+	join     func([]Edge)
+	offered  []fault
+	finally  []func(context.Context) error
+	watching context.Context
+	began    time.Time
 
 	background sync.WaitGroup
 	ended      atomic.Int64 // inputs whose Sender has returned
@@ -73,9 +81,14 @@ type Run struct {
 
 // run carries out a plan, and returns the evidence.
 func run(t testing.TB, p plan) (*Run, evidence) {
-	p.edges = slices.DeleteFunc(slices.Clone(p.edges), func(e Edge) bool { return e.Unreleased && p.release != nil })
-	r := &Run{T: t, Cluster: testbed.StartOn(t, p.store, p.release), plan: p, injected: map[string]int{}}
-	r.said.inputs, r.said.runnersLost = map[string]*account{}, map[string]int{}
+	start := testbed.StartOn
+	if p.hosts {
+		start = testbed.StartOnHosts
+	}
+	r := &Run{T: t, Cluster: start(t, p.store, p.release), plan: p, injected: map[string]int{}}
+	r.said.inputs = map[string]*account{}
+	r.said.runnersLost = map[string][]period{}
+	r.said.notes = map[string][]string{}
 	r.Cluster.Shards = p.shards
 	r.startOwners()
 	r.Operator = r.Cluster.Client()
@@ -86,21 +99,24 @@ func run(t testing.TB, p plan) (*Run, evidence) {
 	defer stopWatching()
 	r.Go(r.discardLostTurns)
 
-	senders := make([]Sender, len(p.edges))
-	for i, e := range p.edges {
-		senders[i] = e.Start(r)
-	}
 	var lanes sync.WaitGroup
 	defer lanes.Wait()
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
 	sending, stopSending := context.WithCancel(ctx)
 	defer stopSending()
-	for i, e := range p.edges {
-		for lane := range cmp.Or(e.Lanes, 2) * p.lanes {
-			lanes.Go(func() { r.lane(ctx, sending, e, senders[i], lane) })
+	r.join = func(edges []Edge) {
+		senders := make([]Sender, len(edges))
+		for i, e := range edges {
+			senders[i] = e.Start(r)
+		}
+		for i, e := range edges {
+			for lane := range cmp.Or(e.Lanes, 2) * p.lanes {
+				lanes.Go(func() { r.lane(ctx, sending, e, senders[i], lane) })
+			}
 		}
 	}
+	r.join(slices.DeleteFunc(slices.Clone(p.edges), func(e Edge) bool { return e.Unreleased && p.release != nil }))
 
 	r.began = time.Now()
 	p.faults(r)
@@ -122,7 +138,7 @@ func run(t testing.TB, p plan) (*Run, evidence) {
 	journal := r.Cluster.Journal() // before the log, which it may never be ahead of
 	logs, err := r.readLog(harness.Context(t))
 	harness.Must(t, err)
-	if p.owner == harness.Program(t, "./cmd/owner") { // a mutant's log is not meant to fold
+	if p.owner == harness.Program(t, "./cmd/owner") || p.hosts { // a mutant's log is not meant to fold
 		snapshots.check(r, logs)
 	}
 	return r, evidence{said: &r.said, journal: journal, logs: logs, inboxes: inboxes}
@@ -135,7 +151,9 @@ func (r *Run) startOwners() {
 		toml += e.OwnerTOML + "\n"
 	}
 	for i := range 3 {
-		r.owners = append(r.owners, r.Cluster.OwnerFrom(r.plan.owner, fmt.Sprint("owner", i+1), toml))
+		name := fmt.Sprint("owner", i+1)
+		agent := r.Cluster.AgentTOML(announcingAgent, name, "status")
+		r.owners = append(r.owners, r.Cluster.OwnerFrom(r.plan.owner, name, toml+agent))
 	}
 	for _, p := range r.owners {
 		p.Ready()
@@ -143,7 +161,8 @@ func (r *Run) startOwners() {
 }
 
 func (r *Run) lane(ctx, sending context.Context, e Edge, send Sender, lane int) {
-	rng, pace := rand.New(rand.NewPCG(r.plan.seed, uint64(lane)<<8+uint64(e.Name[0]))), rate.NewLimiter(r.plan.pace, 4)
+	rng := rand.New(rand.NewPCG(r.plan.seed, uint64(lane)<<8+uint64(e.Name[0])))
+	pace := rate.NewLimiter(cmp.Or(e.Pace, r.plan.pace), 4)
 	for n := 0; pace.Wait(sending) == nil; n++ {
 		in := newInput(e, lane, n, rng)
 		r.said.about(in.Tag, func(a *account) { a.Input = in })
@@ -197,7 +216,7 @@ func (r *Run) play(d *deck) {
 		return
 	}
 	f := d.deal()
-	r.T.Logf("%5.1fs %6d inputs: %s", time.Since(r.began).Seconds(), r.ended.Load(), f.name)
+	r.T.Logf("%s %6d inputs: %s", time.Now().UTC().Format("15:04:05.0"), r.ended.Load(), f.name)
 	f.inject(r, d.rng)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -24,6 +24,8 @@ type Program struct {
 	URL string
 	// Links are all that connects it to the NATS nodes, or to the other two.
 	Links []*Link
+	// Host is where it runs, if the cluster has hosts. It then has no links.
+	Host *Host
 
 	t       testing.TB
 	log     string
@@ -66,7 +68,8 @@ func (p *Program) Start() {
 	if p.path != "" {
 		cmd.Path, cmd.Args[0] = p.path, p.path
 	}
-	run := harness.Start(p.t, cmd)
+	var run *harness.Process
+	p.Host.Do(func() { run = harness.Start(p.t, cmd) })
 	p.process.Store(run)
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,6 +1,7 @@
 // Package testbed runs a whole cluster for a test: three nats-server processes
 // from deploy/nats.conf, and owner and edge processes as that file's users.
 // Every connection between them crosses a [Link] that the test can break.
+// With [StartOnHosts], each is instead on a [Host] of its own, and the test breaks the [Network].
 //
 // With $BELAY_TEST_KEEP set to a folder, each cluster's logs and data are left in it.
 package testbed
@@ -38,22 +39,31 @@ type Cluster struct {
 	Env []string
 	// JetStream is the owner user's, and crosses no link.
 	JetStream jetstream.JetStream
+	// Network is nil unless the programs are on hosts.
+	Network *Network
+	// Release, if set, is the one whose edges [Cluster.Edge] starts.
+	Release *Release
 
-	t       testing.TB
-	direct  bool
-	release *Release
+	t      testing.TB
+	direct bool
 }
 
 // Start starts the nodes, with an account limit of store bytes, and waits for them.
 func Start(t testing.TB, store int64) *Cluster {
 	t.Helper()
-	return start(t, 3, store, false, nil)
+	return start(t, 3, store, overLinks, nil)
 }
 
 // StartOn is [Start] with a release's nats.conf and edges, unless it is nil.
 func StartOn(t testing.TB, store int64, release *Release) *Cluster {
 	t.Helper()
-	return start(t, 3, store, false, release)
+	return start(t, 3, store, overLinks, release)
+}
+
+// StartOnHosts is [StartOn] with a host for each program, and a disk for each node. It needs [Enclose].
+func StartOnHosts(t testing.TB, store int64, release *Release) *Cluster {
+	t.Helper()
+	return start(t, 3, store, onHosts, release)
 }
 
 // StartDirect is [Start] for measuring: no connection crosses a link.
@@ -65,35 +75,91 @@ func StartDirect(t testing.TB, store int64) *Cluster {
 // StartNodes is [StartDirect] with any number of nodes.
 func StartNodes(t testing.TB, nodes int, store int64) *Cluster {
 	t.Helper()
-	return start(t, nodes, store, true, nil)
+	return start(t, nodes, store, directly, nil)
 }
 
-func start(t testing.TB, nodes int, store int64, direct bool, release *Release) *Cluster {
+// wiring is how programs reach each other.
+type wiring int
+
+const (
+	overLinks wiring = iota
+	directly
+	onHosts
+)
+
+func start(t testing.TB, nodes int, store int64, wired wiring, release *Release) *Cluster {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	if keep := os.Getenv("BELAY_TEST_KEEP"); keep != "" {
 		dir, err = os.MkdirTemp(keep, filepath.Base(t.Name()))
 	}
 	harness.Must(t, err)
-	c := &Cluster{t: t, direct: direct, Workspace: filepath.Join(dir, "work"), Env: []string{"HOME=" + dir, "PATH=/usr/bin:/bin"}}
+	c := &Cluster{
+		t: t, direct: wired == directly, Release: release,
+		Workspace: filepath.Join(dir, "work"), Env: []string{"HOME=" + dir, "PATH=/usr/bin:/bin"},
+	}
+	if wired == onHosts {
+		c.Network = newNetwork(t)
+	}
 	c.Cluster, err = localcluster.New(dir, nodes)
 	harness.Must(t, err)
 	harness.Must(t, os.Mkdir(c.Workspace, 0o755))
 	c.Store = store
-	if c.release = release; release != nil {
+	if release != nil {
 		harness.Must(t, os.WriteFile(filepath.Join(dir, "nats.conf"), release.NATSConf, 0o600))
 	}
 
+	if wired == onHosts {
+		c.startNodesOnHosts()
+	} else {
+		c.startNodes()
+	}
+	for _, p := range c.Servers {
+		p.Ready()
+	}
+	c.JetStream, err = jetstream.New(c.Connect(c.Direct(localcluster.Owner)))
+	harness.Must(t, err)
+	return c
+}
+
+func (c *Cluster) node(i int) *Program {
+	server := harness.Program(c.t, "github.com/nats-io/nats-server/v2")
+	return c.program(c.Nodes[i].Name, c.Nodes[i].Monitor, "/healthz", func() *exec.Cmd { return c.Command(server, i) })
+}
+
+func (c *Cluster) startNodesOnHosts() {
+	var routes, ips []string
+	for i := range c.Nodes {
+		n := &c.Nodes[i]
+		host := c.Network.NewHost(n.Name)
+		n.Client = host.IP + ":4222"
+		n.Route = host.IP + ":6222"
+		n.Monitor = host.IP + ":8222"
+		routes = append(routes, n.Route)
+		ips = append(ips, host.IP)
+		c.mountDisk(i)
+		c.Servers = append(c.Servers, c.node(i))
+		c.Servers[i].Host = host
+	}
+	// Clients in the test itself still cross a link, on loopback.
+	harness.Must(c.t, localcluster.WriteCertificates(c.Dir, append(ips, "127.0.0.1")...))
+	for i, p := range c.Servers {
+		c.Nodes[i].Peers = slices.Delete(slices.Clone(routes), i, i+1)
+		p.Start()
+	}
+}
+
+func (c *Cluster) startNodes() {
+	t, nodes := c.t, len(c.Nodes)
 	// Nodes would find a way round a cut link at the addresses that they
 	// advertise, so they advertise one that never answers.
 	nowhere := serve(t, func(c net.Conn) { _, _ = io.Copy(io.Discard, c) })
 	between := map[[2]int]*Link{} // by its two nodes, the lower first
-	server := harness.Program(t, "github.com/nats-io/nats-server/v2")
 	for i := range c.Nodes {
 		n := &c.Nodes[i]
 		n.Advertise = nowhere
 		n.Peers = nil
-		p := c.program(n.Name, n.Monitor, "/healthz", func() *exec.Cmd { return c.Command(server, i) })
+		p := c.node(i)
 		for step := 1; step < nodes; step++ {
 			j := (i + step) % nodes
 			pair := [2]int{min(i, j), max(i, j)}
@@ -106,12 +172,6 @@ func start(t testing.TB, nodes int, store int64, direct bool, release *Release) 
 		p.Start()
 		c.Servers = append(c.Servers, p)
 	}
-	for _, p := range c.Servers {
-		p.Ready()
-	}
-	c.JetStream, err = jetstream.New(c.Connect(c.Direct(localcluster.Owner)))
-	harness.Must(t, err)
-	return c
 }
 
 func (c *Cluster) over(link *Link, target string) string {
@@ -148,6 +208,20 @@ func (c *Cluster) Config(name, user, toml string) (*config.Config, *Link) {
 	return cfg, link
 }
 
+// Place is [Cluster.Config] for a process. If the cluster has hosts, it gets one in place of a link.
+func (c *Cluster) Place(name, user, toml string) (*config.Config, *Link, *Host) {
+	c.t.Helper()
+	if c.Network == nil {
+		cfg, link := c.Config(name, user, toml)
+		return cfg, link, nil
+	}
+	host := c.Network.NewHost(name)
+	host.reachFakes(toml)
+	cfg, err := c.WriteConfig(name, c.TOML(user)+toml)
+	harness.Must(c.t, err)
+	return cfg, nil, host
+}
+
 // Connect opens a connection as Belay's programs do.
 func (c *Cluster) Connect(cfg *config.Config, more ...nats.Option) (nc *nats.Conn) {
 	c.t.Helper()
@@ -179,31 +253,43 @@ func (c *Cluster) Owner(name, toml string) *Program {
 // OwnerFrom is [Cluster.Owner] with another build of the program.
 func (c *Cluster) OwnerFrom(program, name, toml string) *Program {
 	c.t.Helper()
-	agent := fmt.Sprintf("[agents.fake]\ndriver = \"acp\"\ncommand = [%q]\nenv = { FAKEAGENT_JOURNAL = %q, FAKEAGENT_STATE = %q }\n",
-		harness.FakeAgent(c.t), filepath.Join(c.Dir, "journal"), filepath.Join(c.Dir, name+"-agent"))
-	return c.belay(program, name, localcluster.Owner, agent+"[owner]\nagent = \"fake\"\n"+toml)
+	return c.belay(program, name, localcluster.Owner, c.AgentTOML("fake", name, "")+"[owner]\nagent = \"fake\"\n"+toml)
+}
+
+// AgentTOML is the section for a fake agent on one machine. It writes to the cluster's journal.
+func (c *Cluster) AgentTOML(name, machine, quirks string) string {
+	const section = "[agents.%s]\ndriver = \"acp\"\ncommand = [%q]\n" +
+		"env = { FAKEAGENT_JOURNAL = %q, FAKEAGENT_STATE = %q, FAKEAGENT_QUIRKS = %q }\n"
+	state := filepath.Join(c.Dir, machine+"-agent")
+	return fmt.Sprintf(section, name, harness.FakeAgent(c.t), filepath.Join(c.Dir, "journal"), state, quirks)
 }
 
 // Edge starts `edge KIND...` with toml for its configuration, and does not wait for it.
 func (c *Cluster) Edge(name, toml string, kinds ...string) *Program {
 	c.t.Helper()
-	if c.release != nil {
-		return c.belay(c.release.Edge, name, localcluster.Edge, toml, kinds...)
+	if c.Release != nil {
+		return c.belay(c.Release.Edge, name, localcluster.Edge, toml, kinds...)
 	}
 	return c.belay(harness.Program(c.t, "./cmd/edge"), name, localcluster.Edge, toml, kinds...)
 }
 
 func (c *Cluster) belay(program, name, user, toml string, args ...string) *Program {
 	c.t.Helper()
-	cfg, link := c.Config(name, user, toml)
+	cfg, link, host := c.Place(name, user, toml)
 	addr, err := localcluster.FreeAddress()
 	harness.Must(c.t, err)
+	if host != nil {
+		addr = host.IP + ":7400"
+	}
 	p := c.program(name, addr, "/readyz", func() *exec.Cmd {
 		cmd := exec.Command(program, slices.Concat(args, []string{"--config", cfg.Path, "--listen", addr})...)
 		cmd.Env, cmd.Dir = c.Env, c.Workspace
 		return cmd
 	})
-	p.Links = []*Link{link}
+	p.Host = host
+	if link != nil {
+		p.Links = []*Link{link}
+	}
 	p.Start()
 	return p
 }

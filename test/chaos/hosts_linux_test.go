@@ -1,0 +1,153 @@
+//go:build interop
+
+package chaos
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/belay/belay/client"
+	"github.com/belay/belay/deploy"
+	"github.com/belay/belay/events"
+	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
+)
+
+var (
+	lasting = flag.Duration("for", 0, "make TestHosts a long run, with faults for this long")
+	upgrade = flag.Bool("upgrade", false, "start TestHosts on the last release, with its one shard, and upgrade it")
+)
+
+// TestHosts is the chaos test with every program on a host of its own.
+func TestHosts(t *testing.T) {
+	if !testbed.Enclose(t) {
+		return
+	}
+	p := plan{
+		seed: *seed, edges: slices.Clone(joined), owner: harness.Program(t, "./cmd/owner"), hosts: true,
+		lanes: 1, pace: 2, store: 64 << 20, shards: 4, settle: 2 * harness.Patience,
+	}
+	if *onlyEdges != "" {
+		p.edges = chosenEdges(t, *onlyEdges)
+	}
+	faults := shortHostFaults
+	if *lasting > 0 {
+		faults = longHostFaults
+		p.edges = append(p.edges, bulkEdge)
+		p.pace = 0.5
+		p.store += int64(lasting.Minutes() * (96 << 20))
+	}
+	p.faults = faults
+	if *upgrade {
+		p.release = testbed.BuildRelease(t)
+		p.owner = p.release.Owner
+		p.shards = 0
+		p.drain = 30 * time.Second
+		p.faults = func(r *Run) {
+			r.play(r.deck(0, fault{"upgrade from the last release", upgradeEverything}))
+			faults(r)
+		}
+	}
+	r, e := run(t, p)
+	f := judge(t, r, e)
+	if *onlyEdges != "" || t.Failed() {
+		return
+	}
+	if f.Adopted == 0 || f.Background == 0 || f.Rewinds == 0 {
+		t.Fatal("the run tested too little: it has no adopted turn, no turn that an agent began, or no rewind")
+	}
+	t.Run("the checker notices", func(t *testing.T) { testDoctoredWork(t, e) })
+}
+
+// shortHostFaults has each kind of fault that only hosts can have.
+func shortHostFaults(r *Run) {
+	r.progress(24)
+	owners := r.deck(1, networkFaults("an owner", hostOf(anyOwner), pastGrace)[:3]...)
+	others := r.deck(2, slices.Concat(networkFaults("a node", hostOf(anyNode), time.Second)[3:], []fault{fillDisk})...)
+	playAll := func(d *deck) func() {
+		return func() {
+			for range d.cards {
+				r.play(d)
+			}
+		}
+	}
+	r.together(playAll(owners), playAll(others))
+	r.progress(24)
+	r.play(r.deck(3, damageNode))
+	r.progress(24)
+}
+
+// longHostFaults plays rounds, as [TestLong] does.
+func longHostFaults(r *Run) {
+	nodes, owners := r.deck(1, hostNodeFaults...), r.deck(2, hostOwnerFaults...)
+	edges, whole := r.deck(3, r.edgeFaults()...), r.deck(4, append(slices.Clone(wholeFaults), damageNode)...)
+	for end := r.began.Add(*lasting); time.Now().Before(end); {
+		var over atomic.Bool
+		meanwhile := func(d *deck, gap time.Duration) func() {
+			return func() {
+				for !over.Load() {
+					r.play(d)
+					r.hold(d.rng, gap)
+				}
+			}
+		}
+		r.progress(100)
+		r.together(meanwhile(owners, 3*time.Second), meanwhile(edges, 200*time.Millisecond), func() {
+			defer over.Store(true)
+			for i := 0; i < 3 && time.Now().Before(end); i++ {
+				r.play(nodes)
+				r.progress(100)
+				r.hold(nodes.rng, 10*time.Second)
+			}
+		})
+		r.play(whole)
+	}
+}
+
+// upgradeEverything takes one process at a time, in the manual's order. Then the edges that need the new version join.
+func upgradeEverything(r *Run, _ *rand.Rand) {
+	harness.Must(r.T, os.WriteFile(filepath.Join(r.Cluster.Dir, "nats.conf"), deploy.NATSConf, 0o600))
+	for _, node := range r.Cluster.Servers {
+		r.progress(8)
+		node.Stop()
+		node.Start()
+		node.Ready()
+	}
+	r.replace(r.edges, harness.Program(r.T, "./cmd/edge"))
+	r.replace(r.owners, harness.Program(r.T, "./cmd/owner"))
+	r.Cluster.Release = nil
+	r.join(slices.DeleteFunc(slices.Clone(r.plan.edges), func(e Edge) bool { return !e.Unreleased }))
+}
+
+// bulkEdge gives the long run most of its inputs: short prompts, as fast as they are
+// answered, several at once in each session, and with no viewer.
+var bulkEdge = Edge{
+	Name: "bulk", Lanes: 64, Pace: rate.Inf, Unreleased: true, Start: startBulk,
+	Script: func(in *Input, _ *rand.Rand) {
+		in.Text = in.Tag
+		in.reply = in.Tag
+	},
+}
+
+func startBulk(r *Run) Sender {
+	sessions := make([]*client.Session, 8)
+	for i := range sessions {
+		var err error
+		sessions[i], err = r.open(harness.Context(r.T), events.Spec{Name: fmt.Sprint("bulk-", i), OnLost: events.OnLostDiscard})
+		harness.Must(r.T, err)
+	}
+	return func(ctx context.Context, in Input) error {
+		_, err := r.prompt(ctx, sessions[in.Lane%len(sessions)], in)
+		return err
+	}
+}
