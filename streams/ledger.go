@@ -30,7 +30,28 @@ const (
 	// staleFor is how long a stream must seem short before it is called so. A
 	// leader that has just been deposed may answer with an older state.
 	staleFor = 5 * time.Second
+	// heardWithin is how lately a leader must have heard from a majority to be believed.
+	// It is below staleFor, so one that is cut off loses that credit before a loss is reported.
+	heardWithin = 3 * time.Second
 )
+
+// errNoMajority is an outage, and no damage: the node that answered may just be behind.
+var errNoMajority = errors.New("a stream has no leader that a majority of its nodes follows")
+
+// fromMajority reports whether the answer speaks for the stream. While a stream has
+// no leader, any node answers from its own copy, and so does a leader that is cut off.
+func (info streamInfo) fromMajority() bool {
+	if info.Config.Replicas <= 1 {
+		return true
+	}
+	nodes := 1
+	for _, peer := range info.Cluster.Peers {
+		if peer.Active < heardWithin && (peer.Active > 0 || peer.Current) {
+			nodes++
+		}
+	}
+	return info.Cluster.Leader != "" && nodes > info.Config.Replicas/2
+}
 
 type ledgerEntry struct {
 	Extent
@@ -92,7 +113,10 @@ func (s *Store) CheckSound(ctx context.Context) error {
 	began := time.Now()
 	err := s.CheckLedger(ctx)
 	// A look gives up on a stream sooner than an election ends.
-	for errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && time.Since(began) < s.timeout {
+	for (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errNoMajority)) && time.Since(began) < s.timeout {
+		if retry.Sleep(ctx, ledgerInterval/2) != nil {
+			break
+		}
 		err = s.CheckLedger(ctx)
 	}
 	if err != nil {
@@ -226,6 +250,9 @@ func (s *Store) reviewStream(ctx context.Context, stream Stream, was ledgerEntry
 		}
 	}
 	if loss, lost := stream.Shortfall(was.Extent, r.now.Extent, atLast); lost {
+		if !info.fromMajority() {
+			return review{err: errNoMajority}
+		}
 		r.damage = Damage{loss}
 		r.short = r.now.Incarnation == was.Incarnation && r.now.LastSeq < was.LastSeq
 		return r
@@ -285,7 +312,7 @@ func (s *Store) awaitWholeLog(ctx context.Context, stream Stream, claim events.C
 		if !doubt && r.err == nil && len(r.damage) == 0 && !r.holes && err == nil && len(cut) == 0 {
 			break
 		}
-		if len(cut) == 0 {
+		if len(cut) == 0 || r.err != nil {
 			began = time.Now()
 		} else if time.Since(began) > staleFor {
 			s.ledger.cut.Store(&cut)

@@ -88,6 +88,11 @@ type streamInfo struct {
 	Cluster struct {
 		Leader string    `json:"leader"`
 		Since  time.Time `json:"leader_since"`
+		// Peers are the stream's other nodes. Active is how long ago the leader heard from one, or zero for never.
+		Peers []struct {
+			Current bool          `json:"current"`
+			Active  time.Duration `json:"active"`
+		} `json:"replicas"`
 	} `json:"cluster"`
 }
 
