@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,27 +90,31 @@ var mutants = []mutant{
 // TestMutants shows that the checker catches each.
 func TestMutants(t *testing.T) {
 	owner := buildMutants(t)
+	// They mostly wait, and t.Parallel would allow only one for each core.
+	var running sync.WaitGroup
 	for _, m := range mutants {
-		t.Run(m.name, func(t *testing.T) {
-			t.Parallel()
-			_, e := run(t, plan{
-				seed: *seed, edges: chosenEdges(t, "api"), owner: owner,
-				lanes: 1, pace: 4, store: 96 << 20, settle: 5 * time.Second,
-				faults: func(r *Run) {
-					m.faults(r, func() {
-						r.Cluster.Env = append(r.Cluster.Env, "MUTANT="+m.name)
-						r.blackout(rand.New(rand.NewPCG(1, 1)), r.owners)
-					})
-				},
-			})
-			_, violations := check(e)
-			i := slices.IndexFunc(violations, func(v Violation) bool { return v.Promise == m.promise })
-			if i < 0 {
-				t.Fatalf("the checker found no violation of promise %d, only %v", m.promise, violations)
-			}
-			t.Logf("caught, with %d violations, such as %v", len(violations), violations[i])
-		})
+		running.Go(func() { t.Run(m.name, func(t *testing.T) { m.test(t, owner) }) })
 	}
+	running.Wait()
+}
+
+func (m mutant) test(t *testing.T, owner string) {
+	_, e := run(t, plan{
+		seed: *seed, edges: chosenEdges(t, "api"), owner: owner,
+		lanes: 1, pace: 4, store: 96 << 20, settle: 5 * time.Second,
+		faults: func(r *Run) {
+			m.faults(r, func() {
+				r.Cluster.Env = append(r.Cluster.Env, "MUTANT="+m.name)
+				r.blackout(rand.New(rand.NewPCG(1, 1)), r.owners)
+			})
+		},
+	})
+	_, violations := check(e)
+	i := slices.IndexFunc(violations, func(v Violation) bool { return v.Promise == m.promise })
+	if i < 0 {
+		t.Fatalf("the checker found no violation of promise %d, only %v", m.promise, violations)
+	}
+	t.Logf("caught, with %d violations, such as %v", len(violations), violations[i])
 }
 
 // buildMutants builds an owner that is whichever mutant $MUTANT names, or else sound.
