@@ -5,6 +5,9 @@ var Steps = []string{
 	string(beforeFrame), string(afterFrame), string(beforeCommit), string(afterCommit), string(beforeOrder), string(afterOrder),
 }
 
+// History is what an agent is told of a session's earlier turns.
+var History = history
+
 // WithTrace has an owner call trace at each step that a crash could fall between.
 func WithTrace(c Config, trace func(string)) Config {
 	c.trace = func(at step) { trace(string(at)) }

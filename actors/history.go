@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/belay/belay/events"
@@ -21,6 +22,9 @@ func history(
 	var turns []events.Turn
 	size := 0
 	for turn, err := range recovery.Context(ctx, store, session, latest, tip) {
+		if errors.Is(err, events.ErrNotFound) { // though the log itself says where that turn is
+			err = events.ErrCorrupt.With("an earlier turn is missing from the log, so the store is damaged; run `belay verify`")
+		}
 		if err == nil {
 			turn, err = recall(ctx, store, session, turn, cmp.Or(limit, recalledBytes))
 		}
