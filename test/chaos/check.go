@@ -172,7 +172,7 @@ func (c *checker) input(said *account) {
 
 // outcome checks that no fault has cut a turn short without saying so.
 func (c *checker) outcome(said *account, a *admission) {
-	if r := a.ending; r != nil && a.epoch != 0 && r.Outcome != "completed" && r.Outcome != "discarded" && r.Code != "store_full" {
+	if r := a.ending; r != nil && a.epoch != 0 && r.Outcome != "completed" && r.Outcome != "discarded" && !c.storeFailed(a) {
 		c.fail(outlivesOwner, "input %s ended as %s (%s), though nothing was wrong with its agent", said.Tag, r.Outcome, r.Code)
 	}
 	if a.ending == nil || a.ending.Outcome != "completed" {
@@ -197,6 +197,12 @@ func (c *checker) outcome(said *account, a *admission) {
 	if a.text != want && !echoed {
 		c.fail(promise, "input %s completed with %q, and the agent said %q", said.Tag, a.text, want)
 	}
+}
+
+// storeFailed reports whether a turn ended by naming a fault of the store. For damage, there must have been some.
+func (c *checker) storeFailed(a *admission) bool {
+	during := func(p period) bool { return a.began.Before(p.to) && a.ended.After(p.from) }
+	return a.ending.Code == "store_full" || a.ending.Code == "corrupt" && slices.ContainsFunc(c.said.damagedNodes, during)
 }
 
 func (c *checker) viewer(v *Viewer) {

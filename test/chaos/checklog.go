@@ -22,8 +22,8 @@ type admission struct {
 	ending  *receipt
 	verdict *answer
 
-	session string
-	began   time.Time
+	session      string
+	began, ended time.Time
 	// prompt is, for a turn that the agent began, the one that it follows. later lists those that follow a prompt.
 	prompt *admission
 	later  []*admission
@@ -249,6 +249,7 @@ func (w *walk) end(r receipt) {
 		w.fail(oneEnding, "session %s: input %s (%s) ended twice", w.session, a.tag, a.id)
 	}
 	a.ending = &r
+	a.ended = w.now
 }
 
 func (w *walk) opened(data json.RawMessage) {

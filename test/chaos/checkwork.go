@@ -26,7 +26,7 @@ func (c *checker) background(said *account, a *admission) {
 	var text string
 	for _, turn := range a.later {
 		text += turn.text
-		if turn.lost || turn.ending == nil || turn.ending.Code == "store_full" {
+		if turn.lost || turn.ending == nil || c.storeFailed(turn) {
 			return // the walk has judged that
 		}
 		if turn.ending.Outcome != "completed" {

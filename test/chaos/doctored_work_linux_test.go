@@ -39,7 +39,9 @@ func testDoctoredWork(t *testing.T, sound evidence) {
 		"a turn's work is done twice":         {oneTurn, findNotes(func(were []string) []string { return slices.Repeat(were, 2) })},
 	} {
 		e := sound
-		e.said = &testimony{inputs: maps.Clone(sound.said.inputs), notes: maps.Clone(sound.said.notes), runnersLost: sound.said.runnersLost}
+		e.said = &testimony{inputs: maps.Clone(sound.said.inputs), notes: maps.Clone(sound.said.notes)}
+		e.said.runnersLost = sound.said.runnersLost
+		e.said.damagedNodes = sound.said.damagedNodes
 		c.doctor(e.said)
 		if _, found := check(e); !broke(found, c.promise) {
 			t.Errorf("%s: want a violation of promise %d, got %v", name, c.promise, found)

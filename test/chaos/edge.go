@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -113,6 +114,9 @@ func pause(ctx context.Context, d time.Duration) bool {
 // configuration, and waits until it is ready. Faults kill, freeze and restart
 // it, and cut and slow its link. Its URL stays the same.
 func (r *Run) Edge(name, toml string, kinds ...string) *testbed.Program {
+	if r.plan.hosts && r.Cluster.Release == nil { // or each restart would index the whole log again
+		toml = fmt.Sprintf("[index]\ndir = %q\n", filepath.Join(r.Cluster.Dir, name+"-index")) + toml
+	}
 	p := r.Cluster.Edge(name, toml, kinds...)
 	p.Ready()
 	r.edges = append(r.edges, p)

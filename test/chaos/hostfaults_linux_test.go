@@ -108,6 +108,7 @@ func damageLeader(r *Run, rng *rand.Rand) {
 	i := rng.IntN(len(r.Cluster.Servers))
 	node, stream := r.Cluster.Servers[i], pick(rng, r.shardsOf("BELAY_LOG"))
 	node.Kill()
+	began := time.Now()
 	blocks, err := filepath.Glob(filepath.Join(r.streamDir(i, stream), "msgs", "*.blk"))
 	harness.Must(r.T, err)
 	block := pick(rng, blocks)
@@ -123,6 +124,7 @@ func damageLeader(r *Run, rng *rand.Rand) {
 	r.hold(rng, 3*time.Second)
 
 	node.Stop()
+	r.said.damagedNodes = append(r.said.damagedNodes, period{began, time.Now()})
 	harness.Must(r.T, os.RemoveAll(filepath.Join(r.Cluster.StoreDir(i), "jetstream")))
 	node.Start()
 	r.awaitNodes()

@@ -25,6 +25,7 @@ import (
 
 var (
 	lasting = flag.Duration("for", 0, "make TestHosts a long run, with faults for this long")
+	calm    = flag.Duration("calm", 30*time.Second, "how long only edges are hit, in each round of a long TestHosts")
 	upgrade = flag.Bool("upgrade", false, "start TestHosts on the last release, with its one shard, and upgrade it")
 )
 
@@ -45,7 +46,7 @@ func TestHosts(t *testing.T) {
 		faults = longHostFaults
 		p.edges = append(p.edges, bulkEdge)
 		p.pace = 0.5
-		p.store += int64(lasting.Minutes() * (96 << 20))
+		p.store += int64(lasting.Minutes() * (256 << 20))
 	}
 	p.faults = faults
 	if *upgrade {
@@ -87,30 +88,38 @@ func shortHostFaults(r *Run) {
 	r.progress(24)
 }
 
-// longHostFaults plays rounds, as [TestLong] does.
+// longHostFaults plays rounds. In each, faults of nodes, owners and edges overlap. Then one
+// fault hits the whole cluster. Then only edges are hit for a while, and most inputs get through.
 func longHostFaults(r *Run) {
 	nodes, owners := r.deck(1, hostNodeFaults...), r.deck(2, hostOwnerFaults...)
 	edges, whole := r.deck(3, r.edgeFaults()...), r.deck(4, append(slices.Clone(wholeFaults), damageNode)...)
-	for end := r.began.Add(*lasting); time.Now().Before(end); {
-		var over atomic.Bool
-		meanwhile := func(d *deck, gap time.Duration) func() {
-			return func() {
-				for !over.Load() {
-					r.play(d)
-					r.hold(d.rng, gap)
-				}
+	var over atomic.Bool
+	meanwhile := func(d *deck, gap time.Duration) func() {
+		return func() {
+			for !over.Load() {
+				r.play(d)
+				r.hold(d.rng, gap)
 			}
 		}
+	}
+	for end := time.Now().Add(*lasting); time.Now().Before(end); {
 		r.progress(100)
-		r.together(meanwhile(owners, 3*time.Second), meanwhile(edges, 200*time.Millisecond), func() {
+		over.Store(false)
+		r.together(meanwhile(owners, 2*time.Second), meanwhile(edges, 200*time.Millisecond), func() {
 			defer over.Store(true)
 			for i := 0; i < 3 && time.Now().Before(end); i++ {
 				r.play(nodes)
 				r.progress(100)
-				r.hold(nodes.rng, 10*time.Second)
+				r.hold(nodes.rng, 5*time.Second)
 			}
 		})
 		r.play(whole)
+		r.progress(100)
+		over.Store(false)
+		r.together(meanwhile(edges, 200*time.Millisecond), func() {
+			defer over.Store(true)
+			pause(r.T.Context(), min(*calm, time.Until(end)))
+		})
 	}
 }
 

@@ -1,14 +1,19 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // The stored format, as far as the checker reads it.
@@ -91,6 +96,17 @@ func (r *Run) readStream(ctx context.Context, name string, logs map[string][][]b
 		}
 		return nil
 	})
+}
+
+// keep writes each session's log beside the programs' own, if those are being kept.
+func (r *Run) keep(logs map[string][][]byte) {
+	if os.Getenv("BELAY_TEST_KEEP") == "" {
+		return
+	}
+	for session, commits := range logs {
+		path := filepath.Join(r.Cluster.Dir, session+".jsonl")
+		harness.Must(r.T, os.WriteFile(path, bytes.Join(commits, []byte("\n")), 0o600))
+	}
 }
 
 // unsettled lists the inboxes that still hold commands.

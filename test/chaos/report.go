@@ -20,6 +20,8 @@ type testimony struct {
 	runnersLost map[string][]period
 	// notes has, by session, the tags in a file to which each of its turns adds its own.
 	notes map[string][]string
+	// damagedNodes has each time for which one node had a damaged log.
+	damagedNodes []period
 	// damaged, unless zero, is when every node lost commits that had been acknowledged.
 	damaged time.Time
 }

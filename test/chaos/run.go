@@ -136,8 +136,11 @@ func run(t testing.TB, p plan) (*Run, evidence) {
 	r.background.Wait()
 
 	journal := r.Cluster.Journal() // before the log, which it may never be ahead of
-	logs, err := r.readLog(harness.Context(t))
+	reading, stopReading := context.WithTimeout(t.Context(), 4*harness.Patience) // a long run's log is large
+	defer stopReading()
+	logs, err := r.readLog(reading)
 	harness.Must(t, err)
+	r.keep(logs)
 	if p.owner == harness.Program(t, "./cmd/owner") || p.hosts { // a mutant's log is not meant to fold
 		snapshots.check(r, logs)
 	}
