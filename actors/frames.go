@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/actors/internal/decide"
 	"github.com/belay/belay/events"
@@ -70,6 +71,9 @@ func (s *session) onFrame(r *runnerRef, frame *runner.Frame) error {
 	}
 	switch {
 	case frame.Text != nil:
+		now := time.Now()
+		r.textInterval = s.owner.speakers.hear(now, r.lastText)
+		r.lastText = now
 		m.Output(s.now(), *frame.Text, s.noRoom(m.Held()+frame.Size))
 	case frame.Emit != nil:
 		if err := s.onEmit(frame); err != nil {

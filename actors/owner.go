@@ -54,6 +54,7 @@ type Owner struct {
 	// What sessions share. Each has its own lock.
 	peers                               *peers
 	folders                             folders
+	speakers                            *speakers
 	awake                               wakefulness
 	agents, commandRunners, textCommits *quota
 	spawns                              *quota
@@ -116,6 +117,7 @@ func newOwner(store *streams.Store, cfg Config) *Owner {
 		agents:         newQuotaWithSpare(cfg.MaxAgents, max(cfg.SpareAgents, 0)),
 		commandRunners: newQuotaWithSpare(maxCommandRunners, max(cfg.SpareAgents, 0)),
 		textCommits:    newQuota(textCommits),
+		speakers:       newSpeakers(),
 		takeovers:      semaphore.NewWeighted(int64(cfg.MaxTakeovers)),
 		spawns:         newQuota(maxSpawns),
 		rounds:         semaphore.NewWeighted(maxRounds),

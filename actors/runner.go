@@ -49,6 +49,9 @@ type runnerRef struct {
 	acked uint64
 	// lazyAck is a frame whose acknowledgement can wait for the next order.
 	lazyAck uint64
+	// lastText is when it last sent text, and textInterval how often it may send more.
+	lastText     time.Time
+	textInterval time.Duration
 }
 
 func (s *session) term() runner.Term {
@@ -144,6 +147,7 @@ func (s *session) order(order runner.Order) {
 	}
 	if stored := s.storedFrames; stored.Runner == r.ID() && stored.Frame > r.acked {
 		order.Ack = stored.Frame
+		order.TextInterval = r.textInterval
 		r.acked = stored.Frame
 	}
 	s.owner.trace(beforeOrder)

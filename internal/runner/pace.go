@@ -10,7 +10,7 @@ import (
 var _ agents.Pacer = (*host)(nil)
 
 const (
-	// trickleBytes is the most that an agent writes in a TextInterval while it trickles.
+	// trickleBytes is the most that an agent writes in one interval while it trickles.
 	// One that writes more might fill its pipe, which some systems keep to 16 KiB.
 	trickleBytes = 8 << 10
 	// trickleFrames of nothing but text show a trickle. A quick turn has fewer, and never waits.
@@ -29,19 +29,26 @@ type pace struct {
 	since time.Time
 	// flooded says that the last whole interval had more than trickleBytes.
 	flooded bool
+	// asked is the interval that the owner last asked for, or zero.
+	asked time.Duration
 }
+
+// interval is the least time between frames that hold only a little text.
+func (p *pace) interval() time.Duration { return min(max(p.asked, TextInterval), MaxTextInterval) }
 
 func (p *pace) count(now time.Time, read int) (trickles bool) {
 	p.read += read
 	trickles = !p.flooded && p.read <= trickleBytes
-	if now.Sub(p.since) >= TextInterval {
-		*p = pace{since: now, flooded: p.read > trickleBytes}
+	if now.Sub(p.since) >= p.interval() {
+		p.since = now
+		p.flooded = p.read > trickleBytes
+		p.read = 0
 	}
 	return trickles
 }
 
 // Rest implements [agents.Pacer]. Whatever the agent writes meanwhile is late by at
-// most TextInterval, or by maxRest while the owner is slow to store text.
+// most the interval, or by maxRest while the owner is slow to store text.
 func (h *host) Rest(read int) (wait func()) {
 	rest := h.runner.beginRest(read)
 	if rest == 0 {
@@ -64,11 +71,12 @@ func (r *Runner) beginRest(read int) time.Duration {
 		return 0
 	}
 	waited := now.Sub(s.lastTextSent)
+	interval := s.pace.interval()
 	switch {
-	case waited < TextInterval:
-		return TextInterval - waited
+	case waited < interval:
+		return interval - waited
 	case s.acked < s.lastTextFrame:
 		return min(waited, maxRest)
 	}
-	return TextInterval // a call's output is due later still
+	return interval // a call's output is due later still
 }

@@ -50,3 +50,26 @@ func TestOnlyATrickleOfTextRestsItsDriver(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOwnerSetsTheIntervalWithinItsBounds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &Runner{ctx: t.Context(), conn: &conn{network: &Channel{}}, turn: &turn{}}
+		for _, step := range []struct{ asked, want time.Duration }{
+			{400 * time.Millisecond, 400 * time.Millisecond},
+			{time.Hour, MaxTextInterval},
+			{-time.Second, TextInterval},
+			{0, TextInterval},
+		} {
+			r.mu.Lock()
+			r.obey(Order{Ack: 1, TextInterval: step.asked})
+			r.mu.Unlock()
+			var rest time.Duration
+			for range 500 {
+				rest = readPiece(r, 1)
+			}
+			if rest != step.want {
+				t.Errorf("asked for %s, it rests for %s and not %s", step.asked, rest, step.want)
+			}
+		}
+	})
+}

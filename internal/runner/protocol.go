@@ -44,6 +44,8 @@ type Order struct {
 	Job *Job `json:"job,omitempty"`
 	// Ack lets the runner forget the frames up to this one.
 	Ack uint64 `json:"ack,omitempty"`
+	// TextInterval goes with an Ack, from an owner that wants text less often than usual.
+	TextInterval time.Duration `json:"text_interval,omitempty"`
 	// Detach says that the owner is going, and how long to wait for the next.
 	Detach *time.Duration `json:"detach,omitempty"`
 	// Quit ends the agent, its descendants and the runner.

@@ -216,6 +216,7 @@ func (r *Runner) serve(p packet) {
 func (r *Runner) obey(order Order) {
 	if order.Ack > 0 {
 		r.spool.acknowledge(order.Ack)
+		r.spool.pace.asked = order.TextInterval
 		r.sendTextIfDue(time.Now())
 	}
 	switch {

@@ -15,6 +15,8 @@ const (
 	MaxText = 32 << 10
 	// TextInterval is the least time between frames that hold only a little text.
 	TextInterval = 80 * time.Millisecond
+	// MaxTextInterval is the most that an owner with many runners can make that.
+	MaxTextInterval = time.Second
 	// A call's output slows by toolSlowdown with each frame, as far as maxToolInterval.
 	// A commit takes some 500 bytes, which is several lines of a long build's log.
 	toolSlowdown    = 10 * time.Millisecond
@@ -39,7 +41,7 @@ type spool struct {
 	drained chan struct{}
 
 	// text has no frame yet. It gathers until the last frame of text is stored and
-	// TextInterval has passed, so the slower the store, the fewer the frames.
+	// the interval has passed, so the slower the store, the fewer the frames.
 	text          textRun
 	lastTextFrame uint64
 	lastTextSent  time.Time
@@ -92,9 +94,9 @@ func (s *spool) sendNextTextAtOnce() {
 // textDue is when the text that is gathering may be sent.
 func (s *spool) textDue() time.Time {
 	if s.text.kind != events.PartTool {
-		return s.lastTextSent.Add(TextInterval)
+		return s.lastTextSent.Add(s.pace.interval())
 	}
-	return s.lastTextSent.Add(min(TextInterval+time.Duration(s.toolFrames)*toolSlowdown, maxToolInterval))
+	return s.lastTextSent.Add(min(s.pace.interval()+time.Duration(s.toolFrames)*toolSlowdown, maxToolInterval))
 }
 
 func (s *spool) stopTimer() {
