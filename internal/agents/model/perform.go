@@ -103,7 +103,11 @@ func (t *turn) attempt(ctx context.Context, call tools.Call) error {
 		t.conclude(tool, tools.Answers(call.Questions, verdict), nil)
 		return nil
 	case verdict.Verdict != events.Allow:
-		t.conclude(tool, "", errors.New(strings.TrimSpace(fmt.Sprintf("not run: it was %s. %s", verdict, verdict.Reason))))
+		refusal := fmt.Sprintf("not run: it was %s.", verdict)
+		if verdict.Reason != "" && verdict.By != nil { // any other reason repeats the verdict
+			refusal += " " + verdict.Reason
+		}
+		t.conclude(tool, "", errors.New(refusal))
 		if verdict.Expired { // Nobody is there, so each further call would wait as long.
 			return events.ErrDenied.With("the %s tool was %s", tool.Name, verdict)
 		}

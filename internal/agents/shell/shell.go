@@ -135,7 +135,7 @@ func (a *agent) permit(ctx context.Context, tool events.Tool) error {
 	switch {
 	case verdict.Verdict == events.Allow:
 		return nil
-	case verdict.Reason != "":
+	case verdict.Reason != "" && verdict.By != nil: // any other reason repeats the verdict
 		return events.ErrDenied.With("the command was %s: %s", verdict, verdict.Reason)
 	}
 	return events.ErrDenied.With("the command was %s", verdict)

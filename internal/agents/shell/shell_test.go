@@ -63,6 +63,15 @@ func TestReplies(t *testing.T) {
 	}
 }
 
+func TestAnExpiryIsSaidOnce(t *testing.T) {
+	host, agent := open(t)
+	r := host.Prompt(agent, "true")
+	host.NextGate().Expire()
+	if _, err := r.Wait(); err == nil || err.Error() != "the command was denied because nobody answered in time" {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDenialSaysWhoAndWhy(t *testing.T) {
 	const prompt = "  echo 'a  b'\n"
 	host, agent := open(t)

@@ -127,7 +127,7 @@ func verdictText(call string, r events.Resolution) string {
 		subject = "Call " + call
 	}
 	text := subject + " was " + r.String() + "."
-	if r.Reason != "" {
+	if r.Reason != "" && r.By != nil { // any other reason repeats the verdict
 		text += "\nReason: " + r.Reason
 	}
 	for _, response := range r.Responses {
