@@ -19,7 +19,7 @@ func verifyCommand(a *app) *cobra.Command {
 	var file, against, publicKey string
 	cmd := &cobra.Command{
 		Use:     "verify [SESSION]",
-		Short:   "Check the store for damage, and the hash chains, the promises and the snapshots",
+		Short:   "Check that nothing stored is missing, changed or out of order",
 		GroupID: groupLog,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
