@@ -163,6 +163,22 @@ func (c *Client) Session(ctx context.Context, idOrName string) (*Session, error)
 	return c.session(c.transport.find(ctx, c.by, idOrName))
 }
 
+// Reopen is [Client.Session] for a session that is open already, as anyone. If that is through
+// the same connection to NATS, the result goes on from what has been read of it.
+func (c *Client) Reopen(ctx context.Context, s *Session) (*Session, error) {
+	opened, ok := s.link.(*directLink)
+	if !ok || c.transport != transport(opened.direct) {
+		return c.Session(ctx, s.ID())
+	}
+	c, err := c.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := opened.newLink(c.by, opened.entry)
+	l.reader = opened.reader
+	return c.session(l, l.checkShared(ctx, l.directory, c.by))
+}
+
 func (c *Client) session(l link, err error) (*Session, error) {
 	if err != nil {
 		return nil, err

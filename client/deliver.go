@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/recovery"
 	"github.com/belay/belay/streams"
 )
 
@@ -73,7 +75,7 @@ func (c *Client) DeliverWith(
 		return err
 	}
 	defer stopQueries()
-	p.rings = &rings{store: d.store, kind: kind, hear: func(o streams.Outlet) { p.dispatch(ctx, o, true) }}
+	p.rings = &rings{store: d.store, kind: kind, hear: func(o streams.Outlet) { p.dispatch(ctx, o, summons{rung: true}) }}
 	defer func() {
 		p.rings.close()
 		p.stop()
@@ -98,7 +100,7 @@ func (c *Client) DeliverWith(
 		elsewhere := p.heldElsewhere(ctx)
 		for _, o := range marked {
 			if elsewhere[o] == "" {
-				p.dispatch(ctx, o, false)
+				p.dispatch(ctx, o, summons{due: true})
 			}
 		}
 		if err := cleaner.clean(ctx); err != nil && ctx.Err() == nil {
@@ -142,11 +144,31 @@ type dispatcher struct {
 
 // worker is this process's work on one outlet.
 type worker struct {
+	summons        // since it last read the marker
 	running   bool // it has a goroutine
 	claimed   bool // that goroutine has claimed the outlet, or is claiming it
-	rung      bool // there has been a ring since it last read the marker
 	backoff   retry.Backoff
 	notBefore time.Time
+}
+
+// summons is why an outlet is looked at.
+type summons struct {
+	// rung says that there is news, which a delivery that is under way may miss.
+	rung bool
+	// due says that the outlet is not to be left for another edge to take along.
+	due bool
+	// reader, if set, has just read the outlet's session.
+	reader *recovery.Reader
+}
+
+// takeSummons returns what a worker has been called for, and clears it.
+func (p *dispatcher) takeSummons(at streams.Outlet) summons {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	w := p.workers[at]
+	taken := w.summons
+	w.summons = summons{}
+	return taken
 }
 
 // suspicion is a run of questions that an edge has left unanswered.
@@ -183,7 +205,7 @@ func (p *dispatcher) holds(at streams.Outlet) bool {
 }
 
 // dispatch starts a goroutine for an outlet, unless it has one or must wait.
-func (p *dispatcher) dispatch(ctx context.Context, at streams.Outlet, rung bool) {
+func (p *dispatcher) dispatch(ctx context.Context, at streams.Outlet, why summons) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	w := p.workers[at]
@@ -191,16 +213,17 @@ func (p *dispatcher) dispatch(ctx context.Context, at streams.Outlet, rung bool)
 		w = &worker{backoff: retry.Backoff{First: time.Second, Max: time.Minute}}
 		p.workers[at] = w
 	}
-	w.rung = w.rung || rung
+	w.rung = w.rung || why.rung
+	w.due = w.due || why.due
+	w.reader = cmp.Or(why.reader, w.reader)
 	if w.running || p.stopped || p.active >= maxDeliveries || time.Now().Before(w.notBefore) {
 		return
 	}
 	w.running = true
-	w.rung = false
 	p.active++
 	p.running.Go(func() {
 		for again := true; again; {
-			notBefore, err := p.serve(ctx, at)
+			notBefore, err := p.serve(ctx, at, p.takeSummons(at))
 			again = p.finish(ctx, at, notBefore, err)
 		}
 		if ctx.Err() != nil {
@@ -224,8 +247,8 @@ func (p *dispatcher) finish(ctx context.Context, at streams.Outlet, notBefore ti
 			"session", at.Session, "binding", at.Binding, "error", err)
 	}
 	again = w.rung && ctx.Err() == nil && w.notBefore.IsZero()
-	w.rung = false
 	if !again {
+		w.summons = summons{}
 		w.running = false
 		p.active--
 	}

@@ -1,25 +1,28 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/recovery"
 	"github.com/belay/belay/streams"
 )
 
 // serve delivers for an outlet, unless another edge is at it. It returns the
 // time before which there is no point in trying again, if there is one.
-func (p *dispatcher) serve(ctx context.Context, at streams.Outlet) (notBefore time.Time, err error) {
+func (p *dispatcher) serve(ctx context.Context, at streams.Outlet, why summons) (notBefore time.Time, err error) {
 	if p.passOn(ctx, at) {
 		return time.Time{}, nil
 	}
-	d, notBefore, err := p.claim(ctx, at)
+	d, notBefore, err := p.claim(ctx, at, why)
 	if d == nil {
 		return notBefore, err
 	}
 	defer d.close()
+	p.takeAlong(ctx, d)
 	err = p.deliver(ctx, d)
 	// What was postponed is still owed, even if its time has come while it was being stored.
 	if err != nil || !d.cursor.Resume.IsZero() {
@@ -56,7 +59,9 @@ func (p *dispatcher) forget(ctx context.Context, d *Delivery) error {
 }
 
 // claim returns no delivery if there is nothing for this edge to do.
-func (p *dispatcher) claim(ctx context.Context, at streams.Outlet) (_ *Delivery, notBefore time.Time, _ error) {
+func (p *dispatcher) claim(
+	ctx context.Context, at streams.Outlet, why summons,
+) (_ *Delivery, notBefore time.Time, _ error) {
 	claims := p.claims
 	if at.Binding == personalBinding {
 		claims = p.personalClaims
@@ -69,16 +74,16 @@ func (p *dispatcher) claim(ctx context.Context, at streams.Outlet) (_ *Delivery,
 	if err != nil || time.Now().Before(cursor.Value.Resume) {
 		return nil, cursor.Value.Resume, err
 	}
-	if !p.claimable(ctx, cursor.Value.Edge, at) {
+	if cursor.Value.Beside && !why.due || !p.claimable(ctx, cursor.Value.Edge, at) {
 		return nil, time.Time{}, nil
 	}
-	d, err := p.claimFrom(ctx, at, cursor)
+	d, err := p.claimFrom(ctx, at, cursor, why.reader)
 	return d, time.Time{}, err
 }
 
-// claimFrom claims an outlet that has a marker, if its cursor is still as it was read.
+// claimFrom claims an outlet that has a marker, if its cursor is still as it was read. reader may be nil.
 func (p *dispatcher) claimFrom(
-	ctx context.Context, at streams.Outlet, cursor Entry[streams.Progress],
+	ctx context.Context, at streams.Outlet, cursor Entry[streams.Progress], reader *recovery.Reader,
 ) (*Delivery, error) {
 	marker, err := p.direct.store.Marker(ctx, at)
 	if marker.Revision == 0 {
@@ -95,6 +100,8 @@ func (p *dispatcher) claimFrom(
 	if cursor.Revision == 0 {
 		d.cursor = streams.Progress{Outlet: at, Seq: d.Binding.From}
 	}
+	d.link = p.direct.newLink(p.client.by, events.Summary{ID: at.Session, Spec: events.Spec{Pool: marker.Value.Pool}})
+	d.link.reader = cmp.Or(reader, d.link.reader)
 	err = p.open(ctx, d, marker.Value, at)
 	// A personal binding may lead to nobody by now. Another with no cursor that has
 	// ended came and went with no edge running, or else this marker is a late one.
@@ -123,8 +130,7 @@ func (p *dispatcher) claimFrom(
 // open readies a delivery's session and follower. It sets ended if the binding is
 // gone, and fails with [events.ErrForbidden] for a personal one that leads to nobody.
 func (p *dispatcher) open(ctx context.Context, d *Delivery, m streams.Marker, at streams.Outlet) error {
-	l := p.direct.newLink(p.client.by, events.Summary{ID: at.Session, Spec: events.Spec{Pool: m.Pool}})
-	d.link = l
+	l := d.link
 	d.Session = &Session{client: p.client, link: l}
 	if d.refused != nil {
 		return nil
@@ -148,6 +154,7 @@ func (p *dispatcher) open(ctx context.Context, d *Delivery, m streams.Marker, at
 		return nil
 	}
 	d.ended = now.Deleted != nil
+	d.cursor.Beside = at.Binding == personalBinding && hasPlace(now, at)
 	if d.Binding.Address == events.Everyone {
 		return nil
 	}

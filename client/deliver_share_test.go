@@ -115,3 +115,69 @@ func TestOnlyUnreadNewsCostsAnotherClaim(t *testing.T) {
 		t.Errorf("%d claims read %d endings", claims.Load(), endings.Load())
 	}
 }
+
+func TestPersonalBindingIsClaimedBesideItsPlace(t *testing.T) {
+	t.Parallel()
+	const sessions = 20
+	r := rig.Up(t)
+	ctx, stop := context.WithCancel(harness.Context(t))
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	kim := events.User{Name: "kim", Role: events.Driver, Accounts: map[string]string{"test": "k"}}
+	harness.Must(t, r.Client.AddUser(ctx, kim))
+	c, err := r.Client.AsUser(ctx, "kim")
+	harness.Must(t, err)
+	for range 4 {
+		running.Go(func() { _ = r.Client.Deliver(ctx, "test", readAll) })
+	}
+	// control returns the cursors of the place and of the personal binding, once they have its event.
+	control := func(s *client.Session, command events.Command) (place, personal streams.Progress) {
+		receipt, err := s.Control(ctx, command)
+		harness.Must(t, err)
+		harness.Eventually(t, "the deliveries", func() bool {
+			for cursor, err := range r.Store.Cursors().All(ctx) {
+				harness.Must(t, err)
+				switch {
+				case cursor.Value.Session != s.ID():
+				case cursor.Value.Binding == "personal":
+					personal = cursor.Value
+				default:
+					place = cursor.Value
+				}
+			}
+			// The cursor of a binding that has ended is deleted.
+			return personal.Seq >= receipt.Seq && (place.Seq >= receipt.Seq || command.Kind == events.KindUnbind)
+		})
+		return place, personal
+	}
+	together := 0
+	for range sessions {
+		s, err := c.Open(ctx, events.Spec{})
+		harness.Must(t, err)
+		binding := &events.Binding{Kind: "test", Address: "thread", Place: "test:thread"}
+		control(s, events.Command{Kind: events.KindBind, Binding: binding})
+		place, personal := control(s, events.Command{Kind: events.KindAnnounce, Prompt: &events.Prompt{Text: "news"}})
+		if place.Edge == personal.Edge {
+			together++
+		}
+		if _, personal := control(s, events.Command{Kind: events.KindUnbind, Target: place.Binding}); personal.Beside {
+			t.Error("a personal binding still waits for a place that has gone")
+		}
+	}
+	// By chance it would be a quarter. A sweep may come between the two claims now and then.
+	if together < sessions*2/3 {
+		t.Errorf("%d of %d sessions had both bindings on one edge", together, sessions)
+	}
+}
+
+func readAll(ctx context.Context, d *client.Delivery) error {
+	seq := d.Seq()
+	for e, err := d.Next(ctx); !errors.Is(err, client.ErrCaughtUp); e, err = d.Next(ctx) {
+		if err != nil {
+			return err
+		}
+		seq = e.Seq
+	}
+	return d.Save(ctx, seq, nil)
+}

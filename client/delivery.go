@@ -46,6 +46,8 @@ type Delivery struct {
 	last atomic.Pointer[uint64]
 	// readLog is the place in the log of read's commit, for Save too.
 	readLog atomic.Uint64
+	// unbound tells Save that some binding has been removed, which may have been the session's last place.
+	unbound atomic.Bool
 
 	link    *directLink
 	guard   *guard
@@ -127,6 +129,7 @@ func (d *Delivery) advance(e events.Event) {
 		running = false
 	case events.BindingRemoved:
 		d.ended = b.Binding == d.Binding.ID
+		d.unbound.Store(true)
 	case events.SessionDeleted:
 		d.ended = true
 	}
@@ -150,6 +153,7 @@ func (d *Delivery) Save(ctx context.Context, seq uint64, memo json.RawMessage) e
 	next.Seq = seq
 	next.Log = cmp.Or(d.readLog.Load(), next.Log)
 	next.Memo = slices.Clone(memo)
+	next.Beside = next.Beside && !d.unbound.Load()
 	last := d.last.Load()
 	next.Ended = d.cursor.Ended && seq >= d.cursor.Seq || last != nil && seq >= *last
 	return d.put(ctx, next)

@@ -101,6 +101,9 @@ type Progress struct {
 	Log uint64 `json:"log,omitempty"`
 	// Ended says that Seq is the binding's removal, and nothing after it may be delivered.
 	Ended bool `json:"ended,omitempty"`
+	// Beside says that a personal binding's session had a place of the same kind, whose edge
+	// will claim both. It too is only a hint.
+	Beside bool `json:"beside,omitempty"`
 	// Edge is the one that claimed it last.
 	Edge   string    `json:"edge"`
 	Resume time.Time `json:"resume,omitzero"`

@@ -12,7 +12,7 @@
 package streams
 
 import (
-	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -105,13 +105,19 @@ func (s *Store) watchReconnects() {
 	}
 }
 
-var tokenPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+// isToken uses no regular expression, which would be most of an edge's sweep of the outbox.
+func isToken(text string) bool {
+	foreign := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
+	}
+	return text != "" && len(text) <= 64 && !strings.ContainsFunc(text, foreign)
+}
 
 // checkTokens guards every subject built from an id. NATS accepts "*" and ">"
 // on publish and then treats them as wildcards in reads and in the fence.
 func checkTokens(tokens ...string) error {
 	for _, t := range tokens {
-		if !tokenPattern.MatchString(t) {
+		if !isToken(t) {
 			return events.ErrInvalid.With("%q is not an id: ids are 1 to 64 letters, digits, - and _",
 				events.Cut(t, 80))
 		}

@@ -25,12 +25,20 @@ func (e *Engine) act(ctx context.Context, j *job) error {
 	return err
 }
 
-func (e *Engine) storeCommands(ctx context.Context, j *job) error {
-	open := e.store.Client.As(j.By).Session
-	if j.Answer != nil {
-		open = e.store.Client.As(j.By).Review
+// openSession opens a job's session as its sender.
+func (e *Engine) openSession(ctx context.Context, j *job) (*client.Session, error) {
+	sender := e.store.Client.As(j.By)
+	switch {
+	case j.Answer != nil:
+		return sender.Review(ctx, j.Session)
+	case j.opened != nil:
+		return sender.Reopen(ctx, j.opened)
 	}
-	s, err := open(ctx, j.Session)
+	return sender.Session(ctx, j.Session)
+}
+
+func (e *Engine) storeCommands(ctx context.Context, j *job) error {
+	s, err := e.openSession(ctx, j)
 	if err != nil {
 		return err
 	}
@@ -95,7 +103,7 @@ func (e *Engine) bind(ctx context.Context, j *job, s *client.Session) error {
 
 // detach ends the binding of a place's session, in the name of the job's sender.
 func (e *Engine) detach(ctx context.Context, j *job, conv store.Conversation, reason string) error {
-	state, err := e.store.Bound(ctx, j.Place, &conv)
+	_, state, err := e.store.Bound(ctx, j.Place, &conv)
 	if state == nil {
 		return err
 	}

@@ -163,7 +163,7 @@ func TestRefusalOfAPromptThatAnotherCopyStoresIsTakenBack(t *testing.T) {
 		if told {
 			harness.Must(t, e.finish(ctx, key))
 		}
-		_, err = e.actAtOnce(ctx, read)
+		_, err = e.actAtOnce(ctx, read, nil)
 		harness.Must(t, err)
 		harness.Must(t, e.finish(ctx, key))
 	}

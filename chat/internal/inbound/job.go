@@ -56,6 +56,9 @@ type job struct {
 	Sender   string    `json:"sender,omitempty"`
 	Parts    []part    `json:"parts,omitempty"`
 	Prompted *prompted `json:"prompted,omitempty"`
+
+	// opened is Session, in the copy that has just read the message. It spares loading that again.
+	opened *client.Session
 }
 
 // join binds a job's session to its place.

@@ -56,6 +56,7 @@ func (r *reading) prompt(ctx context.Context, in client.Input) error {
 	}
 	in.ID = r.store.Qualify(r.job.Key)
 	r.job.Session = s.ID()
+	r.job.opened = s
 	r.job.Input = &in
 	r.job.Prompted = &prompted{Session: s.ID(), Input: in.ID, Verbatim: verbatim}
 	return nil
@@ -75,7 +76,7 @@ func (r *reading) trailsItsComment() bool {
 func (r *reading) sessionFor(ctx context.Context, title string) (*client.Session, error) {
 	sender := r.store.Client.As(r.job.By)
 	if r.state != nil {
-		return sender.Session(ctx, r.conv.Session)
+		return sender.Reopen(ctx, r.session)
 	}
 	r.job.Join = r.joining(title)
 	// The key makes every copy that reads this message open the same session. Where

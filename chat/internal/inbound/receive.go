@@ -31,8 +31,9 @@ type reading struct {
 	// leased says that the job is stored and leased, so the reading may take its time and run handlers.
 	leased bool
 	conv   store.Conversation
-	// state is that of the conversation's session, or nil.
-	state *events.State
+	// session is the conversation's, opened as the operator, and state is its state. Both may be nil.
+	session *client.Session
+	state   *events.State
 }
 
 // Receive implements [chat.Host].
@@ -126,7 +127,7 @@ func (r *reading) read(ctx context.Context) (err error) {
 	if err := r.inOrder(ctx); err != nil {
 		return err
 	}
-	if r.state, err = r.store.Bound(ctx, r.msg.Place, &r.conv); err != nil {
+	if r.session, r.state, err = r.store.Bound(ctx, r.msg.Place, &r.conv); err != nil {
 		return err
 	}
 	if err := r.noteSpeaker(ctx); err != nil || !r.forBot() {

@@ -31,16 +31,18 @@ func (e *Engine) accept(ctx context.Context, key string, decide func() (*job, er
 	if err != nil {
 		return err
 	}
+	var opened *client.Session
 	if stored.Revision == 0 {
 		j, err := decide()
 		if j == nil || err != nil {
 			return err
 		}
+		opened = j.opened
 		if stored, err = e.records.jobs.Create(ctx, key, lease.Record{Value: j.encode()}); err != nil {
 			return err
 		}
 	}
-	j, err := e.actAtOnce(ctx, stored)
+	j, err := e.actAtOnce(ctx, stored, opened)
 	if err != nil || j.done() {
 		return err
 	}
@@ -68,10 +70,14 @@ func (e *Engine) accept(ctx context.Context, key string, decide func() (*job, er
 }
 
 // actAtOnce stores a job's commands if that needs no lease, as with an ordinary prompt or answer.
-func (e *Engine) actAtOnce(ctx context.Context, stored client.Entry[lease.Record]) (*job, error) {
+// opened, if not nil, is the session that this copy chose. Another copy's choice may have been stored first.
+func (e *Engine) actAtOnce(ctx context.Context, stored client.Entry[lease.Record], opened *client.Session) (*job, error) {
 	j, err := decodeJob(stored.Value.Value)
 	if err != nil || j.acted() || j.needsLease() {
 		return j, err
+	}
+	if opened != nil && opened.ID() == j.Session {
+		j.opened = opened
 	}
 	if err := e.act(ctx, j); err != nil || stored.Value.Held {
 		return j, err

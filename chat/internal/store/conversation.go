@@ -124,38 +124,38 @@ func (s *Store) BindingAt(state *events.State, p chat.Place) (events.Binding, bo
 	return state.Bindings[i], true
 }
 
-// Bound returns the state of a conversation's session, or nil if it has none.
+// Bound returns a conversation's session and its state, or nil for both if it has none.
 // If the session has been detached or deleted, by whatever means, Bound vacates
 // the place and reads c again.
-func (s *Store) Bound(ctx context.Context, p chat.Place, c *Conversation) (*events.State, error) {
+func (s *Store) Bound(ctx context.Context, p chat.Place, c *Conversation) (*client.Session, *events.State, error) {
 	for c.Session != "" {
-		state, err := s.stillBound(ctx, p, *c)
+		var state *events.State
+		session, err := s.Client.Session(ctx, c.Session)
+		if err == nil {
+			state, err = s.stillBound(ctx, session, p, c.Bind)
+		}
 		if state != nil || Ignore(err, events.ErrNotFound) != nil {
-			return state, err
+			return session, state, err
 		}
 		if err := s.Vacate(ctx, p, c.Bind); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if *c, err = s.Conversation(ctx, p); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return nil, nil
+	return nil, nil, nil
 }
 
 // stillBound counts a bind that no owner has taken yet. Such a command moves from
 // the inbox to the log, so the log is read again after the inbox: otherwise a
 // bind that moved between the two reads would be missed in both.
-func (s *Store) stillBound(ctx context.Context, p chat.Place, c Conversation) (*events.State, error) {
-	session, err := s.Client.Session(ctx, c.Session)
-	if err != nil {
-		return nil, err
-	}
+func (s *Store) stillBound(ctx context.Context, session *client.Session, p chat.Place, bind string) (*events.State, error) {
 	state, bound, err := s.readBinding(ctx, session, p)
 	if bound || err != nil {
 		return state, err
 	}
-	receipt, err := session.Receipt(ctx, c.Bind)
+	receipt, err := session.Receipt(ctx, bind)
 	if Ignore(err, events.ErrNotFound) != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func TestTheLogSaysWhetherASessionIsStillHere(t *testing.T) {
 		*c = conv
 		return true
 	}))
-	if state, err := s.Bound(ctx, place, &conv); state == nil {
+	if _, state, err := s.Bound(ctx, place, &conv); state == nil {
 		t.Fatalf("a bind that waits for an owner should count: %v", err)
 	}
 
@@ -63,7 +63,7 @@ func TestTheLogSaysWhetherASessionIsStillHere(t *testing.T) {
 	state := harness.Until(t, session, "the binding", func(s *events.State) bool { return len(s.Bindings) == 1 })
 	_, err = session.Control(ctx, events.Command{Kind: events.KindUnbind, Target: state.Bindings[0].ID})
 	harness.Must(t, err)
-	if state, err := s.Bound(ctx, place, &conv); state != nil || err != nil || conv.Session != "" || conv.Left != 1 {
+	if _, state, err := s.Bound(ctx, place, &conv); state != nil || err != nil || conv.Session != "" || conv.Left != 1 {
 		t.Errorf("after an unbind from elsewhere the place has %+v, %v", conv, err)
 	}
 }
