@@ -97,17 +97,25 @@ func (p *dispatcher) claimFrom(
 		cursor:         cursor.Value,
 		cursorRevision: cursor.Revision,
 	}
-	if cursor.Revision == 0 {
+	// The claim comes before the session is loaded, or every edge that heard of the news meanwhile
+	// would load it too. Only a new binding must first be looked at, since it may be owed no cursor.
+	isNew := cursor.Revision == 0
+	if isNew {
 		d.cursor = streams.Progress{Outlet: at, Seq: d.Binding.From}
+	} else if err := p.storeClaim(ctx, d); err != nil {
+		return nil, err
 	}
 	d.link = p.direct.newLink(p.client.by, events.Summary{ID: at.Session, Spec: events.Spec{Pool: marker.Value.Pool}})
 	d.link.reader = cmp.Or(reader, d.link.reader)
 	err = p.open(ctx, d, marker.Value, at)
 	// A personal binding may lead to nobody by now. Another with no cursor that has
 	// ended came and went with no edge running, or else this marker is a late one.
-	if errors.Is(err, events.ErrForbidden) || err == nil && cursor.Revision == 0 && d.ended {
+	if errors.Is(err, events.ErrForbidden) || err == nil && isNew && d.ended {
 		d.close()
 		return nil, p.forget(ctx, d)
+	}
+	if err == nil && isNew {
+		err = p.storeClaim(ctx, d)
 	}
 	if err != nil {
 		d.close()
@@ -115,16 +123,16 @@ func (p *dispatcher) claimFrom(
 	}
 	// A binding that is gone is still owed the events up to its removal.
 	d.ended = d.cursor.Ended
+	return d, nil
+}
 
-	p.markClaimed(at)
+// storeClaim fails with [ErrTakenOver] if another edge has written the cursor first.
+func (p *dispatcher) storeClaim(ctx context.Context, d *Delivery) error {
+	p.markClaimed(d.cursor.Outlet)
 	next := d.cursor
 	next.Edge = p.id
 	next.Resume = time.Time{}
-	if err := d.put(ctx, next); err != nil {
-		d.close()
-		return nil, err
-	}
-	return d, nil
+	return d.put(ctx, next)
 }
 
 // open readies a delivery's session and follower. It sets ended if the binding is
