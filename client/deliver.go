@@ -75,7 +75,8 @@ func (c *Client) DeliverWith(
 		return err
 	}
 	defer stopQueries()
-	p.rings = &rings{store: d.store, kind: kind, hear: func(o streams.Outlet) { p.dispatch(ctx, o, summons{rung: true}) }}
+	hear := func(o streams.Outlet) { p.dispatch(ctx, o, summons{rung: true}) }
+	p.rings = &rings{store: d.store, kind: kind, hear: hear}
 	defer func() {
 		p.rings.close()
 		p.stop()

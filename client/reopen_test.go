@@ -27,7 +27,8 @@ func TestReopenedSessionHasTheRightsOfItsNewClient(t *testing.T) {
 	harness.Must(t, err)
 	_, err = reopened.Submit(ctx, client.Input{Text: "hello"})
 	harness.Must(t, err)
-	harness.Until(t, opened, "the turn", func(state *events.State) bool { return state.Generation == 1 && !state.HasWork() })
+	ended := func(state *events.State) bool { return state.Generation == 1 && !state.HasWork() }
+	harness.Until(t, opened, "the turn", ended)
 	if by := harness.Turn(t, opened, 1).Admission.By; by.User != "kim" {
 		t.Errorf("the prompt is from %v", by)
 	}

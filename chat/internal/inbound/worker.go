@@ -71,7 +71,9 @@ func (e *Engine) accept(ctx context.Context, key string, decide func() (*job, er
 
 // actAtOnce stores a job's commands if that needs no lease, as with an ordinary prompt or answer.
 // opened, if not nil, is the session that this copy chose. Another copy's choice may have been stored first.
-func (e *Engine) actAtOnce(ctx context.Context, stored client.Entry[lease.Record], opened *client.Session) (*job, error) {
+func (e *Engine) actAtOnce(
+	ctx context.Context, stored client.Entry[lease.Record], opened *client.Session,
+) (*job, error) {
 	j, err := decodeJob(stored.Value.Value)
 	if err != nil || j.acted() || j.needsLease() {
 		return j, err

@@ -150,7 +150,9 @@ func (s *Store) Bound(ctx context.Context, p chat.Place, c *Conversation) (*clie
 // stillBound counts a bind that no owner has taken yet. Such a command moves from
 // the inbox to the log, so the log is read again after the inbox: otherwise a
 // bind that moved between the two reads would be missed in both.
-func (s *Store) stillBound(ctx context.Context, session *client.Session, p chat.Place, bind string) (*events.State, error) {
+func (s *Store) stillBound(
+	ctx context.Context, session *client.Session, p chat.Place, bind string,
+) (*events.State, error) {
 	state, bound, err := s.readBinding(ctx, session, p)
 	if bound || err != nil {
 		return state, err
