@@ -163,7 +163,9 @@ func (s *soak) compare(before, after footprint) {
 		gained := slices.DeleteFunc(after.files, func(path string) bool { return slices.Contains(before.files, path) })
 		b.Errorf("%d files and folders are new: %v", len(gained), gained[:min(len(gained), 20)])
 	}
-	elsewhere := func(f footprint) float64 { return float64(sum(f.bytes) - f.bytes[storeFolder] - f.bytes[indexFolder]) }
+	elsewhere := func(f footprint) float64 {
+		return float64(sum(f.bytes) - f.bytes[storeFolder] - f.bytes[indexFolder])
+	}
 	atMost("other-files-B/session", (elsewhere(after)-elsewhere(before))/deleted, 100)
 	growth := func(folder string) float64 { return float64(after.bytes[folder] - before.bytes[folder]) }
 	atMost("index-B/session", growth(indexFolder)/deleted, indexPerDeletion+slack/deleted)

@@ -28,7 +28,8 @@ func FuzzReplay(f *testing.F) {
 	said := func(id, text string) string {
 		return fmt.Sprintf(`{"sessionUpdate":"user_message_chunk","messageId":%q,"content":{"text":%q}}`+"\n", id, text)
 	}
-	f.Add(said("1", "<bash-input>ls</bash-input>") + said("2", "<bash-stdout>a</bash-stdout><bash-stderr></bash-stderr>"))
+	f.Add(said("1", "<bash-input>ls</bash-input>") +
+		said("2", "<bash-stdout>a</bash-stdout><bash-stderr></bash-stderr>"))
 	f.Add(said("", claudeSummary) + `{"sessionUpdate":"agent_thought_chunk","content":{"type":"image"}}`)
 	f.Add(said("1", "hi") + `{"sessionUpdate":"tool_call","toolCallId":"c","title":"Edit","kind":"edit",` +
 		`"content":[{"type":"diff","path":"a","newText":"b"}],"rawInput":{"command":["ls"]}}` + "\n" +

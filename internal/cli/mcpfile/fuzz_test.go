@@ -12,12 +12,14 @@ import (
 func FuzzRead(f *testing.F) {
 	f.Add(`{"servers": {"a": {"command": "npx a", "cwd": "~/b", "env": {"K": "${workspaceFolder}"}}, /* c */}}`, "")
 	f.Add(`{"mcp": {"a": {"url": "https://a.example/sse", "headers": {"K": "${UNSET:-1}"}}}}`, "")
-	f.Add(`{"mcpServers": [{"name": "a", "command": ["a", 1], "envFile": ".env"}]}`, "export A='b $c' # d\r\nE=\"f\\n\"")
+	f.Add(`{"mcpServers": [{"name": "a", "command": ["a", 1], "envFile": ".env"}]}`,
+		"export A='b $c' # d\r\nE=\"f\\n\"")
 	f.Add(`{"inputs": [{"id": "k", "default": "\u0000"}], "servers": {"a": {"command": "${input:k}"}}}`, "")
 	f.Add(`{"a": {"command": [""]}}`, "")
 	project := f.TempDir()
 	f.Fuzz(func(t *testing.T, list, env string) {
-		if others := strings.ReplaceAll(list, `"envFile": ".env"`, ""); strings.Contains(strings.ToLower(others), "file") {
+		others := strings.ReplaceAll(list, `"envFile": ".env"`, "")
+		if strings.Contains(strings.ToLower(others), "file") {
 			t.Skip("it might name a file outside the test's folder")
 		}
 		for name, text := range map[string]string{"mcp.json": list, ".env": env} {
@@ -32,7 +34,8 @@ func FuzzRead(f *testing.F) {
 		for _, s := range file.Servers("/work") {
 			local := s.Transport == "stdio" && len(s.Command) > 0 && s.Command[0] != "" && s.URL == ""
 			remote := s.Transport != "stdio" && len(s.Command) == 0 && s.URL != ""
-			if s.Name == "" || !local && !remote || strings.Contains(fmt.Sprint(s.Command, s.URL, s.Env, s.Headers), "\x00") {
+			marked := strings.Contains(fmt.Sprint(s.Command, s.URL, s.Env, s.Headers), "\x00")
+			if s.Name == "" || !local && !remote || marked {
 				t.Errorf("it gives the server %#v", s)
 			}
 		}

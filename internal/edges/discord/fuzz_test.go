@@ -12,8 +12,10 @@ import (
 // FuzzMessage holds that what a message quotes never adds to a person's own words, or calls the bot.
 func FuzzMessage(f *testing.F) {
 	f.Add(`{"id":"1","content":"<@7> <@!8> <@&9> <#10> <a:wave:11> </run it:12> <t:13:R>","mentions":[{"id":"8"}]}`)
-	f.Add(`{"type":19,"content":"a","referenced_message":{"content":"<@7>","author":{"id":"8"},"poll":{"answers":[{}]}}}`)
-	f.Add(`{"message_snapshots":[{"message":{"embeds":[{"title":"<@7>","fields":[{}]}],"components":[{"content":"b"}]}}]}`)
+	f.Add(`{"type":19,"content":"a",` +
+		`"referenced_message":{"content":"<@7>","author":{"id":"8"},"poll":{"answers":[{}]}}}`)
+	f.Add(`{"message_snapshots":[{"message":{"embeds":[{"title":"<@7>","fields":[{}]}],` +
+		`"components":[{"content":"b"}]}}]}`)
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
 	p, err := New(Options{Token: "token", APIURL: server.URL})
