@@ -136,7 +136,8 @@ func run(t testing.TB, p plan) (*Run, evidence) {
 	r.background.Wait()
 
 	journal := r.Cluster.Journal() // before the log, which it may never be ahead of
-	reading, stopReading := context.WithTimeout(t.Context(), 4*harness.Patience) // a long run's log is large
+	// A long run's log is large.
+	reading, stopReading := context.WithTimeout(t.Context(), 4*harness.Patience)
 	defer stopReading()
 	logs, err := r.readLog(reading)
 	harness.Must(t, err)

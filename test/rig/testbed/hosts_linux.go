@@ -104,7 +104,7 @@ func (c *Cluster) FillDisk(node int) (free func()) {
 	harness.Eventually(c.t, "a disk to shrink", func() bool {
 		var fs unix.Statfs_t
 		harness.Must(c.t, unix.Statfs(dir, &fs))
-		return resize(int64(fs.Blocks-fs.Bfree)*int64(fs.Bsize)+1<<20) == nil
+		return resize(int64((fs.Blocks-fs.Bfree)*uint64(fs.Bsize))+1<<20) == nil
 	})
 	filler, err := os.Create(filepath.Join(dir, "filler"))
 	harness.Must(c.t, err)
