@@ -111,7 +111,9 @@ func (s *session) advance(now time.Time) error {
 	next := s.machine.CanStart() && s.owner.phase() == serving && !s.waitsForReset(now)
 	if a.runner != nil && s.isCurrent(a.runner) {
 		if why := s.whyDismiss(now, next); why != "" {
-			s.dismissRunner(why)
+			if err := s.retireRunner(why); err != nil {
+				return err
+			}
 		}
 	}
 	if s.wantsTurn() && s.owner.phase() == serving && !s.machine.PromptGoesFirst() {
@@ -124,7 +126,13 @@ func (s *session) advance(now time.Time) error {
 		}
 		s.releaseSlot()
 	}
-	if !next || !s.hasRoomAndSlot(now) {
+	if !next {
+		return nil
+	}
+	if s.owner.store.CheckRoom(s.ctx, 0, streams.RoomForOutput) != nil {
+		return s.waitForRoom(now)
+	}
+	if !s.hasSlot(now) {
 		return nil
 	}
 	ready, err := s.readyRemote(now)
@@ -177,16 +185,19 @@ func (s *session) waitsForReset(now time.Time) bool {
 	return true
 }
 
-func (s *session) hasRoomAndSlot(now time.Time) bool {
-	if s.owner.store.CheckRoom(s.ctx, 0, streams.RoomForOutput) != nil {
-		s.machine.Wait(now, "the store is full")
-		s.agent.retryAt = now.Add(2 * time.Second)
-		s.dismissRunner("the store is full")
-		if !s.agent.hasRunner() {
-			s.releaseSlot()
-		}
-		return false
+func (s *session) waitForRoom(now time.Time) error {
+	s.machine.Wait(now, "the store is full")
+	s.agent.retryAt = now.Add(2 * time.Second)
+	if err := s.retireRunner("the store is full"); err != nil {
+		return err
 	}
+	if !s.agent.hasRunner() {
+		s.releaseSlot()
+	}
+	return nil
+}
+
+func (s *session) hasSlot(now time.Time) bool {
 	if slots := s.slots(); slots != nil && !slots.acquireFor(s.party(), s.mailbox, true) {
 		s.machine.Wait(now, fmt.Sprintf("all %d of the owner's agents are in use", slots.size))
 		return false

@@ -35,12 +35,30 @@ func (survivors) Dead(string) bool          { return false }
 func (survivors) Kill(string)               {}
 
 func (s survivors) Start(_ context.Context, _ string, at streams.Address, _ string, _ func()) (string, error) {
+	return s.start(at, "test")
+}
+
+func (s survivors) start(at streams.Address, fingerprint string) (string, error) {
 	id := runner.NewID("test")
-	r, err := runner.New(runner.Config{ID: id, Session: at.Session, Driver: s.driver, Network: s.network, Fingerprint: "test"})
+	r, err := runner.New(runner.Config{
+		ID: id, Session: at.Session, Driver: s.driver, Network: s.network, Fingerprint: fingerprint,
+	})
 	if err == nil {
 		s.t.Cleanup(r.Close)
 	}
 	return id, err
+}
+
+// changing are survivors whose settings change once an agent has been told anything.
+type changing struct {
+	survivors
+	told *heard
+}
+
+func (c changing) Fingerprint(string) string { return fmt.Sprint(c.told.String() == "") }
+
+func (c changing) Start(_ context.Context, _ string, at streams.Address, _ string, _ func()) (string, error) {
+	return c.start(at, c.Fingerprint(""))
 }
 
 // heard is all that reached an agent.
@@ -99,6 +117,8 @@ type scene struct {
 	lines int
 	line  string
 	caps  spending.Caps
+	// changesSettings has the agent's settings change during the first turn.
+	changesSettings bool
 }
 
 var gatedTurn = scene{
@@ -129,6 +149,9 @@ func crashTrial(t *testing.T, r *rig.Rig, scene scene, step string, n int) (tran
 	}
 	cfg.Roots.Default = r.Workspace
 	cfg.Caps = scene.caps
+	if scene.changesSettings {
+		cfg.Processes = changing{survivors{t, r.Store.RunnerNetwork(), driver}, &told}
+	}
 
 	nc := r.Connect()
 	store, err := streams.New(nc, 0)
@@ -196,6 +219,37 @@ func transcriptOf(t *testing.T, s *client.Session) string {
 }
 
 func TestTurnIsTheSameWhereverItsOwnerDies(t *testing.T) { crashEverywhere(t, gatedTurn) }
+
+// New settings have the runner replaced as soon as its turn ends, if another is waiting.
+func TestARunnerIsKeptUntilItsTurnsEndIsStored(t *testing.T) {
+	t.Parallel()
+	replaced := scene{
+		changesSettings: true, told: "prompt first; prompt second",
+		driver: func(h *heard) agents.Driver {
+			return rig.Script(func(ctx context.Context, host agents.Host, prompt string) error {
+				h.add("prompt " + prompt)
+				if prompt == "first" {
+					gate := host.Ask(agents.Request{Tool: &events.Tool{ID: "t", Kind: "execute", Command: "wait"}})
+					if _, err := gate.Wait(ctx); err != nil {
+						return err
+					}
+				}
+				return host.Emit(events.Chunk{Kind: events.PartText, Text: "done"})
+			})
+		},
+		play: func(t *testing.T, s *client.Session) {
+			submit(t, s, "a", "first")
+			submit(t, s, "b", "second")
+			answer(t, s, "g1-1", events.Allow)
+			wantEnding(t, s, "a", events.Completed, "done")
+			wantEnding(t, s, "b", events.Completed, "done")
+		},
+	}
+	r := rig.New(t)
+	for n, crashed := 1, true; crashed; n++ {
+		_, crashed = crashTrial(t, r, replaced, "before a commit", n)
+	}
+}
 
 func crashEverywhere(t *testing.T, scene scene) {
 	t.Parallel()

@@ -98,7 +98,9 @@ func sizeOfTurns(turns []events.Turn) (size int) {
 
 // stopAgent returns once the agent is dead, so that its own session has no other writer.
 func (s *session) stopAgent(why string) error {
-	s.dismissRunner(why)
+	if err := s.retireRunner(why); err != nil {
+		return err
+	}
 	if err := s.commit(); err != nil {
 		return err
 	}

@@ -210,6 +210,20 @@ func (s *session) gone(r *runnerRef) (why string) {
 	return "The process that ran this turn has stopped answering. It may be on a machine that is down or cut off."
 }
 
+// retireRunner is dismissRunner for a session that may have decided more than it has stored.
+// The runner has the only other copy of its turn's end. If it quit before that was
+// stored, and this owner then died, a turn that had finished would be lost.
+func (s *session) retireRunner(why string) error {
+	if s.agent.runner == nil {
+		return nil
+	}
+	if err := s.commit(); err != nil {
+		return err
+	}
+	s.dismissRunner(why)
+	return nil
+}
+
 // dismissRunner tells the runner to quit. The session keeps its slot, and starts
 // no other runner, until this one's agent is dead. why is a clause for people,
 // who are told if that costs any work.
