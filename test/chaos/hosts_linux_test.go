@@ -3,9 +3,7 @@
 package chaos
 
 import (
-	"context"
 	"flag"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -14,11 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/time/rate"
-
-	"github.com/belay/belay/client"
 	"github.com/belay/belay/deploy"
-	"github.com/belay/belay/events"
 	"github.com/belay/belay/test/rig/harness"
 	"github.com/belay/belay/test/rig/testbed"
 )
@@ -136,27 +130,4 @@ func upgradeEverything(r *Run, _ *rand.Rand) {
 	r.replace(r.owners, harness.Program(r.T, "./cmd/owner"))
 	r.Cluster.Release = nil
 	r.join(slices.DeleteFunc(slices.Clone(r.plan.edges), func(e Edge) bool { return !e.Unreleased }))
-}
-
-// bulkEdge gives the long run most of its inputs: short prompts, as fast as they are
-// answered, several at once in each session, and with no viewer.
-var bulkEdge = Edge{
-	Name: "bulk", Lanes: 64, Pace: rate.Inf, Unreleased: true, Start: startBulk,
-	Script: func(in *Input, _ *rand.Rand) {
-		in.Text = in.Tag
-		in.reply = in.Tag
-	},
-}
-
-func startBulk(r *Run) Sender {
-	sessions := make([]*client.Session, 8)
-	for i := range sessions {
-		var err error
-		sessions[i], err = r.open(harness.Context(r.T), events.Spec{Name: fmt.Sprint("bulk-", i), OnLost: events.OnLostDiscard})
-		harness.Must(r.T, err)
-	}
-	return func(ctx context.Context, in Input) error {
-		_, err := r.prompt(ctx, sessions[in.Lane%len(sessions)], in)
-		return err
-	}
 }
