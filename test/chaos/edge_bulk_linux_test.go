@@ -47,7 +47,7 @@ func startBulk(r *Run) Sender {
 func (b *bulk) send(ctx context.Context, in Input) error {
 	ended := make(chan struct{})
 	b.waiting.Store(in.Tag, ended)
-	submit := events.Command{Kind: events.KindSubmit, InputID: in.Tag, Prompt: events.Prompt{Text: in.Text}}
+	submit := events.Command{Kind: events.KindSubmit, InputID: in.Tag, Prompt: &events.Prompt{Text: in.Text}}
 	err := Retry(ctx, func() error {
 		_, err := b.sessions[in.Lane%bulkSessions].Post(ctx, submit)
 		return err

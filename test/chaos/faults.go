@@ -174,14 +174,14 @@ var (
 		{"slow a node's routes", slow(linksOf(anyNode), 2*time.Second)},
 	})
 
-	fillStore   = fault{"fill the store", fill(1)}
-	killAll     = fault{"kill -9 all but the runners", killEverything}
-	wholeFaults = []fault{
-		fillStore, killAll,
-		{"fill the store to 96%", fill(0.96)},
+	fillStore          = fault{"fill the store", fill(1)}
+	killAll            = fault{"kill -9 all but the runners", killEverything}
+	wholeProcessFaults = []fault{
+		killAll,
 		{"kill -9 every owner", func(r *Run, rng *rand.Rand) { r.blackout(rng, r.owners) }},
 		{"restart everything in turn", rollingRestart},
 	}
+	wholeFaults = slices.Concat(wholeProcessFaults, []fault{fillStore, {"fill the store to 96%", fill(0.96)}})
 )
 
 // edgeFaults depends on the edges that have joined.

@@ -86,7 +86,7 @@ func shortHostFaults(r *Run) {
 // fault hits the whole cluster. Then only edges are hit for a while, and most inputs get through.
 func longHostFaults(r *Run) {
 	nodes, owners := r.deck(1, hostNodeFaults...), r.deck(2, hostOwnerFaults...)
-	edges, whole := r.deck(3, r.edgeFaults()...), r.deck(4, append(slices.Clone(wholeFaults), damageNode)...)
+	edges, whole := r.deck(3, r.edgeFaults()...), r.deck(4, append(slices.Clone(wholeProcessFaults), damageNode)...)
 	var over atomic.Bool
 	meanwhile := func(d *deck, gap time.Duration) func() {
 		return func() {
