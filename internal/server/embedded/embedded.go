@@ -188,6 +188,9 @@ func (s *Server) launch(in *inspection) error {
 		// controls as well as prompts. Belay watches the disk itself.
 		JetStreamMaxStore:  math.MaxInt64 / 2,
 		JetStreamMaxMemory: 256 << 20,
+		// Each runner and command is a connection, and by default the server remembers the
+		// last 10,000 that closed, for a monitoring port that is not open. Zero means that default.
+		MaxClosedClients: 1,
 	})
 	if err != nil {
 		return err

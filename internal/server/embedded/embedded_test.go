@@ -483,3 +483,21 @@ func TestAFailedWriteRestartsTheServerUnderItsClients(t *testing.T) {
 		t.Errorf("after the restart, the disk: %v", r.Disk().Err())
 	}
 }
+
+func TestClosedConnectionsAreForgotten(t *testing.T) {
+	t.Parallel()
+	r := run(t, t.TempDir())
+	ns := r.nats.Load()
+	open := ns.NumClients()
+	for range 20 {
+		nc, err := r.Connect("runner")
+		harness.Must(t, err)
+		nc.Close()
+	}
+	harness.Eventually(t, "the connections to close", func() bool { return ns.NumClients() <= open })
+	closed, err := ns.Connz(&server.ConnzOptions{State: server.ConnClosed})
+	harness.Must(t, err)
+	if len(closed.Conns) > 1 {
+		t.Errorf("the server remembers %d closed connections", len(closed.Conns))
+	}
+}
