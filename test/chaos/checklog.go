@@ -47,7 +47,7 @@ type walk struct {
 	generation   uint64
 	running      *admission
 	open, issued map[string]bool // gates
-	now          time.Time       // of the commit
+	now, stored  time.Time       // when the commit was begun, and stored
 	// excuses are the faults that struck its runners. Each may cost one turn.
 	excuses []period
 	// prompts are those whose turns have started, in order.
@@ -69,6 +69,7 @@ func (w *walk) commit(data []byte) {
 	w.head = hex.EncodeToString(sum[:])
 	w.figures.Commits++
 	w.now = c.Time
+	w.stored = cmp.Or(w.said.storedAt[sum], c.Time)
 	if damaged := w.said.damaged; !damaged.IsZero() && c.Time.After(damaged) {
 		w.fail(damageReported, "session %s: %s wrote seq %d to a store that had lost commits", w.session, c.Holder, c.Seq)
 	}
@@ -197,10 +198,10 @@ func (w *walk) lost(generation uint64) {
 	}
 	w.running.lost = true
 	w.figures.Lost++
-	i := slices.IndexFunc(w.excuses, func(p period) bool { return p.explains(w.running.began, w.now) })
+	i := slices.IndexFunc(w.excuses, func(p period) bool { return p.explains(w.running.began, w.stored) })
 	if i < 0 {
 		w.fail(outlivesOwner, "session %s: turn %d was lost at %s in epoch %d, and its runner was alive and in reach",
-			w.session, generation, w.now.Format(time.TimeOnly), w.epoch)
+			w.session, generation, w.stored.Format(time.TimeOnly), w.epoch)
 		return
 	}
 	w.excuses = slices.Delete(w.excuses, i, i+1)
@@ -249,7 +250,7 @@ func (w *walk) end(r receipt) {
 		w.fail(oneEnding, "session %s: input %s (%s) ended twice", w.session, a.tag, a.id)
 	}
 	a.ending = &r
-	a.ended = w.now
+	a.ended = w.stored
 }
 
 func (w *walk) opened(data json.RawMessage) {

@@ -3,6 +3,7 @@ package chaos
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -91,6 +92,7 @@ func (r *Run) readStream(ctx context.Context, name string, logs map[string][][]b
 			if m.Headers().Get("Nats-Batch-Id") != "" {
 				r.batched++
 			}
+			r.said.storedAt[sha256.Sum256(m.Data())] = meta.Timestamp
 			session := m.Subject()[strings.LastIndexByte(m.Subject(), '.')+1:]
 			logs[session], last = append(logs[session], m.Data()), meta.Sequence.Stream
 		}

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
@@ -20,6 +21,9 @@ type testimony struct {
 	runnersLost map[string][]period
 	// notes has, by session, the tags in a file to which each of its turns adds its own.
 	notes map[string][]string
+	// storedAt has, by hash, when the server stored each commit. A commit's own time is when it
+	// was begun, and its last event may come seconds later if the store is stalled.
+	storedAt map[[sha256.Size]byte]time.Time
 	// damagedNodes has each time for which one node had a damaged log.
 	damagedNodes []period
 	// damaged, unless zero, is when every node lost commits that had been acknowledged.

@@ -3,6 +3,7 @@ package chaos
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -88,6 +89,7 @@ func run(t testing.TB, p plan) (*Run, evidence) {
 	r := &Run{T: t, Cluster: start(t, p.store, p.release), plan: p, injected: map[string]int{}}
 	r.said.inputs = map[string]*account{}
 	r.said.runnersLost = map[string][]period{}
+	r.said.storedAt = map[[sha256.Size]byte]time.Time{}
 	r.said.notes = map[string][]string{}
 	r.Cluster.Shards = p.shards
 	r.startOwners()
