@@ -92,34 +92,33 @@ func (d *direct) listByIndex(ctx context.Context, by events.Principal, q Query, 
 // listByCatalog may have to read the whole catalogue.
 func (d *direct) listByCatalog(ctx context.Context, by events.Principal, q Query, at listCursor) (Page, error) {
 	// A session has a backlog until the catalogue shows it at rest, so reading
-	// in this order misses none that waits.
-	var backlog map[streams.Address]uint64
-	if q.Waiting {
-		var err error
-		backlog, err = d.store.Backlog(ctx, "")
-		if err != nil {
-			return Page{}, err
-		}
-	}
-	wanted := func(s events.Summary) bool {
-		if !s.OpenTo(by) || at.after.ID != "" && protocol.PositionOf(s).Compare(at.after) <= 0 {
-			return false
-		}
-		return q.matches(s) || backlog[streams.Address{Pool: s.Pool, Session: s.ID}] > 0 && q.matchesAtRest(s)
+	// in this order misses none that waits or has just changed.
+	backlog, err := d.store.Backlog(ctx, "")
+	if err != nil {
+		return Page{}, err
 	}
 	page := Page{Sessions: []events.Summary{}}
 	for e, err := range d.store.Catalog(ctx, at.revision) {
 		if err != nil {
 			return Page{}, err
 		}
-		if !wanted(e.Value) {
+		s := e.Value
+		if !s.OpenTo(by) || at.after.ID != "" && protocol.PositionOf(s).Compare(at.after) <= 0 {
+			continue
+		}
+		if !q.matches(s) && backlog[streams.Address{Pool: s.Pool, Session: s.ID}] > 0 {
+			if err := d.refresh(ctx, &s); err != nil {
+				return Page{}, err
+			}
+		}
+		if !q.matches(s) {
 			continue
 		}
 		if len(page.Sessions) == q.Limit {
 			page.Next = listCursor{revision: e.Revision + 1, after: at.after}.String()
 			break
 		}
-		page.Sessions = append(page.Sessions, e.Value)
+		page.Sessions = append(page.Sessions, s)
 	}
 	return page, nil
 }

@@ -31,13 +31,8 @@ type Query struct {
 }
 
 func (q Query) matches(s events.Summary) bool {
-	return q.matchesAtRest(s) && (!q.Waiting || waits(s))
-}
-
-// matchesAtRest leaves out what a session's entry in the catalogue cannot say.
-func (q Query) matchesAtRest(s events.Summary) bool {
 	switch {
-	case s.Activity == events.ActivityDeleted:
+	case s.Activity == events.ActivityDeleted, q.Waiting && !waits(s):
 		return false
 	case s.Archived && !q.Archived && !q.OnlyArchived, !s.Archived && q.OnlyArchived:
 		return false

@@ -116,7 +116,8 @@ func TestSettingsAndReports(t *testing.T) {
 		{"/usage", "Turn 1: 1,500 tokens"}, {"/version", "Agent: fakeagent"}, {"/tools", "/tools: the agent fake does not list"},
 		{"/model", "model: small (choose from small, large)"}, {"/model LARGE", "The model is now large"}, {"/model Effort = high", "effort is now high"},
 		{"/model huge", "it offers small, large"}, {"/mode Don't Ask", "dont_ask"}, {"/mode yolo", "not a mode"},
-		{"/title two\nlines", "Title: two lines"}, {"/budget 1.5k $2", "1,500 tokens or a cost of 2.00"}, {"/budget nan", "give a number"},
+		{"/title two\nlines", "Title: two lines"}, {"/list lines", "s: idle"}, // before the catalogue has the title
+		{"/budget 1.5k $2", "1,500 tokens or a cost of 2.00"}, {"/budget nan", "give a number"},
 		{"/budget -1", "give a number"}, {"/budget 1,5k", "give a number"}, {"/budget 200 000", "give a number"}, {"/budget 12,000", "12,000 tokens"}, {"/budget off", "none"}, {"/share everyone", "everyone"}, {"/move missing", "does not exist"},
 		{"/status", "Model: large"}, {"/list two", "s: idle, 1 turn"}, {"/archive", "Archived"}, {"/list", "no sessions"}, {"/attach nowhere", "no session"},
 	} {
