@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"strconv"
@@ -59,4 +60,17 @@ func self() string {
 	}
 	path, _ := os.Executable() // starting it will say what is wrong
 	return path
+}
+
+// programStamp changes when another build is installed. It is made from the start of the
+// file, where Go puts a hash of the whole. The file's time would not do: `go install`
+// renews that even when it builds nothing, and idle agents would be restarted for it.
+func programStamp(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 32<<10)) // starting it will say what is wrong
+	return events.Digest(start)
 }

@@ -82,22 +82,13 @@ func NewSpawner(drivers map[string]json.RawMessage, nats NATS, dataDir string, l
 		log:          log,
 		children:     map[int]*os.Process{},
 	}
-	program := programStamp()
+	program := programStamp(self())
 	for agent, driver := range drivers {
 		if Supported {
 			s.fingerprints[agent] = events.Digest(append([]byte(program), driver...))
 		}
 	}
 	return s
-}
-
-// programStamp changes when another program is installed.
-func programStamp() string {
-	info, err := os.Stat(self())
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 }
 
 // Fingerprint implements actors.Processes.
