@@ -10,9 +10,12 @@ import (
 var _ agents.Pacer = (*host)(nil)
 
 const (
-	// trickleBytes is the most that an agent writes in one interval while it trickles.
+	// trickleBytes is the most that an agent writes in a TextInterval while it trickles.
 	// One that writes more might fill its pipe, which some systems keep to 16 KiB.
 	trickleBytes = 8 << 10
+	// maxTrickleBytes is the most for any longer interval. Only an owner that is short of
+	// processor time asks for one, and then a full pipe costs less than a wake for each piece.
+	maxTrickleBytes = 32 << 10
 	// trickleFrames of nothing but text show a trickle. A quick turn has fewer, and never waits.
 	trickleFrames = 2
 	// restSlack lets a driver that has rested read its agent before the timer sends the text.
@@ -27,7 +30,7 @@ type pace struct {
 	// read counts the agent's bytes from since on.
 	read  int
 	since time.Time
-	// flooded says that the last whole interval had more than trickleBytes.
+	// flooded says that the last whole interval had more than a trickle.
 	flooded bool
 	// asked is the interval that the owner last asked for, or zero.
 	asked time.Duration
@@ -37,11 +40,12 @@ type pace struct {
 func (p *pace) interval() time.Duration { return min(max(p.asked, TextInterval), MaxTextInterval) }
 
 func (p *pace) count(now time.Time, read int) (trickles bool) {
+	limit := min(trickleBytes*int(p.interval()/TextInterval), maxTrickleBytes)
 	p.read += read
-	trickles = !p.flooded && p.read <= trickleBytes
+	trickles = !p.flooded && p.read <= limit
 	if now.Sub(p.since) >= p.interval() {
 		p.since = now
-		p.flooded = p.read > trickleBytes
+		p.flooded = p.read > limit
 		p.read = 0
 	}
 	return trickles

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/test/rig/harness"
+	"github.com/belay/belay/test/rig/testbed"
 )
 
 var streaming = flag.Int("streaming", 1000, "the sessions in BenchmarkStreaming")
@@ -63,9 +64,23 @@ func speak(voices []voice, chunks int, gap time.Duration) error {
 // BenchmarkStreaming is 1,000 agents that each send 50 chunks a second for 20
 // seconds, to a viewer each. Meanwhile another session's gates are answered.
 func BenchmarkStreaming(b *testing.B) {
+	var released float64
+	b.Run("release", func(b *testing.B) {
+		belay := harness.New(b, "")
+		belay.Program = testbed.BuildRelease(b).Belay
+		released = stream(b, belay)
+	})
+	b.Run("now", func(b *testing.B) {
+		if lag := stream(b, harness.New(b, "")); released > 0 {
+			b.ReportMetric(lag/released, "lag-p99/release")
+		}
+	})
+}
+
+// stream returns the 99th percentile of lag.
+func stream(b *testing.B, belay *harness.Belay) float64 {
 	const chunks, gap = 1000, 20 * time.Millisecond
 	n := *streaming
-	belay := harness.New(b, "")
 	s := up(b, belay)
 	all := s.sessions(b, "instant", n+1)
 	viewers, voices := make([]viewer, n+1), make([]voice, n)
@@ -110,6 +125,7 @@ func BenchmarkStreaming(b *testing.B) {
 	b.ReportMetric(float64(len(approvals)), "approvals")
 	b.ReportMetric(approvals.percentile(50), "approval-p50-ms")
 	b.ReportMetric(approvals.percentile(99), "approval-p99-ms")
+	return lags.percentile(99)
 }
 
 // approve has an agent ask, and times an answer until the log says that the agent has it.
