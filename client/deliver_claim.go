@@ -18,6 +18,10 @@ func (p *dispatcher) serve(ctx context.Context, at streams.Outlet, why summons) 
 		return time.Time{}, nil
 	}
 	d, notBefore, err := p.claim(ctx, at, why)
+	if errors.Is(err, ErrTakenOver) {
+		// What came first may have been the last save of an edge that has stopped, and no claim.
+		d, notBefore, err = p.claim(ctx, at, why)
+	}
 	if d == nil {
 		return notBefore, err
 	}

@@ -44,6 +44,51 @@ func TestCleanStopLeavesNothingToWaitFor(t *testing.T) {
 	}
 }
 
+func TestAStoppedEdgesLastSaveDoesNotCostASweep(t *testing.T) {
+	t.Parallel()
+	r, ctx := rig.Up(t), harness.Context(t)
+	s := r.Session("s")
+	_, err := s.Control(ctx, events.Command{Kind: events.KindBind, Binding: &events.Binding{Kind: "test", Address: "thread"}})
+	harness.Must(t, err)
+	_, err = s.Submit(ctx, client.Input{Text: "[hang]"})
+	harness.Must(t, err)
+	harness.Until(t, s, "the turn", (*events.State).Running)
+	var marked []streams.Outlet
+	harness.Eventually(t, "the marker", func() bool {
+		marked, _ = r.Store.Marked(ctx, "test")
+		return len(marked) == 1
+	})
+	cursor := streams.Progress{Outlet: marked[0], Edge: "stopping"}
+	revision, err := r.Store.Cursors().Put(ctx, cursor.Key(), 0, cursor)
+	harness.Must(t, err)
+	// The save lands after its successor has read the cursor. Any later one is fenced.
+	letGo := func(streams.Outlet) bool {
+		_, _ = r.Store.Cursors().Put(ctx, cursor.Key(), revision, cursor)
+		return false
+	}
+	stopAnswering, err := r.Store.OnOutletQueries("stopping", letGo, func() []streams.Outlet { return nil })
+	harness.Must(t, err)
+	defer stopAnswering()
+
+	holding, stop := context.WithCancel(ctx)
+	sweeps := 0
+	onlyOneSweep := func() bool {
+		sweeps++
+		if sweeps > 1 {
+			<-holding.Done()
+		}
+		return false
+	}
+	harness.Must(t, r.Client.DeliverWith(holding, "test", client.DeliverOptions{Busy: onlyOneSweep},
+		func(context.Context, *client.Delivery) error {
+			stop()
+			return nil
+		}))
+	if ctx.Err() != nil {
+		t.Error("the binding was left for the next sweep")
+	}
+}
+
 func TestAwaitReadsOnPastTheEndOfATurn(t *testing.T) {
 	t.Parallel()
 	r, ctx := rig.Up(t), harness.Context(t)
