@@ -11,16 +11,21 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
+func boundInMidTurn(t *testing.T, r *rig.Rig) *client.Session {
+	t.Helper()
+	s := r.Session("s")
+	bindForTest(t, s)
+	_, err := s.Submit(harness.Context(t), client.Input{Text: "[hang]"})
+	harness.Must(t, err)
+	harness.Until(t, s, "the turn", (*events.State).Running)
+	return s
+}
+
 // A successor's first sweep must be enough: an edge that is merely silent is not replaced before the third.
 func TestCleanStopLeavesNothingToWaitFor(t *testing.T) {
 	t.Parallel()
 	r, ctx := rig.Up(t), harness.Context(t)
-	s := r.Session("s")
-	_, err := s.Control(ctx, events.Command{Kind: events.KindBind, Binding: &events.Binding{Kind: "test", Address: "thread"}})
-	harness.Must(t, err)
-	_, err = s.Submit(ctx, client.Input{Text: "[hang]"})
-	harness.Must(t, err)
-	harness.Until(t, s, "the turn", (*events.State).Running)
+	s := boundInMidTurn(t, r)
 
 	rung := make(chan streams.Outlet, 8)
 	stopHearing, err := r.Store.OnHandOver("test", func(o streams.Outlet) { rung <- o })
@@ -47,12 +52,7 @@ func TestCleanStopLeavesNothingToWaitFor(t *testing.T) {
 func TestAStoppedEdgesLastSaveDoesNotCostASweep(t *testing.T) {
 	t.Parallel()
 	r, ctx := rig.Up(t), harness.Context(t)
-	s := r.Session("s")
-	_, err := s.Control(ctx, events.Command{Kind: events.KindBind, Binding: &events.Binding{Kind: "test", Address: "thread"}})
-	harness.Must(t, err)
-	_, err = s.Submit(ctx, client.Input{Text: "[hang]"})
-	harness.Must(t, err)
-	harness.Until(t, s, "the turn", (*events.State).Running)
+	boundInMidTurn(t, r)
 	var marked []streams.Outlet
 	harness.Eventually(t, "the marker", func() bool {
 		marked, _ = r.Store.Marked(ctx, "test")
@@ -93,8 +93,7 @@ func TestAwaitReadsOnPastTheEndOfATurn(t *testing.T) {
 	t.Parallel()
 	r, ctx := rig.Up(t), harness.Context(t)
 	s := r.Session("s")
-	_, err := s.Control(ctx, events.Command{Kind: events.KindBind, Binding: &events.Binding{Kind: "test", Address: "thread"}})
-	harness.Must(t, err)
+	bindForTest(t, s)
 	holding, stop := context.WithCancel(ctx)
 	var got events.Event
 	harness.Must(t, r.Client.Deliver(holding, "test", func(ctx context.Context, d *client.Delivery) (err error) {
