@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/belay/belay/actors/internal/decide"
@@ -34,10 +35,15 @@ func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
 		f.PrompterRole, err = s.prompterRole()
 	case c.Kind == events.KindUndo:
 		f.Context, err = s.latestTurns(min(c.Count, decide.MaxUndo))
+		f.Damage = asDamage(err)
 	case c.Kind == events.KindFork && c.Turn != 0:
 		f.Context, err = s.turnsUpTo(c.Turn, 1)
+		f.Damage = asDamage(err)
+	case c.Kind == events.KindContinue && s.state().Turn == nil && !s.state().PausedUntil.IsZero():
+		f.Context, err = s.turnToRetry() // a paused queue can go on without it
 	case c.Kind == events.KindRetry, c.Kind == events.KindContinue && s.state().Turn == nil:
 		f.Context, err = s.turnToRetry()
+		f.Damage = asDamage(err)
 	case c.Kind == events.KindDiscard, c.Kind == events.KindContinue:
 		f.Turn, err = s.turnFacts(c.Kind == events.KindContinue)
 		if err == nil {
@@ -61,6 +67,14 @@ func (s *session) commandFacts(c events.Command) (f decide.Facts, err error) {
 	return f, err
 }
 
+// asDamage returns nil unless err says that the store has lost something.
+func asDamage(err error) *events.Error {
+	if !errors.Is(err, events.ErrCorrupt) {
+		return nil
+	}
+	return events.ErrCorrupt.Wrap(err)
+}
+
 // latestTurns reads the end of the agent's context, newest first.
 func (s *session) latestTurns(count int) ([]events.Turn, error) {
 	return s.turnsUpTo(s.state().Tip, count)
@@ -71,7 +85,7 @@ func (s *session) turnsUpTo(tip uint64, count int) (turns []events.Turn, err err
 	if err := s.commit(); err != nil {
 		return nil, err
 	}
-	for turn, err := range recovery.Context(s.ctx, s.owner.store, s.at.Session, s.stored.Turn, tip) {
+	for turn, err := range ownTurns(recovery.Context(s.ctx, s.owner.store, s.at.Session, s.stored.Turn, tip)) {
 		if err != nil {
 			return nil, err
 		}

@@ -59,7 +59,7 @@ func (s *session) commitOrMerge(c events.Command, f *decide.FileFacts) error {
 func (s *session) describeWork(request *workspace.Commit) error {
 	state := s.state()
 	var prompters []string // the latest first
-	for turn, err := range recovery.Turns(s.ctx, s.owner.store, state.ID, s.stored.Turn) {
+	for turn, err := range ownTurns(recovery.Turns(s.ctx, s.owner.store, state.ID, s.stored.Turn)) {
 		if err != nil {
 			return err
 		}

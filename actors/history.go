@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/belay/belay/events"
@@ -14,6 +15,21 @@ import (
 // recalledBytes of a large turn's end are more than most models' windows hold.
 const recalledBytes = 1 << 20
 
+// ownTurns is for a holder that reads its own session's turns. The log itself says where
+// each is, and nobody else can delete them, so one that is not found has been lost.
+func ownTurns[T any](turns iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for turn, err := range turns {
+			if errors.Is(err, events.ErrNotFound) {
+				err = events.ErrCorrupt.With("an earlier turn is missing from the log, so the store is damaged; run `belay verify`")
+			}
+			if !yield(turn, err) {
+				return
+			}
+		}
+	}
+}
+
 // history reads the context that ends at the turn tip, as [agents.Host] describes
 // it. latest is the log sequence of the last turn that ended.
 func history(
@@ -21,10 +37,7 @@ func history(
 ) ([]events.Turn, error) {
 	var turns []events.Turn
 	size := 0
-	for turn, err := range recovery.Context(ctx, store, session, latest, tip) {
-		if errors.Is(err, events.ErrNotFound) { // though the log itself says where that turn is
-			err = events.ErrCorrupt.With("an earlier turn is missing from the log, so the store is damaged; run `belay verify`")
-		}
+	for turn, err := range ownTurns(recovery.Context(ctx, store, session, latest, tip)) {
 		if err == nil {
 			turn, err = recall(ctx, store, session, turn, cmp.Or(limit, recalledBytes))
 		}

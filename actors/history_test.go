@@ -21,6 +21,9 @@ func TestATurnThatIsMissingFromHistoryIsCalledDamage(t *testing.T) {
 	run(t, s, "", "hello")
 	v, err := recovery.Load(ctx, r.Store, s.ID())
 	harness.Must(t, err)
+	// A command of no consequence, so that the turn's ending is not the log's last commit.
+	_, err = s.Configure(ctx, events.Change{Title: "a title"})
+	harness.Must(t, err)
 	js, err := jetstream.New(r.Connect())
 	harness.Must(t, err)
 	log, err := js.Stream(ctx, "BELAY_LOG")
@@ -28,6 +31,14 @@ func TestATurnThatIsMissingFromHistoryIsCalledDamage(t *testing.T) {
 	harness.Must(t, log.DeleteMsg(ctx, v.At.Turn))
 
 	if _, err := actors.History(ctx, r.Store, s.ID(), v.At.Turn, v.State.Tip, 0); !errors.Is(err, events.ErrCorrupt) {
-		t.Errorf("got %v", err)
+		t.Errorf("the agent's history: %v", err)
+	}
+	for _, c := range []events.Command{{Kind: events.KindUndo, Count: 1}, {Kind: events.KindRetry}} {
+		if _, err := s.Control(ctx, c); !errors.Is(err, events.ErrCorrupt) {
+			t.Errorf("%s: %v", c.Kind, err)
+		}
+	}
+	if _, err := s.ForkAt(ctx, "", "fork", v.State.Tip); !errors.Is(err, events.ErrCorrupt) {
+		t.Errorf("a fork at that turn: %v", err)
 	}
 }

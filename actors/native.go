@@ -110,7 +110,7 @@ func (s *session) stopAgent(why string) error {
 // wholeContext yields the turns of the agent's context, newest first. All must be committed.
 func (s *session) wholeContext(yield func(events.Turn, error) bool) {
 	store := s.owner.store
-	for turn, err := range recovery.Context(s.ctx, store, s.at.Session, s.stored.Turn, s.state().Tip) {
+	for turn, err := range ownTurns(recovery.Context(s.ctx, store, s.at.Session, s.stored.Turn, s.state().Tip)) {
 		if err == nil {
 			turn, err = recall(s.ctx, store, s.at.Session, turn, recalledBytes)
 		}

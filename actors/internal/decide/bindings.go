@@ -1,11 +1,11 @@
 package decide
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 const (
@@ -14,10 +14,10 @@ const (
 )
 
 // An edge's kind becomes a token of a subject.
-var kindPattern = regexp.MustCompile(`^[a-z0-9_-]{1,32}$`)
+var kindPattern = lazy.Regexp(`^[a-z0-9_-]{1,32}$`)
 
 // ValidKind reports whether edges may go by that name.
-func ValidKind(kind string) bool { return kindPattern.MatchString(kind) }
+func ValidKind(kind string) bool { return kindPattern().MatchString(kind) }
 
 func (m *Machine) bound(kind, address string) bool {
 	return slices.ContainsFunc(m.State.Bindings, func(b events.Binding) bool {

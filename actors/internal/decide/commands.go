@@ -22,6 +22,8 @@ type Facts struct {
 	// Context holds the latest turns of the agent's context, newest first: as
 	// many as an undo asks for, or one whole turn for a retry. For a fork at a turn, it is that turn.
 	Context []events.Turn
+	// Damage is set if something that the command needs has been lost from the store.
+	Damage *events.Error
 	// Turn is about the lost turn, for a discard or a continue.
 	Turn TurnFacts
 	// AgentErr is why the pool cannot run a change's agent, if it cannot.
@@ -133,6 +135,9 @@ func (m *Machine) dispatch(c events.Command, f Facts) *events.Error {
 	}
 	if now := m.State.Settings.Revision; c.Revision != 0 && c.Revision != now {
 		return events.ErrStale.With("the session has changed since revision %d, and is at %d", c.Revision, now)
+	}
+	if f.Damage != nil {
+		return f.Damage
 	}
 	if f.Cap != nil {
 		return m.refuseAtCap(*f.Cap)

@@ -2,7 +2,6 @@ package decide
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/lazy"
 )
 
 const maxOpenGates = 64
@@ -22,7 +22,7 @@ type AskID struct {
 	Name       string
 }
 
-var askName = regexp.MustCompile(`^\w{1,64}$`)
+var askName = lazy.Regexp(`^\w{1,64}$`)
 
 func (m *Machine) gatePrefix(generation uint64) string {
 	prefix := fmt.Sprintf("g%d-", generation)
@@ -67,7 +67,7 @@ func (m *Machine) Ask(now time.Time, ask AskID, gate events.Gate, f AskFacts) {
 		return
 	}
 	mayAsk := m.running(ask.Generation) && m.State.Stopping == nil && len(m.State.Gates) < maxOpenGates
-	if issued || !mayAsk || !askName.MatchString(ask.Name) || !m.admit(jsonSize(gate), f.NoRoom) {
+	if issued || !mayAsk || !askName().MatchString(ask.Name) || !m.admit(jsonSize(gate), f.NoRoom) {
 		m.do(Withdraw{ask})
 		return
 	}
