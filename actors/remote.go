@@ -119,6 +119,10 @@ func (s *session) addRemoteFacts(c events.Command, f *decide.Facts) error {
 		return err
 	}
 	f.RunnerRefusal = s.remote.record.Refuses(c.By)
+	if f.RunnerRefusal != nil && c.Answer != nil && c.Answer.Reason != "" {
+		f.RunnerRefusal = f.RunnerRefusal.With("%s. A reason would go to its agent, so deny without one",
+			f.RunnerRefusal.Message)
+	}
 	if c.Change == nil {
 		return nil
 	}

@@ -270,6 +270,7 @@ func TestTheRunnersFileSaysWhoAndWhatAndWhere(t *testing.T) {
 	gate := harness.Gates(t, held, 1)[0]
 	waiting := submitOn(t, server, "lee", events.Spec{Runner: "kim/laptop"}, "lee", "from lee")
 	harness.Until(t, waiting, "a reason", func(s *events.State) bool { return strings.Contains(s.Waiting, "all 1 of its agents") })
+	server.Run("deny", "s", gate.ID, "--reason", "run this instead").Want(1, unlisted, "deny without one")
 	server.Run("approve", "s", gate.ID).Want(0) // a verdict is for whoever has the role
 	wantReply(t, waiting, "lee", "echo: from lee")
 	if prompts := l.Prompts(); slices.Contains(prompts, "hi") {

@@ -10,14 +10,18 @@ import (
 
 // UsesRunner reports whether a command gives the agent words, or changes what it works
 // with. On a remote runner that is only for those whom the runner admits. The rest, such
-// as a stop, a verdict or a deletion, stay with whoever has the role.
+// as a stop, a bare verdict or a deletion, stay with whoever has the role.
 func (m *Machine) UsesRunner(c events.Command) bool {
 	switch c.Kind {
 	case events.KindOpen, events.KindCancel, events.KindDiscard, events.KindRevoke, events.KindDelete,
 		events.KindBind, events.KindUnbind, events.KindAnnounce, events.KindHold, events.KindRelease, events.KindDrop:
 		return false
 	case events.KindAnswer:
-		return c.Answer != nil && m.turn.gates[c.Answer.Gate].Kind == events.GateQuestion
+		if c.Answer == nil {
+			return false
+		}
+		gate, known := m.turn.gates[c.Answer.Gate]
+		return known && (gate.Kind == events.GateQuestion || c.Answer.Reason != "")
 	case events.KindConfigure:
 		change := c.Change
 		return change != nil &&
