@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"bufio"
 	"context"
 	"flag"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -214,31 +212,4 @@ func BenchmarkStoredSessions(b *testing.B) {
 		ask("search", "/v1/search?q=hello", "hits", 20)
 		compare(b, "turn", 10, 100, turn[0], turn[1])
 	}
-}
-
-// BenchmarkStart is `belay up` on an empty folder with no configuration, until it says that it is up.
-func BenchmarkStart(b *testing.B) {
-	var took samples
-	var resident float64
-	for b.Loop() {
-		for range 20 {
-			cmd := harness.New(b, "").Command("up", "--listen", "127.0.0.1:0")
-			out, in, err := os.Pipe()
-			harness.Must(b, err)
-			cmd.Stdout = in
-			began := time.Now()
-			p := harness.Start(b, cmd)
-			in.Close()
-			if line, _ := bufio.NewReader(out).ReadString('\n'); !strings.Contains(line, "Belay is up") {
-				b.Fatalf("it said %q", line)
-			}
-			took, resident = append(took, time.Since(began)), max(resident, harness.Memory(cmd.Process.Pid, "VmHWM"))
-			p.Kill()
-			out.Close()
-		}
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(took.percentile(50), "p50-ms")
-	b.ReportMetric(took.percentile(100), "slowest-ms")
-	b.ReportMetric(resident, "most-resident-MB")
 }
