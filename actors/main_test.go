@@ -15,6 +15,8 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 func run(t *testing.T, s *client.Session, id, text string) events.Receipt {
 	t.Helper()
 	r, err := s.Run(harness.Context(t), client.Input{ID: id, Text: text})

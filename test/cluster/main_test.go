@@ -19,6 +19,7 @@ import (
 // TestCluster runs its subtests at once. They mostly wait, for elections and
 // grace periods, and t.Parallel would allow only one for each core.
 func TestCluster(t *testing.T) {
+	testbed.SkipUnlessAsked(t)
 	atOnce(t, map[string]func(*testing.T){
 		"a rolling restart": func(t *testing.T) { underLoad(t, testRollingRestart) },
 		"killed nodes":      func(t *testing.T) { underLoad(t, testKilledNodes) },

@@ -23,7 +23,7 @@ var extend = flag.Bool("extend", false, "add new exports to api.txt")
 // TestExportsStay holds the packages that other programs build on to api.txt.
 // Lines are added to that file, and never removed.
 func TestExportsStay(t *testing.T) {
-	harness.DependOnSources(t)
+	harness.DependOnSources()
 	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
 		compiled, err := exec.Command("go", "list", "-export", "-f", "{{.Export}}", path).Output()
 		if err != nil {

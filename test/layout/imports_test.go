@@ -27,7 +27,7 @@ func TestImportDirections(t *testing.T) {
 	}{
 		{"the vocabulary does no I/O", []string{"events", "internal/plain"}, impure, []string{"internal/plain"}},
 		{"decisions are pure", []string{"actors/internal/decide", "internal/approval/policy", "internal/approval/answers", "internal/approval/access", "internal/spending"}, impure,
-			[]string{"events", "internal/approval/policy", "internal/approval/answers", "internal/approval/access", "internal/spending", "internal/plain"}},
+			[]string{"events", "internal/approval/policy", "internal/approval/answers", "internal/approval/access", "internal/spending", "internal/plain", "internal/lazy"}},
 		{"streams knows only the vocabulary", []string{"streams"}, nil, []string{"events", "internal/retry", "internal/plain"}},
 		{"recovery only reads streams", []string{"recovery"}, []string{"github.com/nats-io"}, []string{"events", "streams", "internal/retry"}},
 		{"actors reach NATS only through streams", []string{"actors"}, []string{"github.com/nats-io", "client", "internal/edges", "chat"}, nil},
@@ -38,7 +38,7 @@ func TestImportDirections(t *testing.T) {
 		{"programs are wiring only", []string{"cmd"}, nil, []string{"internal/cli"}},
 	}
 
-	harness.DependOnSources(t)
+	harness.DependOnSources()
 	cmd := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 	cmd.Dir = harness.Root()
 	out, err := cmd.Output()

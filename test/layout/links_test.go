@@ -10,7 +10,7 @@ import (
 
 // TestClientLinksLittle keeps parsers and servers out of every program that uses Belay's API.
 func TestClientLinksLittle(t *testing.T) {
-	harness.DependOnSources(t)
+	harness.DependOnSources()
 	cmd := exec.Command("go", "list", "-deps", "./client")
 	cmd.Dir = harness.Root()
 	out, err := cmd.Output()

@@ -62,6 +62,7 @@ func (l *load) told() []events.Receipt {
 }
 
 func TestLaptopBecomesATeamAndBack(t *testing.T) {
+	testbed.SkipUnlessAsked(t)
 	t.Parallel()
 	laptop, ctx := harness.Up(t, team), t.Context()
 	c, large := laptop.Client(), strings.Repeat("large ", 30<<10)

@@ -27,6 +27,8 @@ type site struct {
 	admin caller
 }
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 func newSite(t testing.TB, r *rig.Rig) *site {
 	indextest.Start(t, r.Connect(), "")
 	s := &site{Rig: r, edge: webtest.Start(t, r.Client, Start)}

@@ -3,6 +3,9 @@
 package harness
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,7 +28,7 @@ var built sync.Map // package → func() (string, error)
 
 // Program builds a main package, such as "./cmd/belay", and returns the path
 // of the result. Every test package shares the one in .cache/bin, or in
-// $BELAY_TEST_BIN, which Go links again only if its sources have changed.
+// $BELAY_TEST_BIN, which is built again only if a source has changed.
 // With $BELAY_TEST_RACE set, it is built with the race detector.
 func Program(t testing.TB, pkg string) string {
 	t.Helper()
@@ -54,34 +57,47 @@ func build(pkg string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
+	// The go command takes a second to find that a program is up to date, in each test package.
+	stamp := fmt.Appendln(nil, sourceStamp(), runtime.Version(), os.Getenv("GOFLAGS"), os.Getenv("CGO_ENABLED"))
+	if last, _ := os.ReadFile(path + ".stamp"); bytes.Equal(last, stamp) && exists(path) {
+		return path, nil
+	}
 	cmd := exec.Command("go", append(args, "-o", path, pkg)...)
 	cmd.Dir = Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
 	}
-	return path, touchSources()
+	return path, os.WriteFile(path+".stamp", stamp, 0o644)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // DependOnSources voids the test's cached result when any source changes. A test
 // that runs the go command needs it, since Go's test cache knows only the files
 // that the test itself opens. [Program] does the same.
-func DependOnSources(t testing.TB) {
-	t.Helper()
-	Must(t, touchSources())
-}
+func DependOnSources() { sourceStamp() }
 
-var touchSources = sync.OnceValue(func() error {
-	return filepath.WalkDir(Root(), func(path string, d os.DirEntry, err error) error {
+// sourceStamp changes with any file that a program could be built from.
+var sourceStamp = sync.OnceValue(func() string {
+	sum := sha256.New()
+	_ = filepath.WalkDir(Root(), func(path string, d os.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return nil // a file that has gone is no source
 		case d.IsDir() && strings.HasPrefix(d.Name(), ".") && path != Root():
 			return filepath.SkipDir
-		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go"):
-			_, _ = os.Stat(path)
+		case d.IsDir(), strings.HasSuffix(path, "_test.go"), strings.HasPrefix(path, filepath.Join(Root(), "docs")):
+			return nil
+		}
+		if info, err := os.Stat(path); err == nil { // not d.Info, which the test cache does not see
+			fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
 		}
 		return nil
 	})
+	return hex.EncodeToString(sum.Sum(nil))
 })
 
 // FakeAgent is the path of the scripted ACP agent.

@@ -8,6 +8,7 @@ package testbed
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -87,8 +88,18 @@ const (
 	onHosts
 )
 
+// SkipUnlessAsked keeps a plain `go test ./...` short: a cluster is ten processes or more.
+func SkipUnlessAsked(t testing.TB) {
+	t.Helper()
+	named := flag.Lookup("test.run").Value.String() != "" || flag.Lookup("test.bench").Value.String() != ""
+	if !named && os.Getenv("BELAY_TEST_CLUSTERS") == "" {
+		t.Skip("it starts a cluster; name it with -run, or set BELAY_TEST_CLUSTERS=1 as .ci/run does")
+	}
+}
+
 func start(t testing.TB, nodes int, store int64, wired wiring, release *Release) *Cluster {
 	t.Helper()
+	SkipUnlessAsked(t)
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	if keep := os.Getenv("BELAY_TEST_KEEP"); keep != "" {
 		dir, err = os.MkdirTemp(keep, filepath.Base(t.Name()))
