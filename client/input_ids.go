@@ -3,11 +3,11 @@ package client
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/recovery"
 )
 
@@ -23,7 +23,7 @@ import (
 // an input id never starts a second turn. Either way the sender goes on using the id
 // that they gave, and a retry takes the same path, because a first command is first for good.
 
-var ownForm = regexp.MustCompile(`^own:[0-9a-f]{16}:[0-9a-f]{32}$`)
+var ownForm = lazy.Regexp(`^own:[0-9a-f]{16}:[0-9a-f]{32}$`)
 
 func ownPrefix(by events.Principal) string {
 	return "own:" + events.Digest([]byte(by.Identity()))[:16] + ":"
@@ -34,7 +34,7 @@ func ownInputID(by events.Principal, id string) string {
 }
 
 func checkInputID(by events.Principal, id string) error {
-	if ownForm.MatchString(id) && !strings.HasPrefix(id, ownPrefix(by)) {
+	if ownForm().MatchString(id) && !strings.HasPrefix(id, ownPrefix(by)) {
 		return events.ErrInvalid.With("the input id %q is kept for another user; choose another", id)
 	}
 	return nil

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"regexp"
 	"sync"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/identity/directory"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/transport/relay"
 	"github.com/belay/belay/streams"
 )
@@ -25,7 +25,7 @@ const (
 )
 
 var (
-	runnerName   = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
+	runnerName   = lazy.Regexp(`^[A-Za-z0-9][\w.-]{0,63}$`)
 	errReplaced  = errors.New("the runner has a newer link")
 	errNotRunner = events.ErrUnauthenticated.With(
 		"the token is not a runner's, or has been revoked; an admin makes one with `belay token create USER --runner NAME`")
@@ -37,7 +37,7 @@ func runnerHash(secret string) string { return "runner:" + events.Digest([]byte(
 
 func checkRunnerToken(t Token) error {
 	switch {
-	case !runnerName.MatchString(t.Runner):
+	case !runnerName().MatchString(t.Runner):
 		return events.ErrInvalid.With("%q cannot be a runner's name; use 1 to 64 letters, digits, dots, - and _",
 			events.Cut(t.Runner, 80))
 	case t.Kind != "" && t.Kind != TokenRunner:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/answers"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/commands"
 	"github.com/belay/belay/internal/surface/describe"
 )
@@ -78,7 +78,7 @@ func answerCommand(a *app) *cobra.Command {
 	}, typedAnswer)
 }
 
-var gateID = regexp.MustCompile(`^g\d+-\S+$`)
+var gateID = lazy.Regexp(`^g\d+-\S+$`)
 
 func typedAnswer(ctx context.Context, t *target, args []string) (events.Answer, error) {
 	state, err := t.session.State(ctx)
@@ -86,7 +86,7 @@ func typedAnswer(ctx context.Context, t *target, args []string) (events.Answer, 
 		return events.Answer{}, err
 	}
 	var id string
-	if gateID.MatchString(args[0]) {
+	if gateID().MatchString(args[0]) {
 		id, args = args[0], args[1:]
 		if len(args) == 0 {
 			return events.Answer{}, usageError("give an answer after the gate's id")

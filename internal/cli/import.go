@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"text/tabwriter"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/cli/term"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
 )
@@ -114,7 +114,7 @@ func (t *target) importSession(ctx context.Context, q client.AgentQuery, name, i
 }
 
 // agentID is the form of the ids that Claude Code, Codex and OpenCode give their sessions.
-var agentID = regexp.MustCompile(`^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|ses_\w{20,})$`)
+var agentID = lazy.Regexp(`^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|ses_\w{20,})$`)
 
 // lookUpWithin bounds what that check adds to the start of a session.
 const lookUpWithin = 30 * time.Second
@@ -122,7 +122,7 @@ const lookUpWithin = 30 * time.Second
 // checkNotAgents refuses to name a new session after one of an agent's own, which
 // is surely the one that was meant. If the agents cannot be asked, the name is just a name.
 func (t *target) checkNotAgents(ctx context.Context, spec events.Spec) error {
-	if !agentID.MatchString(spec.Name) {
+	if !agentID().MatchString(spec.Name) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookUpWithin)

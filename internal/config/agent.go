@@ -5,9 +5,10 @@ import (
 	"net/netip"
 	"net/url"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Agent is one way to run an agent. The tag for:"a,b" lists the drivers that
@@ -72,7 +73,7 @@ type MCPServer struct {
 	Tools []string `toml:"tools"`
 }
 
-var variablePattern = regexp.MustCompile(`^[A-Za-z_][\w().-]*\*?$`)
+var variablePattern = lazy.Regexp(`^[A-Za-z_][\w().-]*\*?$`)
 
 // check needs the driver, which a preset gets only once the whole file is read.
 func (a Agent) check(at key) *fault {
@@ -83,7 +84,7 @@ func (a Agent) check(at key) *fault {
 		}
 	}
 	for i, pattern := range a.PassEnv {
-		if !variablePattern.MatchString(pattern) {
+		if !variablePattern().MatchString(pattern) {
 			return bad(at.with("pass_env", i), `is %s; give a name, like "SSH_AUTH_SOCK", or a prefix, like "AWS_*"`,
 				show(pattern))
 		}
@@ -113,7 +114,7 @@ func (a Agent) checkModel(at key) *fault {
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.MCP)) {
 		switch server, at := a.MCP[name], at.with("mcp", name); {
-		case !bareKey.MatchString(name):
+		case !bareKey().MatchString(name):
 			return bad(at, "cannot be a server's name; %s", nameRule)
 		case (len(server.Command) == 0) == (server.URL == ""):
 			return bad(at, "needs either command or url, and not both")

@@ -74,7 +74,7 @@ func (b *binder) bind(to reflect.Value, value any, at key, tag reflect.StructTag
 			text = strconv.FormatInt(whole, 10)
 		}
 		*target = Account(strings.TrimSpace(text))
-		if *target == "" || strings.HasPrefix(text, "@") && !matrixUser.MatchString(string(*target)) {
+		if *target == "" || strings.HasPrefix(text, "@") && !matrixUser().MatchString(string(*target)) {
 			return wrong("give the account's id, as text or a whole number, and not its handle; on Matrix that is @NAME:SERVER")
 		}
 	case *Script:

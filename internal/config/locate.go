@@ -2,12 +2,13 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // key leads to a value, by names (string) and positions in lists (int).
@@ -15,7 +16,7 @@ type key []any
 
 func (k key) with(steps ...any) key { return slices.Concat(k, steps) }
 
-var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var bareKey = lazy.Regexp(`^[A-Za-z0-9_-]{1,64}$`)
 
 // String counts positions from 1: approvals.rules[2].path.
 func (k key) String() string {
@@ -25,7 +26,7 @@ func (k key) String() string {
 		case int:
 			fmt.Fprintf(&b, "[%d]", step+1)
 		case string:
-			if !bareKey.MatchString(step) {
+			if !bareKey().MatchString(step) {
 				step = strconv.Quote(step)
 			}
 			b.WriteString("." + step)

@@ -1,8 +1,9 @@
 package config
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Slack configures the Slack edge, which runs if it has tokens.
@@ -69,10 +70,10 @@ func (d *Discord) validate(at key) *fault {
 }
 
 var (
-	matrixUser = regexp.MustCompile(`^@[^\s:]+:\S+$`)
-	matrixRoom = regexp.MustCompile(`^!\S+$`)
+	matrixUser = lazy.Regexp(`^@[^\s:]+:\S+$`)
+	matrixRoom = lazy.Regexp(`^!\S+$`)
 	// matrixThread is the time of a thread's first event, and then that event's id.
-	matrixThread = regexp.MustCompile(`^\d{13}\$\S+$`)
+	matrixThread = lazy.Regexp(`^\d{13}\$\S+$`)
 )
 
 func (m *Matrix) validate(at key) *fault {
@@ -88,7 +89,7 @@ func (m *Matrix) validate(at key) *fault {
 			"cannot confer a role on Matrix; list each person under [users], or use `belay pair`")
 	}
 	for id, room := range m.Channels {
-		if !matrixRoom.MatchString(id) {
+		if !matrixRoom().MatchString(id) {
 			return bad(at.with("channels", id), notARoom)
 		}
 		if f := checkPool(at.with("channels", id), room.Pool); f != nil {
@@ -104,7 +105,7 @@ func (c *Config) checkMatrixIDs() *fault {
 		return nil
 	}
 	for _, user := range c.Users.List() {
-		if id := user.Accounts["matrix"]; id != "" && !matrixUser.MatchString(id) {
+		if id := user.Accounts["matrix"]; id != "" && !matrixUser().MatchString(id) {
 			return bad(key{"users", user.Name, "accounts", "matrix"},
 				`is %q; give the whole id, like "@kim:example.org"`, id)
 		}
@@ -125,9 +126,9 @@ func (c *Config) checkMatrixIDs() *fault {
 func checkMatrixPlace(at key, to ChatReply) *fault {
 	switch {
 	case to.Platform != "matrix":
-	case !matrixRoom.MatchString(string(to.Chat)):
+	case !matrixRoom().MatchString(string(to.Chat)):
 		return bad(at.with("chat"), notARoom)
-	case to.Thread != "" && !matrixThread.MatchString(string(to.Thread)):
+	case to.Thread != "" && !matrixThread().MatchString(string(to.Thread)):
 		return bad(at.with("thread"),
 			"is not a thread's id, which has a time before the event's id; `belay thread list` shows it")
 	}

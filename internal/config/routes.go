@@ -116,7 +116,7 @@ func (s *Schedule) validate(at key) *fault {
 func (a *Action) check(at key) *fault {
 	name, _ := at[len(at)-1].(string)
 	switch {
-	case !bareKey.MatchString(name):
+	case !bareKey().MatchString(name):
 		return bad(at, "has a name that will not do; %s", nameRule)
 	case a.Callback.URL != "" && !a.GitHub.Token.IsZero():
 		return bad(at, "has both callback and github; keep one")
@@ -146,7 +146,7 @@ func (g *GitHubReply) validate(at key) *fault {
 }
 
 func (c *ChatReply) validate(at key) *fault {
-	if !bareKey.MatchString(c.Platform) || c.Platform != strings.ToLower(c.Platform) || c.Chat == "" {
+	if !bareKey().MatchString(c.Platform) || c.Platform != strings.ToLower(c.Platform) || c.Chat == "" {
 		return bad(at, `needs a platform and a chat's id, like { platform = "slack", chat = "C024BE91L" }`)
 	}
 	return nil

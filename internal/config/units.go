@@ -2,11 +2,12 @@ package config
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Duration is a time written like "30m" or "7d".
@@ -22,8 +23,8 @@ func (d Duration) String() string {
 }
 
 var (
-	durationForm = regexp.MustCompile(`^(\d+(\.\d+)? ?[a-zµ]+ ?)+$`)
-	days         = regexp.MustCompile(`[\d.]+d`)
+	durationForm = lazy.Regexp(`^(\d+(\.\d+)? ?[a-zµ]+ ?)+$`)
+	days         = lazy.Regexp(`[\d.]+d`)
 )
 
 // plainSpaces allows for the no-break space that a number and its unit have when pasted from a page.
@@ -31,10 +32,10 @@ func plainSpaces(text string) string { return strings.Join(strings.Fields(text),
 
 func parseDuration(text string) (Duration, bool) {
 	text = plainSpaces(text)
-	if !durationForm.MatchString(text) {
+	if !durationForm().MatchString(text) {
 		return 0, false
 	}
-	d, err := time.ParseDuration(days.ReplaceAllStringFunc(strings.ReplaceAll(text, " ", ""), func(part string) string {
+	d, err := time.ParseDuration(days().ReplaceAllStringFunc(strings.ReplaceAll(text, " ", ""), func(part string) string {
 		n, _ := strconv.ParseFloat(strings.TrimSuffix(part, "d"), 64) // Too many digits give +Inf, which is refused.
 		return strconv.FormatFloat(n*24, 'f', -1, 64) + "h"
 	}))
@@ -63,14 +64,14 @@ func (s Size) String() string {
 }
 
 var (
-	sizeForm  = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([a-z]*)$`)
+	sizeForm  = lazy.Regexp(`^(\d+(?:\.\d+)?)\s*([a-z]*)$`)
 	sizeUnits = map[string]float64{
 		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
 	}
 )
 
 func parseSize(text string) (Size, bool) {
-	m := sizeForm.FindStringSubmatch(strings.ToLower(plainSpaces(text)))
+	m := sizeForm().FindStringSubmatch(strings.ToLower(plainSpaces(text)))
 	if m == nil {
 		return 0, false
 	}

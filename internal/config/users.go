@@ -71,7 +71,7 @@ func (us Users) validate(at key) *fault {
 				}
 				where = at.with(platform)
 			}
-			if !bareKey.MatchString(platform) || platform != strings.ToLower(platform) {
+			if !bareKey().MatchString(platform) || platform != strings.ToLower(platform) {
 				return bad(where, "cannot be a platform's name; use lower-case letters, digits, - and _")
 			}
 			if _, builtIn := (User{}).shorthands()[platform]; builtIn && strings.HasPrefix(account[1], "@") {

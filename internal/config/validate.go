@@ -110,14 +110,14 @@ func checkKeyPair(at key, cert, private string) *fault {
 
 // checkPool passes an empty name, which stands for the default.
 func checkPool(at key, pool string) *fault {
-	if pool != "" && !bareKey.MatchString(pool) {
+	if pool != "" && !bareKey().MatchString(pool) {
 		return bad(at.with("pool"), "is %s; %s", show(pool), nameRule)
 	}
 	return nil
 }
 
 func (o *Owner) validate(at key) *fault {
-	if !bareKey.MatchString(o.Pool) {
+	if !bareKey().MatchString(o.Pool) {
 		return bad(at.with("pool"), "is %s; %s", show(o.Pool), nameRule)
 	}
 	_, port, _ := net.SplitHostPort(o.Listen) // Any fault leaves port empty.
@@ -154,14 +154,14 @@ func validateCommands(c *Commands, at key) *fault {
 	tidy := func(name string) string { return strings.ToLower(strings.TrimPrefix(name, "/")) }
 	for i, name := range c.Disabled {
 		c.Disabled[i] = tidy(name)
-		if !bareKey.MatchString(c.Disabled[i]) {
+		if !bareKey().MatchString(c.Disabled[i]) {
 			return bad(at.with("disabled", i), "is %s, which cannot be a command's name; %s", show(name), nameRule)
 		}
 	}
 	custom := map[string]Command{}
 	for _, name := range slices.Sorted(maps.Keys(c.Custom)) {
 		switch at := at.with("custom", name); {
-		case !bareKey.MatchString(tidy(name)):
+		case !bareKey().MatchString(tidy(name)):
 			return bad(at, "cannot be a command's name; %s", nameRule)
 		case strings.TrimSpace(c.Custom[name].Prompt) == "":
 			return bad(at, `has no prompt; add one like prompt = "Review {args}"`)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/yuin/goldmark/v2/parser"
 	"github.com/yuin/goldmark/v2/util"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/markdown"
 )
 
@@ -99,7 +99,7 @@ func pointerOf(n ast.Node, source []byte) pointer {
 }
 
 // remote matches an address with a scheme or a host. One letter is a drive.
-var remote = regexp.MustCompile(`^(//|[A-Za-z][\w+.-]+:)`)
+var remote = lazy.Regexp(`^(//|[A-Za-z][\w+.-]+:)`)
 
 // localPath is the file behind an address, or empty if it is not on this machine.
 // A line's number stays on it, so a link into a file has no known extension.
@@ -107,7 +107,7 @@ func localPath(address string) string {
 	for _, scheme := range []string{"file://", "sandbox:"} {
 		address = strings.TrimPrefix(address, scheme)
 	}
-	if remote.MatchString(address) {
+	if remote().MatchString(address) {
 		return ""
 	}
 	if decoded, err := url.PathUnescape(address); err == nil {

@@ -24,7 +24,7 @@ const prefixes = "/!"
 // isCommand takes any word for a command's name, so that a slip of the finger earns
 // a hint and is not taken as an answer. A path is no word.
 func (r *reading) isCommand(name string) bool {
-	return commandName.MatchString(name) && len(r.msg.Attachments) == 0 && r.msg.Edited.IsZero()
+	return commandName().MatchString(name) && len(r.msg.Attachments) == 0 && r.msg.Edited.IsZero()
 }
 
 // text is the message as package typed reads it.

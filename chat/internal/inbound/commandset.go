@@ -3,12 +3,12 @@ package inbound
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/chat/internal/chat"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/commands"
 )
 
@@ -19,7 +19,7 @@ var ownCommands = []chat.Command{
 	{Name: "quiet", Hint: "[on | off]", Description: "Hide or show tool activity here"},
 }
 
-var commandName = regexp.MustCompile(`^\pL[\pL\pN_:-]*$`)
+var commandName = lazy.Regexp(`^\pL[\pL\pN_:-]*$`)
 
 // commandSet is every command that a chat takes.
 type commandSet struct {
@@ -35,7 +35,7 @@ func newCommandSet(options chat.Options) (*commandSet, error) {
 	templates := map[string]config.Command{}
 	for _, c := range slices.Concat(ownCommands, options.Commands) {
 		c.Name = strings.ToLower(c.Name)
-		if !commandName.MatchString(c.Name) {
+		if !commandName().MatchString(c.Name) {
 			return nil, fmt.Errorf("the command %q needs a name of one word, with no prefix", c.Name)
 		}
 		own := c.Prompt == "" && slices.ContainsFunc(ownCommands, func(own chat.Command) bool { return own.Name == c.Name })

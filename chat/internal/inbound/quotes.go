@@ -3,7 +3,6 @@ package inbound
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/belay/belay/chat/internal/chat"
 	"github.com/belay/belay/chat/internal/send"
 	"github.com/belay/belay/chat/internal/words"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/describe"
 )
 
@@ -103,12 +103,12 @@ func withQuotes(own string, quotes []chat.Quote) string {
 		for _, file := range q.Attachments {
 			text += "\n[attached: " + file.Name + "]"
 		}
-		b.WriteString(lineBreak.ReplaceAllString(strings.TrimSpace(text), "\n> "))
+		b.WriteString(lineBreak().ReplaceAllString(strings.TrimSpace(text), "\n> "))
 	}
 	return b.String()
 }
 
-var lineBreak = regexp.MustCompile(`\r\n|[\n\r\v\f\x{85}\x{2028}\x{2029}]`)
+var lineBreak = lazy.Regexp(`\r\n|[\n\r\v\f\x{85}\x{2028}\x{2029}]`)
 
 func quoteHeading(q chat.Quote) string {
 	heading := "Shared content"

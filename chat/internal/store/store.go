@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/belay/belay/chat/internal/chat"
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Store is one platform's part of the bucket "chat".
@@ -34,11 +34,11 @@ type Store struct {
 	chats         client.KV[usedChat]     // by id
 }
 
-var platformName = regexp.MustCompile(`^[a-z0-9_-]{1,32}$`)
+var platformName = lazy.Regexp(`^[a-z0-9_-]{1,32}$`)
 
 // Open needs an admin's client on NATS.
 func Open(c *client.Client, platform string) (*Store, error) {
-	if !platformName.MatchString(platform) {
+	if !platformName().MatchString(platform) {
 		return nil, events.ErrInvalid.With("%q cannot name a platform; use up to 32 lower-case letters, digits, - and _", platform)
 	}
 	by := c.Principal()

@@ -3,13 +3,13 @@ package words
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
 )
@@ -51,13 +51,13 @@ func Visible(text string) string {
 	}, text)
 }
 
-var backticked = regexp.MustCompile("`[^`\n]+`")
+var backticked = lazy.Regexp("`[^`\n]+`")
 
 // Hint is [Literal] for Belay's own advice, in which backticks mark words to type.
 func Hint(text string) string {
 	var b strings.Builder
 	done := 0
-	for _, at := range backticked.FindAllStringIndex(text, -1) {
+	for _, at := range backticked().FindAllStringIndex(text, -1) {
 		b.WriteString(Literal(text[done:at[0]]))
 		b.WriteString(markup.Code(plain.Text(text[at[0]+1 : at[1]-1])))
 		done = at[1]

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/jsonrpc"
+	"github.com/belay/belay/internal/lazy"
 )
 
 const (
@@ -37,7 +37,7 @@ type refusalData struct {
 
 // loginWords are for an error whose code and fields say nothing. They are whole
 // phrases, since any error may mention a key or authentication in passing.
-var loginWords = regexp.MustCompile(`(?i)\b(invalid|incorrect|missing) (x-)?api[ -]key\b|\bapi key (is )?(missing|invalid|not valid)|` +
+var loginWords = lazy.Regexp(`(?i)\b(invalid|incorrect|missing) (x-)?api[ -]key\b|\bapi key (is )?(missing|invalid|not valid)|` +
 	`\bnot logged in\b|\brun /login\b|\bno providers? (found|configured|available)`)
 
 // needsLogin goes by codes and fields first, and by words only where there are none.
@@ -58,7 +58,7 @@ func needsLogin(err error) bool {
 	case refusal.Code > 401:
 		return false // Gemini CLI passes on the HTTP status. Google answers a bad key with 400.
 	}
-	return loginWords.MatchString(detail(refusal))
+	return loginWords().MatchString(detail(refusal))
 }
 
 // detail is an error response in words. Often its message is only "Internal error".

@@ -3,13 +3,13 @@ package acp
 import (
 	"errors"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // Claude Code names a zone, and a small image may have no database
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/jsonrpc"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // rateLimit is what Claude Code says of its allowance, in a usage update.
@@ -57,22 +57,22 @@ func (a *agent) usageLimit(text string) error {
 
 var (
 	// Gemini CLI: "Your quota will reset after 2h3m4s", "Please retry in 34.5s".
-	resetAfter = regexp.MustCompile(`(?i)\b(?:reset|retry|try again) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)\b`)
+	resetAfter = lazy.Regexp(`(?i)\b(?:reset|retry|try again) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)\b`)
 	// Codex: "try again at Jan 5th, 2031 3:45 PM". Claude Code: "resets Jan 5, 3pm (Europe/Paris)".
 	// The groups are the day, the hour, the minutes, the half of the day and the zone.
-	resetAt = regexp.MustCompile(`(?i)\b(?:try again at|resets) ` +
+	resetAt = lazy.Regexp(`(?i)\b(?:try again at|resets) ` +
 		`(?:([a-z]{3} \d\d?)(?:st|nd|rd|th)?(?:, \d{4})?(?:,| at)? )?(\d\d?)(:\d\d)? ?([ap]m)(?: \(([\w/+-]+)\))?`)
 )
 
 // resetIn reads the time of the reset from an agent's message, since most agents
 // give it in no field. It is zero if the message has none.
 func resetIn(text string, now time.Time) time.Time {
-	if match := resetAfter.FindStringSubmatch(text); match != nil {
+	if match := resetAfter().FindStringSubmatch(text); match != nil {
 		if wait, err := time.ParseDuration(match[1]); err == nil {
 			return now.Add(wait).Add(time.Second).Truncate(time.Second)
 		}
 	}
-	match := resetAt.FindStringSubmatch(text)
+	match := resetAt().FindStringSubmatch(text)
 	if match == nil {
 		return time.Time{}
 	}

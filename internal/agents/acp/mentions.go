@@ -1,9 +1,10 @@
 package acp
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Some agents act on marks in a prompt before the model sees it, with no request
@@ -31,12 +32,12 @@ func (a *agent) sessionParams(servers []object) object {
 	return params
 }
 
-var mention = regexp.MustCompile(`\B@`)
+var mention = lazy.Regexp(`\B@`)
 
 // inert is text in which OpenCode finds nothing to expand. Every "!" is parted from
 // what follows by a word joiner, since a command's own template may supply the backtick.
 func inert(text string) string {
-	return strings.ReplaceAll(mention.ReplaceAllString(text, "@ "), "!", "!\u2060")
+	return strings.ReplaceAll(mention().ReplaceAllString(text, "@ "), "!", "!\u2060")
 }
 
 // defuse changes the blocks of a prompt that the agent would take for a command.
@@ -62,7 +63,7 @@ func (a *agent) defuse(blocks []object) {
 	for _, holder := range holders {
 		holder["text"] = inert(holder["text"].(string))
 	}
-	if mention.MatchString(joined.String()) || strings.Contains(joined.String(), "!`") {
+	if mention().MatchString(joined.String()) || strings.Contains(joined.String(), "!`") {
 		a.notice("marks_not_expanded", "In a command's arguments, %s would read @files and run !`commands` without asking, "+
 			"so they were passed on as plain text.", a.config.Name)
 	}

@@ -3,11 +3,11 @@ package acp
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Claude Code keeps these in its record as if the person had said them.
@@ -17,8 +17,8 @@ const (
 )
 
 var (
-	claudeCommand = regexp.MustCompile(`(?s)^<bash-input>(.*)</bash-input>$`)
-	claudeOutput  = regexp.MustCompile(`(?s)^<bash-stdout>(.*)</bash-stdout><bash-stderr>(.*)</bash-stderr>$`)
+	claudeCommand = lazy.Regexp(`(?s)^<bash-input>(.*)</bash-input>$`)
+	claudeOutput  = lazy.Regexp(`(?s)^<bash-stdout>(.*)</bash-stdout><bash-stderr>(.*)</bash-stderr>$`)
 )
 
 // replay makes turns of the updates in which an agent retells a session. They
@@ -116,7 +116,7 @@ func (r *replay) claudeEntry(text string) bool {
 		r.startTurn(r.saidID, "").Turn.Summary = text
 		return true
 	}
-	if m := claudeCommand.FindStringSubmatch(text); m != nil {
+	if m := claudeCommand().FindStringSubmatch(text); m != nil {
 		tool := events.Tool{ID: r.saidID, Name: "Bash", Kind: "execute", Command: m[1], Status: events.ToolCompleted}
 		addTo(r.startTurn(r.saidID, "!"+m[1]), events.ToolUpdated{Tool: tool})
 		return true
@@ -129,7 +129,7 @@ func (r *replay) claudeEntry(text string) bool {
 		last.Outcome = events.Cancelled
 		return true
 	}
-	m := claudeOutput.FindStringSubmatch(text)
+	m := claudeOutput().FindStringSubmatch(text)
 	if m == nil || len(last.Parts) != 1 || last.Parts[0].Tool == nil {
 		return false
 	}

@@ -3,23 +3,23 @@ package acp
 import (
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // secrets are values that an agent may repeat in its errors, longest first.
 type secrets []string
 
-var secretName = regexp.MustCompile(`(?i)key|token|secret|password|credential|auth|header`)
+var secretName = lazy.Regexp(`(?i)key|token|secret|password|credential|auth|header`)
 
 func secretsOf(program agents.Program, servers []events.MCPServer) secrets {
 	var all []string
 	for name, value := range program.Env {
-		if secretName.MatchString(name) {
+		if secretName().MatchString(name) {
 			all = append(all, value)
 		}
 	}

@@ -2,10 +2,10 @@ package acp
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // sessionResult answers the requests that open a session or set an option.
@@ -35,11 +35,11 @@ type configValue struct {
 
 func (o configOption) isMode() bool { return o.Category == "mode" || o.ID == "mode" }
 
-var permissionWords = regexp.MustCompile(`(?i)permission|approv|sandbox|bypass|yolo`)
+var permissionWords = lazy.Regexp(`(?i)permission|approv|sandbox|bypass|yolo`)
 
 // loosens reports whether an option could stop the agent from asking.
 func (o configOption) loosens() bool {
-	return o.isMode() || permissionWords.MatchString(o.ID+" "+o.Category)
+	return o.isMode() || permissionWords().MatchString(o.ID+" "+o.Category)
 }
 
 // settings is what the agent last said of its mode and options. It has up to

@@ -2,17 +2,18 @@ package acp
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 var (
-	pathKey   = regexp.MustCompile(`(?i)(paths?|^files?|^file_?names?|_file|^dir|^directory)$`)
-	moveKey   = regexp.MustCompile(`(?i)^(source|src|from|destination|dest|dst|to|target)$`)
-	patchFile = regexp.MustCompile(`(?m)^[ \t]*\*\*\* (?:Add File|Update File|Delete File|Move to):(.+)$`)
+	pathKey   = lazy.Regexp(`(?i)(paths?|^files?|^file_?names?|_file|^dir|^directory)$`)
+	moveKey   = lazy.Regexp(`(?i)^(source|src|from|destination|dest|dst|to|target)$`)
+	patchFile = lazy.Regexp(`(?m)^[ \t]*\*\*\* (?:Add File|Update File|Delete File|Move to):(.+)$`)
 )
 
 // findPaths adds the paths in a call's input, whose shape is each agent's own.
@@ -30,11 +31,11 @@ func (c *toolCall) findPaths(key string, value any) {
 			c.findPaths(key, item)
 		}
 	case string:
-		if pathKey.MatchString(key) ||
-			moveKey.MatchString(key) && slices.Contains([]string{"move", "edit", "delete"}, c.Kind) {
+		if pathKey().MatchString(key) ||
+			moveKey().MatchString(key) && slices.Contains([]string{"move", "edit", "delete"}, c.Kind) {
 			c.addPath(v)
 		} else if strings.Contains(v, "*** Begin Patch") {
-			for _, m := range patchFile.FindAllStringSubmatch(v, -1) {
+			for _, m := range patchFile().FindAllStringSubmatch(v, -1) {
 				c.addPath(strings.TrimSpace(m[1]))
 			}
 		}
@@ -42,8 +43,8 @@ func (c *toolCall) findPaths(key string, value any) {
 }
 
 var (
-	systemShell = regexp.MustCompile(`^(/bin/|/usr/bin/)?(sh|bash|zsh)$`)
-	plainWord   = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+	systemShell = lazy.Regexp(`^(/bin/|/usr/bin/)?(sh|bash|zsh)$`)
+	plainWord   = lazy.Regexp(`^[\w@%+:,./-]+$`)
 )
 
 // commandIn returns the shell text in a call's input, or nothing. It never
@@ -70,11 +71,11 @@ func commandIn(input any) string {
 		}
 		words = append(words, word)
 	}
-	if len(words) == 3 && systemShell.MatchString(words[0]) && (words[1] == "-c" || words[1] == "-lc") {
+	if len(words) == 3 && systemShell().MatchString(words[0]) && (words[1] == "-c" || words[1] == "-lc") {
 		return words[2]
 	}
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
+		if !plainWord().MatchString(word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

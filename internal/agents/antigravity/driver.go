@@ -11,11 +11,11 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"time"
 
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/sandbox"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/retry"
 )
 
@@ -60,13 +60,13 @@ func (d *driver) Resident() bool { return d.Address == "" }
 
 func (d *driver) Sandbox() *sandbox.Policy { return d.Program.Sandbox }
 
-var uuid = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+var uuid = lazy.Regexp(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 func (d *driver) Start(ctx context.Context, launch agents.Launch) (agents.Agent, error) {
 	a := &agent{driver: d, host: launch.Host}
 	a.life, a.end = context.WithCancel(context.Background())
 	handle := launch.Handle
-	if !uuid.MatchString(handle) {
+	if !uuid().MatchString(handle) {
 		handle = ""
 	}
 	err := a.connect(ctx, launch.Workspace, handle)

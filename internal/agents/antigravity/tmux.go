@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Pane is a tmux pane. An empty Socket means the user's default server.
@@ -46,7 +47,7 @@ func (p Pane) tmux(ctx context.Context, command string, args ...string) (string,
 	return string(out), nil
 }
 
-var firstEntry = regexp.MustCompile(`^\W*1[.)]\s`)
+var firstEntry = lazy.Regexp(`^\W*1[.)]\s`)
 
 // showsPrompt reports whether the screen ends in a numbered menu with the
 // caption just above it. agy's footers show that its input box has the keys.
@@ -58,7 +59,7 @@ func showsPrompt(screen, caption string) bool {
 			strings.Contains(line, "esc to cancel") {
 			return false
 		}
-		if firstEntry.MatchString(line) {
+		if firstEntry().MatchString(line) {
 			want := words(caption)
 			shown := words(strings.Join(lines[max(i-above, 0):i], " "))
 			return len(want) > 0 && strings.Contains(" "+strings.Join(shown, " ")+" ", " "+strings.Join(want, " ")+" ")

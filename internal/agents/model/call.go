@@ -52,7 +52,7 @@ func transient(err error) bool {
 
 // spent reports whether the account has no money or allowance left. Anthropic says so with a 400.
 func spent(refusal llm.Error) bool {
-	return refusal.Status == http.StatusPaymentRequired || noCredit.MatchString(wordsOf(refusal))
+	return refusal.Status == http.StatusPaymentRequired || noCredit().MatchString(wordsOf(refusal))
 }
 
 // rejected reports whether the fault was with what the request held.
@@ -63,11 +63,11 @@ func rejected(err error) bool {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return !spent(refusal)
 	case http.StatusTooManyRequests: // One request is more than a minute's allowance, so waiting is no use.
-		return overAllowance.MatchString(said)
+		return overAllowance().MatchString(said)
 	case http.StatusForbidden:
-		return moderated.MatchString(said)
+		return moderated().MatchString(said)
 	case http.StatusNotFound, http.StatusInternalServerError: // as OpenRouter, llama.cpp and Ollama refuse
-		return unsupported.MatchString(said) && len(knownRemedies(said)) > 0 || tooLong.MatchString(said)
+		return unsupported().MatchString(said) && len(knownRemedies(said)) > 0 || tooLong().MatchString(said)
 	}
 	return false
 }
@@ -83,7 +83,7 @@ var (
 
 func overflowed(err error) bool {
 	refusal := refusalOf(err)
-	return refusal.Status == http.StatusRequestEntityTooLarge || rejected(err) && tooLong.MatchString(wordsOf(refusal))
+	return refusal.Status == http.StatusRequestEntityTooLarge || rejected(err) && tooLong().MatchString(wordsOf(refusal))
 }
 
 // describe is an error's text without the key, which a server may repeat.

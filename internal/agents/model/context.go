@@ -177,7 +177,7 @@ func (c *conversation) call(tool events.Tool, streamed string) {
 	if json.Unmarshal([]byte(tool.Input), &args) != nil || args == nil {
 		tool.Input = "{}"
 	}
-	for !validID.MatchString(tool.ID) || c.callIDs[tool.ID] { // Other agents' ids may be anything.
+	for !validID().MatchString(tool.ID) || c.callIDs[tool.ID] { // Other agents' ids may be anything.
 		tool.ID = digest(fmt.Sprint(tool.ID, len(c.callIDs)))[:9]
 	}
 	c.callIDs[tool.ID] = true

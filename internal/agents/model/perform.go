@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,9 +12,10 @@ import (
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/model/llm"
 	"github.com/belay/belay/internal/agents/model/tools"
+	"github.com/belay/belay/internal/lazy"
 )
 
-var validID = regexp.MustCompile(`^[\w-]{1,40}$`)
+var validID = lazy.Regexp(`^[\w-]{1,40}$`)
 
 // perform logs a reply's calls, and then makes them in order. Each gets a
 // result, even if the turn ends first.
@@ -32,7 +32,7 @@ func (t *turn) perform(ctx context.Context, reply llm.Reply) error {
 	calls := make([]tools.Call, len(reply.Calls))
 	for i, b := range reply.Calls {
 		// Local servers leave ids out or repeat them. Nine characters suit them all.
-		for !validID.MatchString(b.ID) || taken[b.ID] {
+		for !validID().MatchString(b.ID) || taken[b.ID] {
 			b.ID = events.Digest([]byte(t.nextID()))[:9]
 		}
 		taken[b.ID] = true

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/agents/model/llm"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // remedy is a change, and what people are told of it. One that costs them nothing is not told.
@@ -37,7 +38,7 @@ func quirk(q llm.Quirk) []remedy { return []remedy{{change: withQuirk, value: st
 // Servers share no codes, so these go by wording. A wrong match costs one
 // request, since a remedy is kept only if the server then accepts.
 var knownRefusals = []struct {
-	says     *regexp.Regexp
+	says     func() *regexp.Regexp
 	remedies []remedy
 }{
 	{words(`max_completion_tokens`), quirk(llm.NewTokenLimit)},
@@ -57,7 +58,7 @@ var knownRefusals = []struct {
 	{words(`roles must alternate|(unexpected|expected last) role`), []remedy{withTurnsRetold}},
 }
 
-func words(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?is)` + pattern) }
+func words(pattern string) func() *regexp.Regexp { return lazy.Regexp(`(?is)` + pattern) }
 
 var (
 	namesThoughts = words(`thinking.{0,2} block|thinking\.signature|thought.signature|encrypted.content|` +
@@ -79,7 +80,7 @@ func wordsOf(refusal llm.Error) string {
 
 func knownRemedies(said string) (list []remedy) {
 	for _, known := range knownRefusals {
-		if known.says.MatchString(said) {
+		if known.says().MatchString(said) {
 			list = append(list, known.remedies...)
 		}
 	}
@@ -89,7 +90,7 @@ func knownRemedies(said string) (list []remedy) {
 // remedies are the changes that a refusal of r points to, in the order to try them.
 func (t *turn) remedies(refusal llm.Error, r llm.Request) []remedy {
 	said := wordsOf(refusal)
-	if tooLong.MatchString(said) {
+	if tooLong().MatchString(said) {
 		return nil
 	}
 	list := slices.Concat(toolRemedies(said, r.Tools), t.effortRemedies(said), knownRemedies(said))
@@ -105,10 +106,10 @@ func (t *turn) remedies(refusal llm.Error, r llm.Request) []remedy {
 
 func (t *turn) effortRemedies(said string) []remedy {
 	switch {
-	case effortWithTools.MatchString(said):
+	case effortWithTools().MatchString(said):
 		told := `The model works without reasoning. To have both, set api = "openai-responses" for the agent.`
 		return []remedy{{change: effortNone, value: t.reasoning, told: told}}
-	case namesEffort.MatchString(said):
+	case namesEffort().MatchString(said):
 		told := fmt.Sprintf("This model is no longer asked for the reasoning %q.", t.reasoning)
 		return []remedy{{change: effortUnsaid, value: t.reasoning, told: told}}
 	}
@@ -116,8 +117,8 @@ func (t *turn) effortRemedies(said string) []remedy {
 }
 
 // lastNumber is the last of a pattern's two groups that matched, or else -1.
-func lastNumber(pattern *regexp.Regexp, said string) int {
-	if match := pattern.FindStringSubmatch(said); match != nil {
+func lastNumber(pattern func() *regexp.Regexp, said string) int {
+	if match := pattern().FindStringSubmatch(said); match != nil {
 		if n, err := strconv.Atoi(cmp.Or(match[2], match[1])); err == nil {
 			return n
 		}
@@ -139,7 +140,7 @@ func toolRemedies(said string, list []llm.Tool) []remedy {
 		return []remedy{{change: toolLimit, value: strconv.Itoa(limit), told: told}}
 	}
 	place := lastNumber(namesToolPlace, said)
-	if match := namesToolName.FindStringSubmatch(said); match != nil {
+	if match := namesToolName().FindStringSubmatch(said); match != nil {
 		place = slices.IndexFunc(list, func(tool llm.Tool) bool { return tool.Name == match[1] })
 	}
 	if place < 0 || place >= len(list) {

@@ -4,11 +4,11 @@ package transcript
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // toolBytes is how much of a tool call's input, and of its output, a
@@ -24,7 +24,7 @@ const (
 
 // ownTag matches a transcript's own tags, so that no text inside one can
 // close it or speak as someone else.
-var ownTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:history|summary|user|assistant|tool|note)\b)`)
+var ownTag = lazy.Regexp(`(?i)<(\s*/?\s*(?:history|summary|user|assistant|tool|note)\b)`)
 
 // Of is the text that gives an agent a conversation which it lacks, to
 // go before its next prompt. The turns are oldest first, as a host's History
@@ -51,7 +51,7 @@ type record struct{ strings.Builder }
 
 func (t *record) add(tag, text string) {
 	if text != "" {
-		fmt.Fprintf(t, "<%s>\n%s\n</%[1]s>\n", tag, ownTag.ReplaceAllString(text, "&lt;$1"))
+		fmt.Fprintf(t, "<%s>\n%s\n</%[1]s>\n", tag, ownTag().ReplaceAllString(text, "&lt;$1"))
 	}
 }
 

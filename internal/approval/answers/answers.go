@@ -16,11 +16,11 @@ package answers
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Result is what typed text means. At most one field is set. Unless it is
@@ -54,7 +54,7 @@ func Parse(text string, open []events.Gate) Result {
 			return Result{Hint: notAnswered + Hint(gate)}
 		}
 		if readPermission(rest, events.Gate{Kind: events.GatePermission}).Meant() ||
-			bareChoice.MatchString(normal(rest)) {
+			bareChoice().MatchString(normal(rest)) {
 			return Result{Problem: events.ErrGateClosed.With("the gate %s is not open", id)}
 		}
 		// Whatever this is, it names another gate and so must not settle these.
@@ -92,17 +92,17 @@ func normal(text string) string {
 }
 
 var (
-	gateFirst  = regexp.MustCompile(`(?is)^(g\d+-\w+)(?:\s*:|\s|\.?$)(.*)`)
-	gateLast   = regexp.MustCompile(`(?is)^((?:allow(?:\s+[^\s:]+)??|approve|yes|deny|reject|no|skip|answer))\s+(g\d+-\w+)\s*(:.*|\.?)$`)
-	bareChoice = regexp.MustCompile(`^(skip|answer ?:.*|\d[\d,; ]*)$`)
+	gateFirst  = lazy.Regexp(`(?is)^(g\d+-\w+)(?:\s*:|\s|\.?$)(.*)`)
+	gateLast   = lazy.Regexp(`(?is)^((?:allow(?:\s+[^\s:]+)??|approve|yes|deny|reject|no|skip|answer))\s+(g\d+-\w+)\s*(:.*|\.?)$`)
+	bareChoice = lazy.Regexp(`^(skip|answer ?:.*|\d[\d,; ]*)$`)
 )
 
 // cutGate takes a gate's id out of text.
 func cutGate(text string) (id, rest string) {
-	if m := gateFirst.FindStringSubmatch(text); m != nil {
+	if m := gateFirst().FindStringSubmatch(text); m != nil {
 		return m[1], strings.TrimSpace(m[2])
 	}
-	if m := gateLast.FindStringSubmatch(text); m != nil {
+	if m := gateLast().FindStringSubmatch(text); m != nil {
 		return m[2], m[1] + m[3]
 	}
 	return "", text
@@ -114,11 +114,11 @@ func Names(text string) string {
 	return id
 }
 
-var keyword = regexp.MustCompile(`^(?:(?:allow|approve|deny|reject)\b|answer ?:|skip$)`)
+var keyword = lazy.Regexp(`^(?:(?:allow|approve|deny|reject)\b|answer ?:|skip$)`)
 
 // HasKeyword reports whether text that fits a gate begins with one of the words
 // that belong to this grammar alone. "yes", "no" and a choice's label do not.
-func HasKeyword(text string) bool { return keyword.MatchString(normal(text)) }
+func HasKeyword(text string) bool { return keyword().MatchString(normal(text)) }
 
 // isLabel tells a choice such as "g4-large" from a gate's id.
 func isLabel(text string, open []events.Gate) bool {

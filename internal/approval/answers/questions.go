@@ -1,12 +1,12 @@
 package answers
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Respond builds an answer from one text for each question, as the command line
@@ -129,7 +129,7 @@ func respond(q events.Question, text string) (r events.Response, understood bool
 	for _, item := range items {
 		item = strings.TrimSpace(item)
 		ids := labelled(q, item)
-		if len(ids) == 0 && !number.MatchString(item) {
+		if len(ids) == 0 && !number().MatchString(item) {
 			return events.Response{}, false, nil
 		}
 		if n, _ := strconv.Atoi(strings.TrimSuffix(item, ".")); len(ids) != 1 && n >= 1 && n <= len(q.Choices) {
@@ -150,7 +150,7 @@ func respond(q events.Question, text string) (r events.Response, understood bool
 	return r, true, err
 }
 
-var number = regexp.MustCompile(`^[0-9]+\.?$`)
+var number = lazy.Regexp(`^[0-9]+\.?$`)
 
 // labelled returns the choices that text names. An exact label beats one that
 // differs in case.

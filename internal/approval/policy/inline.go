@@ -5,17 +5,19 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // hidesCode reports whether a call gives a program code that the policy cannot
 // read, in an argument or on its input. Code in a file is the file's business.
 func hidesCode(name string, args []word) bool {
 	switch {
-	case interpreters.MatchString(name):
+	case interpreters().MatchString(name):
 		return runsInline(args)
 	case slices.Contains([]string{"awk", "gawk", "mawk", "nawk"}, name):
 		return slices.ContainsFunc(args, func(arg word) bool {
-			return awkActs.MatchString(arg.text) || isStandardInput(arg)
+			return awkActs().MatchString(arg.text) || isStandardInput(arg)
 		})
 	case name == "sed" || name == "gsed":
 		return !sedOnlyFilters(args)
@@ -26,11 +28,11 @@ func hidesCode(name string, args []word) bool {
 }
 
 var (
-	interpreters = regexp.MustCompile(`^(python[0-9.]*|node|nodejs|deno|bun|perl|ruby|php|lua|osascript|pwsh|powershell)$`)
-	inlineOption = regexp.MustCompile(`(?i)^(-[a-z]{0,3}[cepr]|--(eval|print)|-(encoded)?command|eval$)`)
-	scriptFile   = regexp.MustCompile(`\.(py|[cm]?[jt]sx?|pl|rb|php|lua|ps1|scpt)$`)
+	interpreters = lazy.Regexp(`^(python[0-9.]*|node|nodejs|deno|bun|perl|ruby|php|lua|osascript|pwsh|powershell)$`)
+	inlineOption = lazy.Regexp(`(?i)^(-[a-z]{0,3}[cepr]|--(eval|print)|-(encoded)?command|eval$)`)
+	scriptFile   = lazy.Regexp(`\.(py|[cm]?[jt]sx?|pl|rb|php|lua|ps1|scpt)$`)
 	// awkActs finds what lets awk run a command or open a file by itself.
-	awkActs = regexp.MustCompile(`system|getline|ARGV|[|>@]`)
+	awkActs = lazy.Regexp(`system|getline|ARGV|[|>@]`)
 )
 
 func isStandardInput(arg word) bool {
@@ -44,7 +46,7 @@ func runsInline(args []word) bool {
 	hasFile := false
 	for i, arg := range args {
 		switch {
-		case inlineOption.MatchString(arg.text), isStandardInput(arg):
+		case inlineOption().MatchString(arg.text), isStandardInput(arg):
 			return true
 		case arg.text == "--version", arg.text == "-m":
 			return false
@@ -52,15 +54,15 @@ func runsInline(args []word) bool {
 		case i == 0 || !args[i-1].option():
 			return false
 		case !strings.HasPrefix(args[i-1].text, "--"):
-			hasFile = hasFile || scriptFile.MatchString(arg.text)
+			hasFile = hasFile || scriptFile().MatchString(arg.text)
 		}
 	}
 	return !hasFile
 }
 
 var (
-	sedFlags      = regexp.MustCompile(`^(-[nErsuz]*(i.*)?|--(quiet|silent|regexp-extended|in-place(=.*)?|null-data|separate))$`)
-	sedScriptNext = regexp.MustCompile(`^(-[nErsuz]*e|--expression)$`)
+	sedFlags      = lazy.Regexp(`^(-[nErsuz]*(i.*)?|--(quiet|silent|regexp-extended|in-place(=.*)?|null-data|separate))$`)
+	sedScriptNext = lazy.Regexp(`^(-[nErsuz]*e|--expression)$`)
 )
 
 // sedFilterPattern matches scripts that only print, delete and substitute. The
@@ -82,9 +84,9 @@ func sedOnlyFilters(args []word) bool {
 	var scripts, operands []string
 	for i, arg := range args {
 		switch {
-		case i > 0 && sedScriptNext.MatchString(args[i-1].text):
+		case i > 0 && sedScriptNext().MatchString(args[i-1].text):
 			scripts = append(scripts, arg.text)
-		case arg.option() && !sedFlags.MatchString(arg.text) && !sedScriptNext.MatchString(arg.text):
+		case arg.option() && !sedFlags().MatchString(arg.text) && !sedScriptNext().MatchString(arg.text):
 			return false
 		case !arg.option() && arg.text != "": // BSD's -i takes an empty suffix
 			operands = append(operands, arg.text)
@@ -93,19 +95,19 @@ func sedOnlyFilters(args []word) bool {
 	if len(scripts) == 0 {
 		scripts = operands[:min(1, len(operands))]
 	}
-	// The pattern is large, and as a variable every runner would pay for it at its start.
-	filter := regexp.MustCompile(sedFilterPattern())
-	return !slices.ContainsFunc(scripts, func(script string) bool { return !filter.MatchString(script) })
+	return !slices.ContainsFunc(scripts, func(script string) bool { return !sedFilter().MatchString(script) })
 }
 
-var harmlessGitSetting = regexp.MustCompile(`(?i)^(user\.(name|email)=|color\.|core\.quotepath=|core\.pager=cat$)`)
+var sedFilter = lazy.Regexp(sedFilterPattern())
+
+var harmlessGitSetting = lazy.Regexp(`(?i)^(user\.(name|email)=|color\.|core\.quotepath=|core\.pager=cat$)`)
 
 // gitIsConfigured reports whether git is given a setting, many of which name a program to run.
 func gitIsConfigured(args []word) bool {
 	for i, arg := range args {
 		switch {
 		case i > 0 && args[i-1].text == "-c":
-			if !harmlessGitSetting.MatchString(arg.text) {
+			if !harmlessGitSetting().MatchString(arg.text) {
 				return true
 			}
 		case strings.HasPrefix(arg.text, "--config-env"), strings.HasPrefix(arg.text, "--exec-path="):

@@ -2,13 +2,13 @@ package policy
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 )
 
@@ -74,14 +74,14 @@ func (p Policy) commandRules(r Request) (rules []Rule) {
 	return rules
 }
 
-var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var bareWord = lazy.Regexp(`^[\w@%+=:,./-]+$`)
 
 // spell writes a command as a rule that covers it and no other.
 func spell(call []word) (command string, ok bool) {
 	texts := make([]string, len(call))
 	for i, w := range call {
 		texts[i] = w.text
-		if bareWord.MatchString(w.text) {
+		if bareWord().MatchString(w.text) {
 			continue
 		}
 		quoted, err := syntax.Quote(w.text, syntax.LangPOSIX)

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Nothing says which words of a command are paths, or which options take a value.
@@ -21,9 +21,9 @@ const maxOperands = 4096
 
 var (
 	// webAddress leaves out file: addresses, which are paths.
-	webAddress = regexp.MustCompile(`(?i)\b(https?|ssh|git|wss?)://[^\s"']*`)
+	webAddress = lazy.Regexp(`(?i)\b(https?|ssh|git|wss?)://[^\s"']*`)
 	// shortFlags are the letters of -xzf, any of which may take the rest as its value.
-	shortFlags = regexp.MustCompile(`^-[A-Za-z0-9]{1,16}`)
+	shortFlags = lazy.Regexp(`^-[A-Za-z0-9]{1,16}`)
 )
 
 func separates(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("=:,;@|&<>()\"'`", r) }
@@ -32,7 +32,7 @@ func separates(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(
 // --to=x, of=x or -Cx, each item of a list, each word of a quoted script.
 func readings(text string) []string {
 	if !strings.Contains(text, "..") { // https: may be a folder's name too
-		text = webAddress.ReplaceAllString(text, "")
+		text = webAddress().ReplaceAllString(text, "")
 	}
 	all := []string{text}
 	if _, value, ok := strings.Cut(text, "="); ok {
@@ -40,7 +40,7 @@ func readings(text string) []string {
 	}
 	all = append(all, strings.FieldsFunc(text, separates)...)
 	for _, piece := range all {
-		for i := 2; i <= len(shortFlags.FindString(piece)); i++ {
+		for i := 2; i <= len(shortFlags().FindString(piece)); i++ {
 			all = append(all, piece[i:])
 		}
 	}
@@ -70,7 +70,7 @@ func (s *script) findReadings() {
 }
 
 // folderKey names the argument with which agents say where a command is to run.
-var folderKey = regexp.MustCompile(`(?i)^(cwd|work(ing)?_?dir(ectory)?|dir(ectory|_path)?)$`)
+var folderKey = lazy.Regexp(`(?i)^(cwd|work(ing)?_?dir(ectory)?|dir(ectory|_path)?)$`)
 
 // readTool reads a tool's command, as if it began with a cd to the folder that it is to run in.
 func readTool(tool events.Tool, home string) *script {
@@ -80,7 +80,7 @@ func readTool(tool events.Tool, home string) *script {
 		_ = json.Unmarshal([]byte(tool.Input), &input) // any other shape names no folder
 	}
 	for _, key := range slices.Sorted(maps.Keys(input)) {
-		if folder, _ := input[key].(string); folder != "" && folderKey.MatchString(key) {
+		if folder, _ := input[key].(string); folder != "" && folderKey().MatchString(key) {
 			target := word{text: folder}
 			s.calls = slices.Insert(s.calls, 0, []word{{text: "cd"}, target})
 			s.readings = append(s.readings, reading{folder, target})

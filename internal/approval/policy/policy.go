@@ -9,13 +9,13 @@ package policy
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/access"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Policy is the operator's standing instructions.
@@ -129,7 +129,7 @@ func (p Policy) mustAsk(r Request, s *script) string {
 			return why
 		}
 	}
-	if i := slices.IndexFunc(r.Tool.Paths, expandable.MatchString); i >= 0 && changesFiles(r.Tool) {
+	if i := slices.IndexFunc(r.Tool.Paths, expandable().MatchString); i >= 0 && changesFiles(r.Tool) {
 		return "cannot tell where " + r.Tool.Paths[i] + " leads"
 	}
 	if why := p.guardedIn(s, r); why != "" {
@@ -151,7 +151,7 @@ func (p Policy) mustAsk(r Request, s *script) string {
 
 // expandable finds a path that some tools would not take as it stands: one that
 // has a wildcard, or begins with a variable or a substitution.
-var expandable = regexp.MustCompile("[*?]|^(\\$[A-Z_{(]|%\\w+%|`)")
+var expandable = lazy.Regexp("[*?]|^(\\$[A-Z_{(]|%\\w+%|`)")
 
 // neverTools begin the names of plan-mode and sub-agent tools.
 var neverTools = []string{"task", "agent", "subagent", "spawnagent", "delegate", "enterplanmode", "exitplanmode"}

@@ -3,11 +3,11 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/approval/access"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Scope limits a rule to some turns. Users, Routes and Schedules are one list of
@@ -124,11 +124,11 @@ func anyNamed(users, identities []string) bool {
 }
 
 // worktreePart is what package workspace puts between a repository and the files of a session's worktree.
-var worktreePart = regexp.MustCompile(`[/\\]\.belay[/\\]worktrees[/\\][^/\\]+`)
+var worktreePart = lazy.Regexp(`[/\\]\.belay[/\\]worktrees[/\\][^/\\]+`)
 
 // Origin is the folder that a workspace stands for if it lies in a session's worktree, and otherwise the workspace.
 func Origin(workspace string) string {
-	return cmp.Or(worktreePart.ReplaceAllString(workspace, ""), workspace)
+	return cmp.Or(worktreePart().ReplaceAllString(workspace, ""), workspace)
 }
 
 // Lapsed explains a question that nothing allowed, if a rule would have but for someone outside

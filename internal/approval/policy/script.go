@@ -2,12 +2,13 @@ package policy
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Bounds on the work that one request can cause. Past one, a script is opaque.
@@ -57,7 +58,7 @@ func odd(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
 // splice finds a backslash and newline inside a word, or after a # on its line.
 // Real shells join $ and ( across the first, and end a comment at the second.
 // The parser does neither.
-var splice = regexp.MustCompile(`[^ \t]\\\n|#.*\\\n`)
+var splice = lazy.Regexp(`[^ \t]\\\n|#.*\\\n`)
 
 func parse(text string) (*syntax.File, error) {
 	return syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(text), "")
@@ -73,7 +74,7 @@ func (s *script) read(text string, depth int) {
 		}
 	}
 	unread := file == nil || strings.ContainsFunc(text, odd)
-	if unread || splice.MatchString(text) {
+	if unread || splice().MatchString(text) {
 		s.opaque = true
 		s.plain = s.plain && depth > 0
 		s.unread = s.unread || unread && depth == 0
@@ -141,7 +142,7 @@ func copiedText(stmt *syntax.Stmt) (bodies []*syntax.Word) {
 	return bodies
 }
 
-var descriptor = regexp.MustCompile(`^[0-2]$`)
+var descriptor = lazy.Regexp(`^[0-2]$`)
 
 // plainNode lists what is known to be harmless, so that new syntax is not.
 func plainNode(node syntax.Node) bool {
@@ -152,8 +153,8 @@ func plainNode(node syntax.Node) bool {
 	case *syntax.Stmt:
 		return !node.Background && !node.Coprocess
 	case *syntax.Redirect: // 2>&1
-		return node.Op == syntax.DplOut && descriptor.MatchString(node.Word.Lit()) &&
-			(node.N == nil || descriptor.MatchString(node.N.Value))
+		return node.Op == syntax.DplOut && descriptor().MatchString(node.Word.Lit()) &&
+			(node.N == nil || descriptor().MatchString(node.N.Value))
 	}
 	return false
 }
@@ -245,7 +246,7 @@ func (s *script) unwrap(args []word, operands, depth int) {
 		if arg.option() && (arg.unknown || strings.ContainsAny(arg.text, " \t\n;")) { // su -c"rm x"
 			s.opaque = true
 		}
-		if arg.option() || arg.text == "-" || assignment.MatchString(arg.text) {
+		if arg.option() || arg.text == "-" || assignment().MatchString(arg.text) {
 			continue
 		}
 		if strings.ContainsAny(arg.text, " \t\n;") { // su -c "rm x"
@@ -261,7 +262,7 @@ func (s *script) unwrap(args []word, operands, depth int) {
 	}
 }
 
-var assignment = regexp.MustCompile(`^\w+=`)
+var assignment = lazy.Regexp(`^\w+=`)
 
 // evaluate reads words that a shell will read again as a script.
 func (s *script) evaluate(args []word, depth int) {

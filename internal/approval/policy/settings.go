@@ -1,9 +1,10 @@
 package policy
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // settings are the files and folders through which an agent, an editor or git is
@@ -89,7 +90,7 @@ func leadsToSettings(name string) bool {
 	})
 }
 
-var gitConfigEdit = regexp.MustCompile(`^(-e|(--)?(unset(-all)?|edit|(remove|rename)-section))$`)
+var gitConfigEdit = lazy.Regexp(`^(-e|(--)?(unset(-all)?|edit|(remove|rename)-section))$`)
 
 // setsGitConfig reports whether a call is `git config` and changes something other
 // than who commits.
@@ -106,7 +107,7 @@ func setsGitConfig(call []word) bool {
 		switch {
 		case strings.HasPrefix(arg.text, "--get"):
 			return false
-		case gitConfigEdit.MatchString(arg.text):
+		case gitConfigEdit().MatchString(arg.text):
 			return true
 		case !arg.option():
 			operands = append(operands, strings.ToLower(arg.text))

@@ -2,11 +2,12 @@ package policy
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // word is a shell word with its quotes removed.
@@ -34,11 +35,11 @@ func (w word) hidden() bool {
 		return w.unknown
 	}
 	folder, last := path.Split(w.text)
-	return globbing.MatchString(folder) || strings.Contains(w.text, "{") ||
+	return globbing().MatchString(folder) || strings.Contains(w.text, "{") ||
 		strings.HasPrefix(last, ".") || strings.HasPrefix(last, "[")
 }
 
-var globbing = regexp.MustCompile(`(?s)[*?]|\[.*\]|\{.*(,|\.\.).*\}`)
+var globbing = lazy.Regexp(`(?s)[*?]|\[.*\]|\{.*(,|\.\.).*\}`)
 
 func readWord(node *syntax.Word, home string) word {
 	var w word
@@ -75,7 +76,7 @@ func readWord(node *syntax.Word, home string) word {
 	}
 	add(node.Parts, false)
 	w.text = text.String()
-	w.glob = globbing.MatchString(bare.String())
+	w.glob = globbing().MatchString(bare.String())
 	w.substitutes = w.unknown
 	w.unknown = w.unknown || w.glob
 	w.expands = w.expands || w.unknown || strings.HasPrefix(bare.String(), "~") || strings.Contains(bare.String(), "=~")
@@ -99,12 +100,12 @@ type pattern struct {
 }
 
 // quotedOrSpace matches what a shell takes literally, or else one space of any width.
-var quotedOrSpace = regexp.MustCompile(`'[^']*'|"(?:\\.|[^"\\])*"|\\.|\p{Zs}`)
+var quotedOrSpace = lazy.Regexp(`'[^']*'|"(?:\\.|[^"\\])*"|\\.|\p{Zs}`)
 
 // plainSpaces mends a command that was copied from a web page. To a shell a no-break space
 // is part of a word, so a rule with one between its words would never match.
 func plainSpaces(command string) string {
-	return quotedOrSpace.ReplaceAllStringFunc(command, func(match string) string {
+	return quotedOrSpace().ReplaceAllStringFunc(command, func(match string) string {
 		if strings.TrimSpace(match) == "" {
 			return " "
 		}
@@ -172,13 +173,13 @@ func mayHold(arg word, want string) bool {
 	case strings.HasPrefix(want, "--"):
 		return len(name) > 2 && strings.HasPrefix(wantName, name) && (name == arg.text || wantName == want)
 	}
-	flags := shortFlags.FindString(arg.text)
-	attached := flags != "" && !shortOptions.MatchString(arg.text)
-	return attached && shortOptions.MatchString(want) && strings.Trim(want[1:], flags) == "" ||
-		len(want) > 2 && want[:2] == arg.text && !shortOptions.MatchString(want)
+	flags := shortFlags().FindString(arg.text)
+	attached := flags != "" && !shortOptions().MatchString(arg.text)
+	return attached && shortOptions().MatchString(want) && strings.Trim(want[1:], flags) == "" ||
+		len(want) > 2 && want[:2] == arg.text && !shortOptions().MatchString(want)
 }
 
-var shortOptions = regexp.MustCompile(`^-[A-Za-z]+$`)
+var shortOptions = lazy.Regexp(`^-[A-Za-z]+$`)
 
 func hasOption(args []word, want string) certainty {
 	found := no
@@ -189,12 +190,12 @@ func hasOption(args []word, want string) certainty {
 			return yes
 		case arg.unknown:
 			found = maybe
-		case shortOptions.MatchString(arg.text):
+		case shortOptions().MatchString(arg.text):
 			letters += arg.text[1:]
 		}
 	}
 	// -rf is also -fr and -r -f. Anything longer is taken for a word, like -delete.
-	if len(want) <= 4 && shortOptions.MatchString(want) && strings.Trim(want[1:], letters) == "" {
+	if len(want) <= 4 && shortOptions().MatchString(want) && strings.Trim(want[1:], letters) == "" {
 		return yes
 	}
 	return found

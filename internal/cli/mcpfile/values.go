@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/joho/godotenv"
 	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // values fills in what a file's text refers to.
@@ -33,14 +34,14 @@ func newValues(top gjson.Result, folder, project string) values {
 
 var (
 	// reference is "${…}", or one of OpenCode's "{env:…}" and "{file:…}".
-	reference = regexp.MustCompile(`\$\{[^{}]*\}|\{(env|file):[^{}]*\}`)
-	variable  = regexp.MustCompile(`^(?:env[:.])?(\w+)(:-.*)?$`)
+	reference = lazy.Regexp(`\$\{[^{}]*\}|\{(env|file):[^{}]*\}`)
+	variable  = lazy.Regexp(`^(?:env[:.])?(\w+)(:-.*)?$`)
 	// bareVariable is a whole value, or its last word, as Gemini CLI and Copilot CLI take it.
-	bareVariable = regexp.MustCompile(`(^| )\$([A-Z_][A-Z0-9_]*)$`)
-	notInAName   = regexp.MustCompile(`\W`)
+	bareVariable = lazy.Regexp(`(^| )\$([A-Z_][A-Z0-9_]*)$`)
+	notInAName   = lazy.Regexp(`\W`)
 )
 
-func withBraces(text string) string { return bareVariable.ReplaceAllString(text, "$1$${env:$2}") }
+func withBraces(text string) string { return bareVariable().ReplaceAllString(text, "$1$${env:$2}") }
 
 func atHome(word string) string {
 	if word == "~" || strings.HasPrefix(word, "~/") {
@@ -50,7 +51,7 @@ func atHome(word string) string {
 }
 
 func (v values) expand(text string) (_ string, first error) {
-	text = reference.ReplaceAllStringFunc(text, func(ref string) string {
+	text = reference().ReplaceAllStringFunc(text, func(ref string) string {
 		value, err := v.lookup(ref)
 		first = cmp.Or(first, err)
 		return value
@@ -71,7 +72,7 @@ func (v values) lookup(ref string) (string, error) {
 	case "pathSeparator", "/":
 		return string(filepath.Separator), nil
 	}
-	if parts := variable.FindStringSubmatch(name); parts != nil {
+	if parts := variable().FindStringSubmatch(name); parts != nil {
 		value, set := os.LookupEnv(parts[1])
 		if !set && parts[2] == "" {
 			return "", fmt.Errorf("needs the variable %s, which is not set", parts[1])
@@ -92,7 +93,7 @@ func (v values) lookup(ref string) (string, error) {
 
 // input stands in for the question that VS Code would ask.
 func (v values) input(id string) (string, error) {
-	name := "BELAY_INPUT_" + strings.ToUpper(notInAName.ReplaceAllString(id, "_"))
+	name := "BELAY_INPUT_" + strings.ToUpper(notInAName().ReplaceAllString(id, "_"))
 	value := cmp.Or(os.Getenv(name), v.defaults[id])
 	if value == "" {
 		return "", fmt.Errorf("has a ${input:…}, which only an editor can ask for; give the answer in %s", name)

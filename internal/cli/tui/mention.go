@@ -5,12 +5,12 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
 )
@@ -22,7 +22,7 @@ const (
 )
 
 // mentionPattern is an @ that begins a word, and the path after it so far.
-var mentionPattern = regexp.MustCompile(`(?:^|[\s(])(@(?:"[^"\n]*|[^\s"]*))$`)
+var mentionPattern = lazy.Regexp(`(?:^|[\s(])(@(?:"[^"\n]*|[^\s"]*))$`)
 
 // completeMention finishes the @path before the cursor, and returns nil if there is none.
 //
@@ -33,7 +33,7 @@ func (m *model) completeMention() tea.Cmd {
 	lines := strings.Split(text, "\n")[:m.input.Line()+1]
 	lines[len(lines)-1] = string([]rune(lines[len(lines)-1])[:m.input.Column()])
 	before := strings.Join(lines, "\n")
-	match := mentionPattern.FindStringSubmatch(before)
+	match := mentionPattern().FindStringSubmatch(before)
 	if match == nil || m.state == nil {
 		return nil
 	}
@@ -124,7 +124,7 @@ func findPaths(workspace, begun string) (found []string, err error) {
 	return found, err
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\pL\pM\pN_./+,=@%:-]*$`)
+var needsNoQuotes = lazy.Regexp(`^[\pL\pM\pN_./+,=@%:-]*$`)
 
 // completion is the mention with as much as all the paths share. One file's is finished, and
 // for the shell it loses its @, which would be taken for a part of the name.
@@ -140,7 +140,7 @@ func completion(begun string, found []string, forShell bool) string {
 		shared = begun
 	}
 	finished := len(found) == 1 && !strings.HasSuffix(shared, "/")
-	bare := needsNoQuotes.MatchString(shared)
+	bare := needsNoQuotes().MatchString(shared)
 	switch {
 	case !finished && bare:
 		return "@" + shared

@@ -5,8 +5,9 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // PathMap translates paths between the editor's machine and the owner's. The
@@ -62,7 +63,7 @@ func (m PathMap) uriToOwner(uri string) string {
 		return uri
 	}
 	local := u.Path
-	if trimmed := strings.TrimPrefix(local, "/"); windowsPath.MatchString(trimmed) {
+	if trimmed := strings.TrimPrefix(local, "/"); windowsPath().MatchString(trimmed) {
 		local = trimmed
 	}
 	remote := m.toOwner(local)
@@ -94,12 +95,12 @@ func (m PathMap) locate(workspace, p string) string {
 	return m.toEditor(p)
 }
 
-var windowsPath = regexp.MustCompile(`^([A-Za-z]:[\\/]|\\\\)`)
+var windowsPath = lazy.Regexp(`^([A-Za-z]:[\\/]|\\\\)`)
 
-func isAbs(p string) bool { return strings.HasPrefix(p, "/") || windowsPath.MatchString(p) }
+func isAbs(p string) bool { return strings.HasPrefix(p, "/") || windowsPath().MatchString(p) }
 
 func slashed(p string) string {
-	if !windowsPath.MatchString(p) {
+	if !windowsPath().MatchString(p) {
 		return path.Clean(p)
 	}
 	// The first character is a drive's letter, or half of a share's "\\".
@@ -109,7 +110,7 @@ func slashed(p string) string {
 
 // join keeps the style of dir.
 func join(dir, rest string) string {
-	if !windowsPath.MatchString(dir) {
+	if !windowsPath().MatchString(dir) {
 		return path.Join(dir, rest)
 	}
 	return strings.ReplaceAll(slashed(dir+"/"+rest), "/", `\`)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/chat/markup"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/describe"
 	"github.com/belay/belay/internal/surface/printed"
 )
@@ -216,12 +216,12 @@ func (w *window) toolFields(t events.Tool, texts ...string) object {
 }
 
 // agentsBlock matches output that the agent has already put in one code block.
-var agentsBlock = regexp.MustCompile("^```\\w*\n[^`]*\n```\n?$")
+var agentsBlock = lazy.Regexp("^```\\w*\n[^`]*\n```\n?$")
 
 // commandOutput is Markdown that shows output as it was printed.
 func commandOutput(output string) string {
 	text := printed.Text(output)
-	if agentsBlock.MatchString(text) {
+	if agentsBlock().MatchString(text) {
 		return text
 	}
 	return fenced(text)

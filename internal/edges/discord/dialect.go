@@ -1,11 +1,11 @@
 package discord
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/belay/belay/chat/markup"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Dialect is Discord's Markdown. Mentions are disarmed by the allowed_mentions of each request.
@@ -23,7 +23,7 @@ var Dialect = markup.Dialect{
 const gap = "\u200b"
 
 // opener matches what makes a line a heading, a list or a quotation, up to the character to escape.
-var opener = regexp.MustCompile(`^\s*(?:[#>+-]|\d+\.)`)
+var opener = lazy.Regexp(`^\s*(?:[#>+-]|\d+\.)`)
 
 // escape disarms what is markup anywhere. A colon may begin an emoji's name, or
 // make an address a link, inside which backslashes would show.
@@ -52,20 +52,20 @@ func renderLine(spans []markup.Span) string {
 		afterMarker = marked
 	}
 	line := b.String()
-	if n := len(opener.FindString(line)); n > 0 {
+	if n := len(opener().FindString(line)); n > 0 {
 		return line[:n-1] + `\` + line[n-1:]
 	}
 	return line
 }
 
 // markupInLabel matches what cannot be a link's label, where a backslash escapes nothing.
-var markupInLabel = regexp.MustCompile("[\\\\*~`|<\\[\\]]|_.*_|:.*:|://")
+var markupInLabel = lazy.Regexp("[\\\\*~`|<\\[\\]]|_.*_|:.*:|://")
 
 func renderSpan(s markup.Span) (text string) {
 	switch {
 	case s.URL == s.Text:
 		text = "<" + s.URL + ">"
-	case s.URL != "" && !markupInLabel.MatchString(s.Text):
+	case s.URL != "" && !markupInLabel().MatchString(s.Text):
 		text = "[" + s.Text + "](<" + s.URL + ">)"
 	case s.URL != "":
 		text = escape(s.Text) + " (<" + s.URL + ">)"

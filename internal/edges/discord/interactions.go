@@ -6,13 +6,13 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Types of interaction.
@@ -158,11 +158,11 @@ func (l *listener) command(ctx context.Context, i interaction, c channel) error 
 
 const maxCommands = 100
 
-var commandName = regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\p{N}]+$`)
+var commandName = lazy.Regexp(`^[-_\p{Ll}\p{Lo}\p{N}]+$`)
 
 // isCommandName counts apart from the pattern, where a count would cost every process 2 MB.
 func isCommandName(name string) bool {
-	return commandName.MatchString(name) && utf8.RuneCountInString(name) <= 32
+	return commandName().MatchString(name) && utf8.RuneCountInString(name) <= 32
 }
 
 // SetCommands implements [chat.Menu]. A command that takes arguments has one option for all of them.

@@ -7,13 +7,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/internal/edges/chatio"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Types of message.
@@ -161,14 +161,14 @@ func (p *poll) describe() string {
 }
 
 // tag matches a user, a role, a channel, a custom emoji, a command or a time.
-var tag = regexp.MustCompile(`<(@!?|@&|#|a?:\w+:|/[^:<>]+:|t:)(\d+)(?::\w)?>`)
+var tag = lazy.Regexp(`<(@!?|@&|#|a?:\w+:|/[^:<>]+:|t:)(\d+)(?::\w)?>`)
 
 // typed gives a message's text as its reader sees it. A mention of the user me, or
 // of that bot's own role, is taken out. Only the text tells a real mention: a
 // reply lists the author whom it quotes among its mentions too.
 func (p *Platform) typed(ctx context.Context, m message, guild, me string) (text string, mentioned bool) {
-	text = tag.ReplaceAllStringFunc(m.Content, func(whole string) string {
-		match := tag.FindStringSubmatch(whole)
+	text = tag().ReplaceAllStringFunc(m.Content, func(whole string) string {
+		match := tag().FindStringSubmatch(whole)
 		kind, id := match[1], match[2]
 		switch kind {
 		case "@", "@!":

@@ -2,10 +2,10 @@ package matrix
 
 import (
 	"html"
-	"regexp"
 	"strings"
 
 	"github.com/belay/belay/chat/markup"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Dialect is the HTML that Matrix clients show, with newlines where [formatted] puts breaks.
@@ -49,14 +49,14 @@ func renderLine(spans []markup.Span) string {
 
 var (
 	// A break matches a block too, whose own newlines stay as they are and which needs no break after it.
-	breaks = regexp.MustCompile(`(?s)\n?<pre>.*?</pre>\n?|\n?<blockquote>|</blockquote>\n?|\n`)
-	link   = regexp.MustCompile(`<a href="([^"]*)">(.*?)</a>`)
-	tags   = regexp.MustCompile(`<[^>]*>`)
+	breaks = lazy.Regexp(`(?s)\n?<pre>.*?</pre>\n?|\n?<blockquote>|</blockquote>\n?|\n`)
+	link   = lazy.Regexp(`<a href="([^"]*)">(.*?)</a>`)
+	tags   = lazy.Regexp(`<[^>]*>`)
 )
 
 // formatted is a rendered piece as a message's formatted_body.
 func formatted(piece string) string {
-	return breaks.ReplaceAllStringFunc(piece, func(found string) string {
+	return breaks().ReplaceAllStringFunc(piece, func(found string) string {
 		if found == "\n" {
 			return "<br>"
 		}
@@ -70,13 +70,13 @@ const wordJoiner = "\u2060"
 // plainBody is a rendered piece as a message's body, for notifications and for clients
 // without HTML. A server that is older than m.mentions looks there for "@room".
 func plainBody(piece string) string {
-	piece = link.ReplaceAllStringFunc(piece, func(found string) string {
-		parts := link.FindStringSubmatch(found)
+	piece = link().ReplaceAllStringFunc(piece, func(found string) string {
+		parts := link().FindStringSubmatch(found)
 		if parts[1] == parts[2] {
 			return parts[1]
 		}
 		return parts[2] + " (" + parts[1] + ")"
 	})
-	text := html.UnescapeString(tags.ReplaceAllString(strings.ReplaceAll(piece, "&nbsp;", " "), ""))
+	text := html.UnescapeString(tags().ReplaceAllString(strings.ReplaceAll(piece, "&nbsp;", " "), ""))
 	return strings.ReplaceAll(text, "@room", "@"+wordJoiner+"room")
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"math"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/internal/edges/chatio"
+	"github.com/belay/belay/internal/lazy"
 )
 
 func (l listener) onMessage(ctx context.Context, room id.RoomID, e *event.Event) error {
@@ -148,13 +148,13 @@ func (b bot) attach(m *chat.Message, files ...*event.MessageEventContent) {
 	}
 }
 
-var pill = regexp.MustCompile(`<a href=["']https://matrix\.to/#/([^"'?]+)[^>]*>([^<]*)</a>`)
+var pill = lazy.Regexp(`<a href=["']https://matrix\.to/#/([^"'?]+)[^>]*>([^<]*)</a>`)
 
 // withoutMention takes the bot's name out of a body. Clients write a mention there as the
 // name that they show, as a Markdown link or as the id, and link to the id in the HTML.
 func withoutMention(body, formatted string, me id.UserID) (_ string, found bool) {
 	var names []string
-	for _, match := range pill.FindAllStringSubmatch(formatted, -1) {
+	for _, match := range pill().FindAllStringSubmatch(formatted, -1) {
 		if target, _ := url.PathUnescape(match[1]); target == me.String() {
 			name := html.UnescapeString(match[2])
 			names = append(names, "["+name+"](https://matrix.to/#/"+match[1]+")", "@"+name, name)
@@ -167,7 +167,7 @@ func withoutMention(body, formatted string, me id.UserID) (_ string, found bool)
 	names = slices.Insert(names, min(1, len(names)), me.String())
 	for _, name := range names {
 		before, after, ok := strings.Cut(body, name)
-		if !ok || name == "" || name == me.String() && continuesID.MatchString(after) {
+		if !ok || name == "" || name == me.String() && continuesID().MatchString(after) {
 			continue
 		}
 		if strings.TrimSpace(before) == "" {
@@ -179,7 +179,7 @@ func withoutMention(body, formatted string, me id.UserID) (_ string, found bool)
 }
 
 // continuesID matches what makes an id that of an account on another server.
-var continuesID = regexp.MustCompile(`^[.:-]?\w`)
+var continuesID = lazy.Regexp(`^[.:-]?\w`)
 
 // situate adds what a message's room and relations say about it.
 func (l listener) situate(ctx context.Context, room id.RoomID, m *chat.Message, e *event.Event, c content) (err error) {
@@ -281,7 +281,7 @@ func (p *Platform) ThreadBefore(ctx context.Context, in chat.Place, message stri
 }
 
 // mediaAddress is the form that the specification allows. Any other could be a path to elsewhere in the API.
-var mediaAddress = regexp.MustCompile(`^mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)$`)
+var mediaAddress = lazy.Regexp(`^mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)$`)
 
 // Fetch implements [chat.Fetcher]. A file comes through the bot's own homeserver, wherever it is kept.
 func (p *Platform) Fetch(ctx context.Context, ref string) (io.ReadCloser, error) {
@@ -289,7 +289,7 @@ func (p *Platform) Fetch(ctx context.Context, ref string) (io.ReadCloser, error)
 	if err != nil {
 		return nil, err
 	}
-	parts := mediaAddress.FindStringSubmatch(ref)
+	parts := mediaAddress().FindStringSubmatch(ref)
 	if parts == nil {
 		return nil, fmt.Errorf("%w: the file's address is malformed", chat.ErrRejected)
 	}

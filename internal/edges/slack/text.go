@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,17 +12,18 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/edges/chatio"
+	"github.com/belay/belay/internal/lazy"
 )
 
 var (
-	reference = regexp.MustCompile(`<[^<>]+>`)
+	reference = lazy.Regexp(`<[^<>]+>`)
 	unescape  = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&").Replace
 )
 
 // typed undoes what Slack does to text: it wraps mentions and addresses, and
 // escapes three characters. A mention of the user me is taken out.
 func (p *Platform) typed(ctx context.Context, text, me string) (_ string, mentioned bool) {
-	text = reference.ReplaceAllStringFunc(text, func(ref string) string {
+	text = reference().ReplaceAllStringFunc(text, func(ref string) string {
 		target, label, _ := strings.Cut(ref[1:len(ref)-1], "|")
 		madeBySlack := []string{label, "http://" + label, "mailto:" + label, "tel:" + label}
 		switch {

@@ -1,10 +1,10 @@
 package telegram
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/belay/belay/chat/markup"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Dialect is Telegram's HTML. Telegram counts code points and leaves out the
@@ -25,7 +25,7 @@ var Dialect = markup.Dialect{
 var (
 	escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 	// username also matches a lone @, whose name may follow in another style.
-	username = regexp.MustCompile(`\B@[\w@]*`)
+	username = lazy.Regexp(`\B@[\w@]*`)
 )
 
 // wordJoiner is invisible, and ends a username.
@@ -44,7 +44,7 @@ func renderLine(spans []markup.Span) string {
 		case s.Code:
 			text = tag("code", text)
 		case strings.Contains(text, "@"):
-			text = username.ReplaceAllString(text, "<code>$0</code>")
+			text = username().ReplaceAllString(text, "<code>$0</code>")
 		}
 		if s.Strike {
 			text = tag("s", text)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"strings"
 
 	"github.com/go-telegram/bot"
@@ -12,17 +11,18 @@ import (
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 const maxCommands = 100
 
-var commandName = regexp.MustCompile(`^[a-z0-9_]{1,32}$`)
+var commandName = lazy.Regexp(`^[a-z0-9_]{1,32}$`)
 
 // SetCommands implements [chat.Menu].
 func (p *Platform) SetCommands(ctx context.Context, commands []chat.Command) error {
 	var menu []models.BotCommand
 	for _, c := range commands {
-		if commandName.MatchString(c.Name) && len(menu) < maxCommands {
+		if commandName().MatchString(c.Name) && len(menu) < maxCommands {
 			menu = append(menu, models.BotCommand{
 				Command:     c.Name,
 				Description: events.Cut(cmp.Or(c.Description, c.Name), 250),

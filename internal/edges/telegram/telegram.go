@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -25,6 +24,7 @@ import (
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/internal/edges/chatio"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Options say which bot to be.
@@ -50,12 +50,12 @@ type Platform struct {
 	hooked atomic.Pointer[listener]
 }
 
-var tokenShape = regexp.MustCompile(`^[\w-]+:[\w-]+$`)
+var tokenShape = lazy.Regexp(`^[\w-]+:[\w-]+$`)
 
 // New makes a platform. It does not call Telegram.
 func New(opts Options) (*Platform, error) {
 	// The token becomes part of every address, where another character would change the meaning.
-	if !tokenShape.MatchString(opts.Token) {
+	if !tokenShape().MatchString(opts.Token) {
 		return nil, errors.New("the Telegram token should be a number, a colon and letters, as @BotFather gave it")
 	}
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))

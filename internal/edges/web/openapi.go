@@ -7,12 +7,12 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
-	"regexp"
 	"strings"
 
 	"github.com/invopop/jsonschema"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/transport/wire"
 	"github.com/belay/belay/internal/upkeep/audit"
@@ -137,7 +137,7 @@ type event struct {
 	Data  json.RawMessage `json:"data"`
 }
 
-var wildcard = regexp.MustCompile(`\{(\w+)\}`)
+var wildcard = lazy.Regexp(`\{(\w+)\}`)
 
 func (r route) address() (method, path string) {
 	method, path, _ = strings.Cut(strings.ReplaceAll(r.pattern, "...}", "}"), " ")
@@ -157,7 +157,7 @@ func (all schemas) operation(r route) object {
 		})
 	}
 	method, path := r.address()
-	for _, m := range wildcard.FindAllStringSubmatch(path, -1) {
+	for _, m := range wildcard().FindAllStringSubmatch(path, -1) {
 		add(m[1], "path")
 	}
 	for _, name := range r.query {

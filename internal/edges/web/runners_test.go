@@ -31,7 +31,7 @@ func TestARunnersTokenOpensNoOtherRoute(t *testing.T) {
 	named := strings.NewReplacer("{session}", session.ID(), "{gate}", gate.ID, "{input_id...}", "first")
 	for _, r := range routes {
 		row := access[r.name]
-		line := wildcard.ReplaceAllString(named.Replace(r.pattern+row.query), "any")
+		line := wildcard().ReplaceAllString(named.Replace(r.pattern+row.query), "any")
 		for _, runner := range []caller{asBearer, asCookie} {
 			answer := runner.do(line, row.body)
 			switch {

@@ -3,10 +3,10 @@ package web
 import (
 	"cmp"
 	"errors"
-	"regexp"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/transport/wire"
 )
 
@@ -144,14 +144,14 @@ func (c *call) upload() error {
 }
 
 var (
-	sha256Hex = regexp.MustCompile("^[0-9a-f]{64}$")
+	sha256Hex = lazy.Regexp("^[0-9a-f]{64}$")
 	// pictures cannot hold script. Anything else, SVG included, is only ever downloaded.
 	pictures = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 )
 
 func (c *call) blob() error {
 	size, err := c.number("size", -1)
-	if err != nil || size < 0 || !sha256Hex.MatchString(c.r.PathValue("sha256")) {
+	if err != nil || size < 0 || !sha256Hex().MatchString(c.r.PathValue("sha256")) {
 		return events.ErrInvalid.With("a blob is named by its SHA-256 in lower-case hex, and ?size= its length")
 	}
 	err = c.sendBlob(events.Blob{SHA256: c.r.PathValue("sha256"), Size: size})

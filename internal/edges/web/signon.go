@@ -7,13 +7,13 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/identity/login"
 	"github.com/belay/belay/internal/identity/signon"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 )
 
@@ -86,11 +86,11 @@ func (c *call) beginSignOn() error {
 	return nil
 }
 
-var pageForm = regexp.MustCompile(`^/[!-~]{0,511}$`)
+var pageForm = lazy.Regexp(`^/[!-~]{0,511}$`)
 
 // appPage returns what follows the # in an address of the app's, or else the first page's.
 func appPage(text string) string {
-	if !pageForm.MatchString(text) {
+	if !pageForm().MatchString(text) {
 		return "/"
 	}
 	return text

@@ -8,13 +8,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // The limits on a code, and on guesses.
@@ -63,10 +63,10 @@ type guess struct {
 	At time.Time `json:"at"`
 }
 
-var shape = regexp.MustCompile(`^\w{5}-\w{5}$`)
+var shape = lazy.Regexp(`^\w{5}-\w{5}$`)
 
 // LooksLikeCode reports whether text has the form in which [Issue] gives a code.
-func LooksLikeCode(text string) bool { return shape.MatchString(text) }
+func LooksLikeCode(text string) bool { return shape().MatchString(text) }
 
 // Key is a code's hash, however the code is typed.
 func Key(code string) string { return events.Digest([]byte(spelling.Replace(strings.ToUpper(code)))) }

@@ -2,12 +2,12 @@ package signon
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // claims is what a provider says of a person.
@@ -47,12 +47,12 @@ func (c claims) add(more claims) {
 }
 
 // plainAddress leaves out letters beyond ASCII, which can pass for others or be lowered to them.
-var plainAddress = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+'-]{0,63}@[A-Za-z0-9.-]{1,190}$`)
+var plainAddress = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._+'-]{0,63}@[A-Za-z0-9.-]{1,190}$`)
 
 // verifiedAddress is in lower case, and empty unless the provider vouches for it.
 func (c claims) verifiedAddress() string {
 	verified := c["email_verified"] == true || c.text("email_verified") == "true"
-	if !verified || !plainAddress.MatchString(c.text("email")) {
+	if !verified || !plainAddress().MatchString(c.text("email")) {
 		return ""
 	}
 	return strings.ToLower(c.text("email"))
@@ -83,13 +83,13 @@ func (c claims) role(cfg config.OIDC) events.Role {
 	return highest
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = lazy.Regexp(`[^a-z0-9]+`)
 
 // names are those that a new user may get. A name that the person could have chosen always
 // has part of the account's hash after it, so it is never one that an admin has in mind.
 func (c claims) names(account string) []string {
 	chosen, _, _ := strings.Cut(cmp.Or(c.text("preferred_username"), c.text("email"), c.text("name")), "@")
-	stem := notInName.ReplaceAllString(strings.ToLower(chosen), "-")
+	stem := notInName().ReplaceAllString(strings.ToLower(chosen), "-")
 	stem = cmp.Or(strings.Trim(stem[:min(len(stem), 32)], "-"), "user")
 	hash := events.Digest([]byte(account))
 	names := []string{stem + "-" + hash[:6], stem + "-" + hash[:20]}

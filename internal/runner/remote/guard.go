@@ -3,13 +3,13 @@ package remote
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/policy"
 	"github.com/belay/belay/internal/changeset"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/runner/trees"
 	"github.com/belay/belay/internal/runner/workspace"
@@ -155,7 +155,7 @@ func (g guard) checkCommit(job *runner.Job) error {
 	return nil
 }
 
-var treeID = regexp.MustCompile(`^([0-9a-f]{40,64})?$`)
+var treeID = lazy.Regexp(`^([0-9a-f]{40,64})?$`)
 
 // checkTrees keeps the server from giving git anything but ids.
 func checkTrees(job *runner.Job) error {
@@ -167,7 +167,7 @@ func checkTrees(job *runner.Job) error {
 		ids = append(ids, c.Before, c.After)
 	}
 	for _, id := range ids {
-		if !treeID.MatchString(id) {
+		if !treeID().MatchString(id) {
 			return events.ErrInvalid.With("%q is not a tree's id", events.Cut(id, 64))
 		}
 	}

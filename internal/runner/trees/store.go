@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // The limits of a [Store] that sets none.
@@ -115,10 +116,10 @@ func (r repository) write(path string, data []byte) error {
 	return os.Rename(scratch, path)
 }
 
-var sessionForm = regexp.MustCompile(`^\w[\w-]*$`)
+var sessionForm = lazy.Regexp(`^\w[\w-]*$`)
 
 func (r repository) refsOf(session string) (string, error) {
-	if !sessionForm.MatchString(session) {
+	if !sessionForm().MatchString(session) {
 		return "", fmt.Errorf("%q is not a session id", session)
 	}
 	return filepath.Join(r.dir, sessionRefs, session), nil

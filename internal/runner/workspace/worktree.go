@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/policy"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/runner/gitcmd"
 )
 
@@ -24,9 +24,9 @@ const (
 	branchPrefix = "belay/"
 )
 
-var idForm = regexp.MustCompile(`^\w[\w-]*$`)
+var idForm = lazy.Regexp(`^\w[\w-]*$`)
 
-func isSessionID(id string) bool { return len(id) <= 128 && idForm.MatchString(id) }
+func isSessionID(id string) bool { return len(id) <= 128 && idForm().MatchString(id) }
 
 func worktreeOf(repo, session string) events.Worktree {
 	return events.Worktree{Repo: repo, Path: filepath.Join(repo, worktrees, session), Branch: branchPrefix + session}

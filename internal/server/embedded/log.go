@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/streams"
 )
 
@@ -62,7 +62,7 @@ var (
 	readFailures  = []string{"corrupt record", "loadBlock error", "Ignoring non-write error"}
 )
 
-var streamName = regexp.MustCompile(`BELAY_\w+`)
+var streamName = lazy.Regexp(`BELAY_\w+`)
 
 // logger passes the server's troubles on, and keeps a fatal one to return.
 type logger struct {
@@ -105,7 +105,7 @@ func (l *logger) heed(line string) bool {
 		return false
 	}
 	heeded := false
-	for _, stream := range streamsAmong(streamName.FindAllString(line, -1)) {
+	for _, stream := range streamsAmong(streamName().FindAllString(line, -1)) {
 		if mentions("["+stream.Name+"]") || mentions(" "+stream.Name+"'") {
 			l.onFault(stream, fault{cause: line, write: write})
 			heeded = true

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/describe"
 )
 
@@ -80,11 +80,11 @@ func (c *call) turnNumber(text string) (uint64, error) {
 	return turn, nil
 }
 
-var lineRange = regexp.MustCompile(`^(.+?)(?:\s+(\d{1,9})(?:-(\d{1,9}))?)?$`)
+var lineRange = lazy.Regexp(`^(.+?)(?:\s+(\d{1,9})(?:-(\d{1,9}))?)?$`)
 
 // blame shows the file as the last turn left it, since the sender may have no copy.
 func (c *call) blame(ctx context.Context) (Result, error) {
-	words := lineRange.FindStringSubmatch(c.args)
+	words := lineRange().FindStringSubmatch(c.args)
 	if words == nil {
 		return Result{}, c.misused()
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/describe"
 )
 
@@ -145,8 +146,8 @@ func (c *call) budget(ctx context.Context) (Result, error) {
 
 var (
 	// A comma must group thousands: in 1,5 it may be a decimal one.
-	tokenAmount = regexp.MustCompile(`^(?:tokens=)?((?:\d{1,3}(?:,\d{3})+|\d+|\d*\.\d+)(?:k|m|e\d+)?)$`)
-	costAmount  = regexp.MustCompile(`^(?:cost=\$?|\$)(\d+|\d*\.\d+)$`)
+	tokenAmount = lazy.Regexp(`^(?:tokens=)?((?:\d{1,3}(?:,\d{3})+|\d+|\d*\.\d+)(?:k|m|e\d+)?)$`)
+	costAmount  = lazy.Regexp(`^(?:cost=\$?|\$)(\d+|\d*\.\d+)$`)
 	spellAmount = strings.NewReplacer(",", "", "k", "e3", "m", "e6")
 )
 
@@ -160,9 +161,9 @@ func parseBudget(text string) (b events.Budget, ok bool) {
 		if word == "tokens" {
 			continue
 		}
-		form := tokenAmount
-		if costAmount.MatchString(word) {
-			form = costAmount
+		form := tokenAmount()
+		if costAmount().MatchString(word) {
+			form = costAmount()
 		}
 		m := form.FindStringSubmatch(word)
 		if _, twice := amounts[form]; twice || m == nil {
@@ -170,7 +171,7 @@ func parseBudget(text string) (b events.Budget, ok bool) {
 		}
 		amounts[form], _ = strconv.ParseFloat(spellAmount.Replace(m[1]), 64) // one too large is +Inf
 	}
-	tokens, cost := amounts[tokenAmount], amounts[costAmount]
+	tokens, cost := amounts[tokenAmount()], amounts[costAmount()]
 	if len(amounts) == 0 || tokens != math.Trunc(tokens) || max(tokens, cost) >= 1e15 {
 		return b, false
 	}

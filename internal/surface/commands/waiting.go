@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/approval/answers"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/describe"
 )
 
@@ -45,12 +45,12 @@ func (c *call) waiting(ctx context.Context) (Result, error) {
 }
 
 // gateArgs is a session, whose name may hold spaces, a gate's id, and perhaps an answer.
-var gateArgs = regexp.MustCompile(`(?s)^(.+?)\s+(g\d+-\S+)(?:\s+(.*))?$`)
+var gateArgs = lazy.Regexp(`(?s)^(.+?)\s+(g\d+-\S+)(?:\s+(.*))?$`)
 
 // atGate shows or answers a gate of any session. It is how a reviewer does so
 // from an editor or a terminal, which have cards only for sessions that they can open.
 func (c *call) atGate(ctx context.Context) (Result, error) {
-	args := gateArgs.FindStringSubmatch(c.args)
+	args := gateArgs().FindStringSubmatch(c.args)
 	if args == nil {
 		return Result{}, c.misused()
 	}

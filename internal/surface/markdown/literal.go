@@ -7,6 +7,8 @@ import (
 	"github.com/yuin/goldmark/v2/ast"
 	"github.com/yuin/goldmark/v2/parser"
 	"github.com/yuin/goldmark/v2/text"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // literalMarks keeps as text the marks that belong to a path, a name or a sum.
@@ -22,16 +24,16 @@ const lookAhead = 256
 const dunders = "init|main|name|all|file|dirname|filename|proto|tests|pycache|future|version|str|repr|dict|class|call"
 
 // markRules match the text from a mark on, and the byte before it. The first group is kept as text.
-var markRules = []struct{ before, from *regexp.Regexp }{
-	{regexp.MustCompile(`[\w)\]]`), regexp.MustCompile(`^(\*)[\w(]`)},                // 2*3, (a+b)*(c+d)
-	{regexp.MustCompile(`[\w)\]]`), regexp.MustCompile(`^(\*\*)\d`)},                 // x**2
-	{regexp.MustCompile(`/`), regexp.MustCompile(`^(\*\*?)[\w/]`)},                   // src/**/a
-	{regexp.MustCompile(`.`), regexp.MustCompile(`^(\*|_+)\.[a-z]`)},                 // *.go
-	{regexp.MustCompile(`[/.]`), regexp.MustCompile(`^(_+)[a-zA-Z\d]`)},              // lib/_a_/b, self._a_
-	{regexp.MustCompile(`(?s).?`), regexp.MustCompile(`^(_\w+_)(?:\.[a-z]|[/(])`)},   // __init__.py, __eq__()
-	{regexp.MustCompile(`(?s).?`), regexp.MustCompile(`^(__(?:` + dunders + `)__)`)}, // __init__
-	{regexp.MustCompile(`[^~]`), regexp.MustCompile(`^(~)[^~]`)},                     // 5~10, HEAD~1
-	{regexp.MustCompile(`[A-Za-z]`), regexp.MustCompile("^(:\\\\[^\\s*`|]+)")},       // C:\a\_b
+var markRules = []struct{ before, from func() *regexp.Regexp }{
+	{lazy.Regexp(`[\w)\]]`), lazy.Regexp(`^(\*)[\w(]`)},                // 2*3, (a+b)*(c+d)
+	{lazy.Regexp(`[\w)\]]`), lazy.Regexp(`^(\*\*)\d`)},                 // x**2
+	{lazy.Regexp(`/`), lazy.Regexp(`^(\*\*?)[\w/]`)},                   // src/**/a
+	{lazy.Regexp(`.`), lazy.Regexp(`^(\*|_+)\.[a-z]`)},                 // *.go
+	{lazy.Regexp(`[/.]`), lazy.Regexp(`^(_+)[a-zA-Z\d]`)},              // lib/_a_/b, self._a_
+	{lazy.Regexp(`(?s).?`), lazy.Regexp(`^(_\w+_)(?:\.[a-z]|[/(])`)},   // __init__.py, __eq__()
+	{lazy.Regexp(`(?s).?`), lazy.Regexp(`^(__(?:` + dunders + `)__)`)}, // __init__
+	{lazy.Regexp(`[^~]`), lazy.Regexp(`^(~)[^~]`)},                     // 5~10, HEAD~1
+	{lazy.Regexp(`[A-Za-z]`), lazy.Regexp("^(:\\\\[^\\s*`|]+)")},       // C:\a\_b
 }
 
 func (literalMarks) Trigger() []byte { return []byte("*_~:") }
@@ -44,7 +46,7 @@ func (literalMarks) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.N
 		return nil
 	}
 	for _, rule := range markRules {
-		if match := rule.from.FindSubmatch(line); match != nil && rule.before.Match(before) {
+		if match := rule.from().FindSubmatch(line); match != nil && rule.before().Match(before) {
 			block.Advance(len(match[1]))
 			return ast.NewText(text.NewSingleLineValueFromString(string(match[1]), text.IdentityDecoder))
 		}

@@ -8,20 +8,20 @@ package printed
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 )
 
-var shellCallID = regexp.MustCompile(`^shell-\d+$`)
+var shellCallID = lazy.Regexp(`^shell-\d+$`)
 
 // IsShell reports whether a call is the shell agent's, whose output is the turn's reply.
 // Logs have no other mark of that: an agent may have any name, and a session may change agents.
 func IsShell(t events.Tool) bool {
-	return t.Name == "shell" && t.Kind == "execute" && shellCallID.MatchString(t.ID)
+	return t.Name == "shell" && t.Kind == "execute" && shellCallID().MatchString(t.ID)
 }
 
 // IsReply reports whether a turn's reply is a command's output. The turn must be whole.
@@ -31,9 +31,9 @@ func IsReply(t events.Turn) bool {
 
 var (
 	// sequence is a control sequence, an operating system command or a short escape, at the start of text.
-	sequence = regexp.MustCompile(`^\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[()][0-~]|[78=>Mc])`)
+	sequence = lazy.Regexp(`^\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[()][0-~]|[78=>Mc])`)
 	// unfinished is the start of one, with nothing after it.
-	unfinished = regexp.MustCompile(`^\x1b(?:\[[0-?]*[ -/]*|\][^\a\x1b\n]*\x1b?|[()])?$`)
+	unfinished = lazy.Regexp(`^\x1b(?:\[[0-?]*[ -/]*|\][^\a\x1b\n]*\x1b?|[()])?$`)
 )
 
 // maxSequence bounds what is read after an escape. A longer sequence is spelt out.
@@ -56,10 +56,10 @@ func cutSequence(output string) (text, control, rest string) {
 		}
 		start += offset
 		window := output[start:min(len(output), start+maxSequence)]
-		if found := sequence.FindString(window); found != "" {
+		if found := sequence().FindString(window); found != "" {
 			return output[:start], found, output[start+len(found):]
 		}
-		if len(window) < maxSequence && unfinished.MatchString(window) {
+		if len(window) < maxSequence && unfinished().MatchString(window) {
 			return output[:start], "", ""
 		}
 	}

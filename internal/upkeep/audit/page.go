@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // pageDetail is how many bytes of a row's detail a page has.
@@ -57,10 +57,10 @@ func (p position) String() string {
 	return fmt.Sprintf("%d_%s_%d_%d", p.micros, p.session, p.seq, p.nth)
 }
 
-var positionPattern = regexp.MustCompile(`^(-?\d{1,18})_([0-9A-Za-z]{0,64})_(\d{1,18})_(\d{1,9})$`)
+var positionPattern = lazy.Regexp(`^(-?\d{1,18})_([0-9A-Za-z]{0,64})_(\d{1,18})_(\d{1,9})$`)
 
 func parsePosition(text string) (position, error) {
-	m := positionPattern.FindStringSubmatch(text)
+	m := positionPattern().FindStringSubmatch(text)
 	if m == nil {
 		return position{}, invalid(text, "a cursor or a row's id from an earlier page")
 	}

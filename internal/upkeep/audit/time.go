@@ -1,21 +1,22 @@
 package audit
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a viewer names a zone, and a small image may have no database
+
+	"github.com/belay/belay/internal/lazy"
 )
 
-var daysPattern = regexp.MustCompile(`^(\d{1,5})([dw])$`)
+var daysPattern = lazy.Regexp(`^(\d{1,5})([dw])$`)
 
 // ParseTime reads a moment: a while ago ("90m", "7d", "2w"); a date, a date and time,
 // or a time today, in now's zone; or RFC 3339. With end set, a date means the end of
 // that day, and a time that the clocks show twice means the second.
 func ParseTime(text string, now time.Time, end bool) (time.Time, error) {
 	text = strings.TrimSpace(text)
-	if m := daysPattern.FindStringSubmatch(text); m != nil {
+	if m := daysPattern().FindStringSubmatch(text); m != nil {
 		days, _ := strconv.Atoi(m[1]) // the pattern has checked it
 		if m[2] == "w" {
 			days *= 7

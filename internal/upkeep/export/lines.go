@@ -11,7 +11,6 @@ import (
 	"io"
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -20,6 +19,7 @@ import (
 
 	"github.com/belay/belay/client"
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Line is one line of an export: a start, then commits byte for byte, then the
@@ -143,14 +143,14 @@ func (f *nameFinder) Write(data []byte) (int, error) {
 
 // blobPattern has the key of each field of an event that is an [events.Blob]. In text that
 // people or agents wrote, the quotes would be escaped.
-var blobPattern = regexp.MustCompile(`"(?:whole|blob|diff|reply)":\{"sha256":"([0-9a-f]{64})","size":(\d+)\}`)
+var blobPattern = lazy.Regexp(`"(?:whole|blob|diff|reply)":\{"sha256":"([0-9a-f]{64})","size":(\d+)\}`)
 
 // NamedBlobs adds the blobs that stored JSON names, in events of any type.
 func NamedBlobs(data []byte, named map[events.Blob]bool) {
 	if !bytes.Contains(data, []byte(`"sha256"`)) {
 		return
 	}
-	for _, m := range blobPattern.FindAllSubmatch(data, -1) {
+	for _, m := range blobPattern().FindAllSubmatch(data, -1) {
 		size, _ := strconv.Atoi(string(m[2]))
 		named[events.Blob{SHA256: string(m[1]), Size: size}] = true
 	}

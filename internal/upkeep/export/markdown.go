@@ -3,10 +3,10 @@ package export
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/belay/belay/chat/markup"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 )
 
@@ -22,7 +22,7 @@ func fenced(language, text string) string {
 }
 
 // bullet begins an item of a list. Left as it is, a viewer would run the items together.
-var bullet = regexp.MustCompile(`^( *)• (\S)`)
+var bullet = lazy.Regexp(`^( *)• (\S)`)
 
 func markdownLine(spans []markup.Span) string {
 	var line strings.Builder
@@ -43,7 +43,7 @@ func markdownLine(spans []markup.Span) string {
 	if text := strings.TrimSpace(line.String()); text != "" && strings.Trim(text, "-=> \t") == "" {
 		return `\` + text
 	}
-	return bullet.ReplaceAllString(line.String(), "$1- $2")
+	return bullet().ReplaceAllString(line.String(), "$1- $2")
 }
 
 // WriteMarkdown writes a transcript.

@@ -98,7 +98,7 @@ func (d Document) cutPoint(text string) int {
 		from := max(end-lookAround, 0)
 		around := text[from:min(end+lookAround, len(text))]
 		for _, pattern := range secretPatterns {
-			for _, match := range pattern.FindAllStringIndex(around, -1) {
+			for _, match := range pattern().FindAllStringIndex(around, -1) {
 				if from+match[0] < end && end < from+match[1] {
 					end = from + match[0]
 					moved = true

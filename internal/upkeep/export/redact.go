@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/surface/printed"
 )
 
@@ -14,21 +15,21 @@ const mask = "[redacted]"
 
 // A pattern's groups are kept, and what lies after the first is masked. They
 // know the shapes of common credentials, and cannot know every secret.
-var secretPatterns = []*regexp.Regexp{
-	regexp.MustCompile(`()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|$)`),
-	regexp.MustCompile(`(://[^\s/:@]+:)[^\s/@]+(@)`),
-	regexp.MustCompile(`(?i)(\b(?:bearer|basic|bot)\s+)[\w.~+/=-]{16,}`),
-	regexp.MustCompile(`(?i)((?:password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret)[_-]?key)\\?["']?\s*[=:]\s*\\?["'])[^"'\\\n]+`),
-	regexp.MustCompile(`(?i)((?:password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret)[_-]?key)\\?["']?\s*[=:][ \t]*)[^\s"'\\&;,\[]{4,}`),
-	regexp.MustCompile(`(?i)(--(?:password|token|secret|api-key)[ \t]+)[^\s"'-]\S*`),
-	regexp.MustCompile(`()(?:\b(?:sk|pk|rk)[-_][\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}|xapp-[\w-]{10,}|` +
+var secretPatterns = []func() *regexp.Regexp{
+	lazy.Regexp(`()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|$)`),
+	lazy.Regexp(`(://[^\s/:@]+:)[^\s/@]+(@)`),
+	lazy.Regexp(`(?i)(\b(?:bearer|basic|bot)\s+)[\w.~+/=-]{16,}`),
+	lazy.Regexp(`(?i)((?:password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret)[_-]?key)\\?["']?\s*[=:]\s*\\?["'])[^"'\\\n]+`),
+	lazy.Regexp(`(?i)((?:password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret)[_-]?key)\\?["']?\s*[=:][ \t]*)[^\s"'\\&;,\[]{4,}`),
+	lazy.Regexp(`(?i)(--(?:password|token|secret|api-key)[ \t]+)[^\s"'-]\S*`),
+	lazy.Regexp(`()(?:\b(?:sk|pk|rk)[-_][\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}|xapp-[\w-]{10,}|` +
 		`(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|npm_\w{30,}|hf_\w{30,}|whsec_[\w+/=]{16,}|belay_[\w-]{20,}|\d{8,12}:[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})`),
 }
 
 // redact masks what looks like a credential.
 func redact(text string) string {
 	for _, pattern := range secretPatterns {
-		text = pattern.ReplaceAllString(text, "${1}"+mask+"${2}")
+		text = pattern().ReplaceAllString(text, "${1}"+mask+"${2}")
 	}
 	return text
 }

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/model/llm"
 	"github.com/belay/belay/internal/agents/proc"
+	"github.com/belay/belay/internal/lazy"
 )
 
 const (
@@ -197,11 +197,11 @@ func resultText(result *mcp.CallToolResult) string {
 	return out.String()
 }
 
-var anyURL = regexp.MustCompile(`\w+://[^\s"]+`)
+var anyURL = lazy.Regexp(`\w+://[^\s"]+`)
 
 // redact keeps a server's settings, any of which may be a secret, out of the log.
 func redact(err error, server events.MCPServer) error {
-	text := anyURL.ReplaceAllString(err.Error(), "[its URL]")
+	text := anyURL().ReplaceAllString(err.Error(), "[its URL]")
 	env := slices.Collect(maps.Values(server.Env))
 	headers := slices.Collect(maps.Values(server.Headers))
 	for _, secret := range slices.Concat(env, headers, server.Command, []string{server.URL}) {

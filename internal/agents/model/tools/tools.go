@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/agents"
 	"github.com/belay/belay/internal/agents/model/llm"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // maxOutput is the most that a model is given from one call.
@@ -79,11 +79,11 @@ func (b *Box) List() (list []llm.Tool) {
 	return list
 }
 
-var notInName = regexp.MustCompile(`[^\w-]`)
+var notInName = lazy.Regexp(`[^\w-]`)
 
 // SafeName is one that every API accepts, in a history as well.
 func SafeName(name string) string {
-	name = cmp.Or(notInName.ReplaceAllString(name, "_"), "unnamed")
+	name = cmp.Or(notInName().ReplaceAllString(name, "_"), "unnamed")
 	if len(name) > 64 {
 		return name[:55] + "_" + events.Digest([]byte(name))[:8]
 	}

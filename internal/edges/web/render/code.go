@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/alecthomas/chroma/v2"
-	"github.com/alecthomas/chroma/v2/lexers"
+	"github.com/alecthomas/chroma/v3"
+	"github.com/alecthomas/chroma/v3/lexers"
 )
 
 const (
@@ -72,16 +72,22 @@ func spans(language, text string) []node {
 	return found
 }
 
-// lex never alters the text: from wherever a lexer does, the rest is left plain.
+// lex never alters the text: from wherever a lexer does, or fails, the rest is left plain.
 func lex(lexer chroma.Lexer, text string) (out []node) {
+	defer func() {
+		_ = recover() // a lexer reports a pattern that ran out of time by panicking
+		out = append(out, text)
+	}()
 	giveUp := time.Now().Add(lexTime)
-	next, err := chroma.Coalesce(lexer).Tokenise(&chroma.TokeniseOptions{State: "root"}, text)
-	for err == nil && text != "" && time.Now().Before(giveUp) {
-		token := next()
+	tokens, err := chroma.Coalesce(lexer).Tokenise(&chroma.TokeniseOptions{State: "root"}, text)
+	if err != nil {
+		return nil
+	}
+	for token := range tokens {
 		if token.Value == text+"\n" {
 			token.Value = text
 		}
-		if token == chroma.EOF || !strings.HasPrefix(text, token.Value) {
+		if !strings.HasPrefix(text, token.Value) || time.Now().After(giveUp) {
 			break
 		}
 		text = text[len(token.Value):]
@@ -91,7 +97,7 @@ func lex(lexer chroma.Lexer, text string) (out []node) {
 			out = append(out, element("span", class(token.Type), token.Value))
 		}
 	}
-	return append(out, text)
+	return out
 }
 
 func class(t chroma.TokenType) string {

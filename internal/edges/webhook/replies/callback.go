@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/edges/webhook/payloads"
 	"github.com/belay/belay/internal/edges/webhook/schemes"
 	"github.com/belay/belay/internal/edges/webhook/templates"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // maxURL leaves room in a stored target, even if JSON escapes much of it.
@@ -43,7 +43,7 @@ type callback struct {
 	guarded *http.Transport
 }
 
-var wholeOrigin = regexp.MustCompile(`^[^/]*//[^/?#]+[/?]`)
+var wholeOrigin = lazy.Regexp(`^[^/]*//[^/?#]+[/?]`)
 
 func newCallback(cfg config.Callback) (Sender, error) {
 	allow, err := allowlist.Parse(cfg.Allow)
@@ -51,7 +51,7 @@ func newCallback(cfg config.Callback) (Sender, error) {
 		return nil, fmt.Errorf("callback.allow: %w", err)
 	}
 	c := &callback{config: cfg, url: templates.Parse(cfg.URL), allow: allow}
-	if c.url.Fixed() || wholeOrigin.MatchString(c.url.Prefix()) {
+	if c.url.Fixed() || wholeOrigin().MatchString(c.url.Prefix()) {
 		u, err := allowlist.ParseURL(c.url.Prefix())
 		if err != nil {
 			return nil, fmt.Errorf("callback.url %w", err)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/edges/allowlist"
 	"github.com/belay/belay/internal/edges/webhook/payloads"
 	"github.com/belay/belay/internal/edges/webhook/templates"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/internal/surface/describe"
 	"github.com/belay/belay/internal/surface/printed"
@@ -32,15 +32,15 @@ const (
 )
 
 var (
-	repoForm   = regexp.MustCompile(`^[\w-][\w.-]{0,99}/\.?[\w-][\w.-]{0,99}$`)
-	numberForm = regexp.MustCompile(`^[1-9]\d{0,17}$`)
-	markForm   = regexp.MustCompile(`<!-- belay:msg_[0-9a-f]+ -->\s*$`)
+	repoForm   = lazy.Regexp(`^[\w-][\w.-]{0,99}/\.?[\w-][\w.-]{0,99}$`)
+	numberForm = lazy.Regexp(`^[1-9]\d{0,17}$`)
+	markForm   = lazy.Regexp(`<!-- belay:msg_[0-9a-f]+ -->\s*$`)
 )
 
 // OwnComment reports whether a payload is about a comment that Belay wrote.
 // Answering those would never end.
 func OwnComment(p payloads.Payload) bool {
-	return markForm.MatchString(p.Field("comment", "body").Text())
+	return markForm().MatchString(p.Field("comment", "body").Text())
 }
 
 // github comments on an issue or pull request. GitHub has no idempotency key, so
@@ -73,9 +73,9 @@ func (g *github) Aim(p payloads.Payload, t Target) (_ Target, err error) {
 	switch {
 	case err != nil:
 		return t, err
-	case !repoForm.MatchString(t.Repo):
+	case !repoForm().MatchString(t.Repo):
 		return t, events.ErrInvalid.With("%q is not a repository's OWNER/NAME", events.Cut(t.Repo, 80))
-	case !numberForm.MatchString(t.Number):
+	case !numberForm().MatchString(t.Number):
 		return t, events.ErrInvalid.With(
 			"the payload names no issue or pull request to comment on; narrow the route's events, or set github.number")
 	}

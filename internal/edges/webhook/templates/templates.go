@@ -3,16 +3,16 @@
 package templates
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/edges/webhook/payloads"
+	"github.com/belay/belay/internal/lazy"
 )
 
 const pathForm = `[\pL_][\pL\pN_-]*(?:\\?\.(?:[\pL\pN_/-]+|\*))*`
 
-var placeholder = regexp.MustCompile(`\{\{` + pathForm + `\}\}|\{` + pathForm + `\}`)
+var placeholder = lazy.Regexp(`\{\{` + pathForm + `\}\}|\{` + pathForm + `\}`)
 
 // Template is a parsed text. Braces around anything but a path are text.
 type Template struct {
@@ -24,7 +24,7 @@ type Template struct {
 func Parse(source string) Template {
 	t := Template{texts: []string{""}}
 	from := 0
-	for _, at := range placeholder.FindAllStringIndex(source, -1) {
+	for _, at := range placeholder().FindAllStringIndex(source, -1) {
 		last := &t.texts[len(t.texts)-1]
 		inner := source[at[0]+1 : at[1]-1]
 		*last = *last + source[from:at[0]]
