@@ -26,6 +26,9 @@ const DefaultMaxLine = 64 << 20
 // Options say what to do with the peer's messages. The functions run on the
 // reader, so they must not wait for a response.
 type Options struct {
+	// Take, if set, sees each line first, and reports whether it has dealt with it.
+	// It is for a notification that comes very often. The bytes are valid until it returns.
+	Take func(line []byte) bool
 	// Handle receives each request and notification. If it returns an error,
 	// that answers the request; otherwise it must arrange an answer itself.
 	// Without it, every method is unknown.

@@ -46,6 +46,9 @@ func readLine(r *bufio.Reader, limit int) ([]byte, error) {
 }
 
 func (c *Conn) dispatch(line []byte) {
+	if c.opts.Take != nil && c.opts.Take(line) {
+		return
+	}
 	m, ok := decode(line)
 	switch {
 	case ok && m.Method != "":

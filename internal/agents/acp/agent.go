@@ -40,6 +40,9 @@ type agent struct {
 	// turn is nil between turns. It changes only under the order lock.
 	turn atomic.Pointer[turn]
 
+	// The reader alone uses this.
+	pieces pieces
+
 	// Set by the reader while the agent starts, then fixed.
 	about     initializeResult
 	quirks    quirks
@@ -94,6 +97,7 @@ func spawn(config Config, launch agents.Launch) (*agent, error) {
 	a.life, a.end = context.WithCancelCause(context.Background())
 	output := agents.Paced(process.Stdout, launch.Host)
 	a.conn = jsonrpc.New(output, process.Stdin, jsonrpc.Options{
+		Take:    a.takePiece,
 		Handle:  a.receive,
 		Junk:    a.junk,
 		MaxLine: config.MaxLine,

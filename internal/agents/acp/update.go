@@ -63,15 +63,22 @@ func (b block) words() string {
 
 func (b block) isEmpty() bool { return b.words() == "" }
 
-// update translates one notification. It ignores kinds that it does not know.
-func (a *agent) update(params json.RawMessage) {
-	var p struct {
-		SessionID string `json:"sessionId"`
-		Update    update `json:"update"`
-	}
-	decodeLeniently(params, &p)
-	u := p.Update
+// notification is the parameters of session/update.
+type notification struct {
+	SessionID string `json:"sessionId"`
+	Update    update `json:"update"`
+}
 
+func (a *agent) update(params json.RawMessage) {
+	var p notification
+	decodeLeniently(params, &p)
+	a.apply(p, params)
+}
+
+// apply translates one notification. It ignores kinds that it does not know.
+// A piece of text needs no params.
+func (a *agent) apply(p notification, params json.RawMessage) {
+	u := p.Update
 	a.order.Lock()
 	defer a.order.Unlock()
 	if a.updateSubagent(p.SessionID, u, params) {
