@@ -1,5 +1,7 @@
 package actors
 
+import "time"
+
 // Steps are those that WithTrace reports.
 var Steps = []string{
 	string(beforeFrame), string(afterFrame), string(beforeCommit), string(afterCommit), string(beforeOrder), string(afterOrder),
@@ -20,4 +22,11 @@ func WriteBegan(o *Owner) (began int64) {
 		began = max(began, h.writingSince.Load())
 	}
 	return began
+}
+
+// Crowd makes one speaking session as many as an owner slows to that interval.
+func Crowd(o *Owner, interval time.Duration) {
+	o.speakers.mu.Lock()
+	defer o.speakers.mu.Unlock()
+	o.speakers.frameCost = interval
 }

@@ -15,6 +15,10 @@ import (
 // readRunner gives the machine the frames that have arrived. It stops after a
 // commit's worth, so that a flood does not keep commands waiting.
 func (s *session) readRunner() error {
+	if r := s.agent.runner; r != nil && r.inProcess != nil {
+		s.readingFrames.Store(true)
+		defer s.doneReadingFrames()
+	}
 	for read := 0; read < largeOutput; {
 		r := s.agent.runner
 		if r == nil || !s.isCurrent(r) {
@@ -22,6 +26,9 @@ func (s *session) readRunner() error {
 		}
 		if s.remote != nil && s.calls.Load() > 0 {
 			return nil // so a remote runner can have the owner hold only one blob at a time
+		}
+		if r.inProcess != nil && s.owner.callsHeld.Load() && !s.pinned() {
+			return nil
 		}
 		frame, err := r.Next()
 		if err != nil {
@@ -74,6 +81,7 @@ func (s *session) onFrame(r *runnerRef, frame *runner.Frame) error {
 		now := time.Now()
 		r.textInterval = s.owner.speakers.hear(now, r.lastText)
 		r.lastText = now
+		r.textFrame = frame.Number
 		m.Output(s.now(), *frame.Text, s.noRoom(m.Held()+frame.Size))
 	case frame.Emit != nil:
 		if err := s.onEmit(frame); err != nil {

@@ -62,6 +62,7 @@ type Owner struct {
 
 	currentPhase atomic.Int32
 	overdue      atomic.Bool // a shutdown has stopped waiting for running turns
+	callsHeld    atomic.Bool // no turn may become pinned; see AwaitUnpinned
 	stuck        atomic.Bool // it cannot commit although JetStream is well
 
 	adoptions, handedOver, tasksHandedOver atomic.Int64

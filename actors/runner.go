@@ -49,8 +49,9 @@ type runnerRef struct {
 	acked uint64
 	// lazyAck is a frame whose acknowledgement can wait for the next order.
 	lazyAck uint64
-	// lastText is when it last sent text, and textInterval how often it may send more.
+	// lastText is when it last sent text, in textFrame. textInterval is how often it may send more.
 	lastText     time.Time
+	textFrame    uint64
 	textInterval time.Duration
 }
 
@@ -157,14 +158,23 @@ func (s *session) order(order runner.Order) {
 
 // acknowledge lets the runner forget the frames that need no replay: those that
 // the log accounts for, and those after them that led to no event.
-func (s *session) acknowledge() {
+// It returns when to call it again, or zero.
+func (s *session) acknowledge(now time.Time) time.Time {
 	if s.machine.Pending() == 0 {
 		s.storedFrames = s.machine.Frames()
 	}
 	r := s.agent.runner
-	if r != nil && s.storedFrames.Runner == r.ID() && s.storedFrames.Frame > max(r.acked, r.lazyAck) {
-		s.order(runner.Order{})
+	stored := s.storedFrames
+	if r == nil || stored.Runner != r.ID() || stored.Frame <= max(r.acked, r.lazyAck) {
+		return time.Time{}
 	}
+	// A runner that has been slowed wakes for the acknowledgement of its text, and sends the next.
+	onlyText := stored.Frame == r.textFrame && stored.Frame == r.acked+1
+	if wait := r.textInterval - time.Since(r.lastText); onlyText && wait > 0 {
+		return now.Add(wait)
+	}
+	s.order(runner.Order{})
+	return time.Time{}
 }
 
 // await says whether the actor needs to hear from the runner.

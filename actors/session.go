@@ -27,6 +27,9 @@ type handle struct {
 	writingSince atomic.Int64
 	// pinnedSince is since when the running turn could not outlive this process, or zero.
 	pinnedSince atomic.Int64
+	// readingFrames is set while the actor reads its runner, since any frame may pin the turn.
+	// It is set before callsHeld is read, and AwaitUnpinned does the reverse, so one sees the other.
+	readingFrames atomic.Bool
 	// claimed is set once the session is held, and not merely being considered.
 	claimed atomic.Bool
 	// leaving is set while the owner wants the session released, to make room for another.
@@ -149,7 +152,7 @@ func (s *session) catchUp() error {
 	}
 	s.yieldToQueue()
 	s.announceSteer()
-	s.acknowledge()
+	ackDue := s.acknowledge(now)
 	s.reportAdoption()
 	s.notePinned()
 	if err := s.checkFence(); err != nil {
@@ -162,7 +165,7 @@ func (s *session) catchUp() error {
 	if s.idle() && (s.leaving.Load() || now.Sub(s.lastCommit) >= s.owner.cfg.ReleaseAfter) {
 		return s.release()
 	}
-	s.alarm.set(now, s.nextWake(now), s.mailbox.poke)
+	s.alarm.set(now, earliest(ackDue, s.nextWake(now)), s.mailbox.poke)
 	return nil
 }
 
@@ -191,10 +194,17 @@ func (s *session) tick(now time.Time) error {
 	return nil
 }
 
+func (s *session) untilFenceCheck() time.Duration {
+	if s.machine.Held() > 0 {
+		return headCheck // the text's commit will test the fence, and a read would only delay it
+	}
+	return headCheck - time.Since(s.fenceProven)
+}
+
 // checkFence ends an actor that has been superseded during a silent turn, when
 // no commit would tell it so.
 func (s *session) checkFence() error {
-	if !s.state().Running() || time.Since(s.fenceProven) < headCheck {
+	if !s.state().Running() || s.untilFenceCheck() > 0 {
 		return nil
 	}
 	if s.fenced() {
@@ -228,7 +238,7 @@ func (s *session) nextWake(now time.Time) time.Time {
 	case state.Running() && s.remote != nil:
 		return earliest(wake, now.Add(time.Second)) // to tell people soon if it goes offline
 	case state.Running():
-		return earliest(wake, now.Add(headCheck-time.Since(s.fenceProven)))
+		return earliest(wake, now.Add(s.untilFenceCheck()))
 	case a.quitting != nil, a.runner != nil && !a.runner.awaitedSince.IsZero():
 		return earliest(wake, now.Add(time.Second))
 	case a.runner != nil:

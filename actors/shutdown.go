@@ -3,10 +3,8 @@ package actors
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/retry"
 	"github.com/belay/belay/internal/runner"
 )
 
@@ -17,9 +15,6 @@ const (
 	reloadWithin = time.Minute
 	// suspendStall is how long a suspension waits for the next session to end.
 	suspendStall = time.Second
-	// briefCall is how long a tool call may have run and still be waited for while
-	// other turns are paused.
-	briefCall = 100 * time.Millisecond
 )
 
 // phase is how far an owner is from serving. In any but the first it claims
@@ -55,27 +50,6 @@ func (o *Owner) Stop(ctx context.Context) error { return o.shutDown(ctx, stoppin
 // no grace period. Nothing is released or stopped. It waits, until ctx ends, only
 // for the tool calls of agents that run inside the owner.
 func (o *Owner) Suspend(ctx context.Context) error { return o.shutDown(ctx, suspending) }
-
-// AwaitUnpinned returns once no such call has been running for long, so that a
-// Suspend will be quick. The owner goes on serving meanwhile.
-func (o *Owner) AwaitUnpinned(ctx context.Context) error {
-	pause := retry.Backoff{First: time.Millisecond, Max: briefCall}
-	for session := o.pinnedSession(); session != ""; session = o.pinnedSession() {
-		if pause.Wait(ctx) != nil {
-			return fmt.Errorf("the agent of session %s is in a tool call that would be lost; try again when it has ended", session)
-		}
-	}
-	return nil
-}
-
-func (o *Owner) pinnedSession() string {
-	for _, h := range o.handles() {
-		if since := h.pinnedSince.Load(); since != 0 && time.Since(time.Unix(0, since)) > briefCall {
-			return h.at.Session
-		}
-	}
-	return ""
-}
 
 func (o *Owner) shutDown(ctx context.Context, p phase) error {
 	defer o.Kill()
@@ -136,20 +110,6 @@ func (o *Owner) Kill() {
 	o.loops.Wait()
 	o.overNATS.Close()
 	o.overRelays.Close()
-}
-
-// pinned reports whether the running turn would end with this process.
-func (s *session) pinned() bool {
-	r := s.agent.runner
-	return s.state().Running() && r != nil && r.inProcess != nil && (!s.resumable() || !s.machine.CanResume())
-}
-
-func (s *session) notePinned() {
-	if !s.pinned() {
-		s.pinnedSince.Store(0)
-	} else if s.pinnedSince.Load() == 0 {
-		s.pinnedSince.Store(time.Now().UnixNano())
-	}
 }
 
 // canHandOver reports whether another owner, or the next, could carry the running turn on.

@@ -10,9 +10,9 @@ import (
 
 const (
 	// framesPerCore is how many frames of text an owner asks for in a second, for each
-	// of its cores. A frame costs far more than the text in it: it wakes a runner twice,
+	// of its cores. A frame costs far more than the text in it: it wakes a runner,
 	// and is committed and sent to viewers.
-	framesPerCore = 1000
+	framesPerCore = 500
 	// speakerWindow is long enough to hold a frame of each runner that is sending text.
 	speakerWindow = 2 * runner.MaxTextInterval
 )

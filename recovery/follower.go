@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/events"
@@ -14,11 +15,18 @@ const (
 	// When load slows commits down, it therefore adds no reads.
 	firstPoll = 250 * time.Millisecond
 	lastPoll  = 2 * time.Second
+	// A process that follows very many sessions has each wait pollShare for every other,
+	// up to crowdedPoll. Otherwise polls would take the time that the commits lack.
+	pollShare   = 5 * time.Millisecond
+	crowdedPoll = 10 * time.Second
 	// pollStep makes a process's polls fall due together, so that they share a wake-up and a write.
 	pollStep = 125 * time.Millisecond
 	// readAhead bounds, in bytes, the commits read from the log at one go.
 	readAhead = 8 << 20
 )
+
+// waiting counts the followers of this process that are waiting for a commit.
+var waiting atomic.Int64
 
 // Update is one step of a followed session.
 type Update struct {
@@ -130,7 +138,9 @@ func (f *Follower) open() {
 // wait returns when the feed has something, or it is time to poll the head.
 func (f *Follower) wait(ctx context.Context) error {
 	f.poll = min(max(f.poll, firstPoll), lastPoll)
-	timer := time.NewTimer(time.Until(time.Now().Add(f.poll).Round(pollStep)))
+	share := min(time.Duration(waiting.Add(1))*pollShare, crowdedPoll)
+	defer waiting.Add(-1)
+	timer := time.NewTimer(time.Until(time.Now().Add(max(f.poll, share)).Round(pollStep)))
 	defer timer.Stop()
 	select {
 	case <-f.feed.Ready():

@@ -46,8 +46,9 @@ type Client struct {
 	pause    retry.Backoff
 	attached bool   // Next has returned the connection's Welcome
 	closed   string // why the connection ended, if it has
-	heard    time.Time
-	busy     bool
+	// heard is the runner's last packet, and ordered the last order that was sent to it.
+	heard, ordered time.Time
+	busy           bool
 	// timer is nil once the client is closed.
 	timer *time.Timer
 	// wakeOnAnswer is set while the owner waits for any sign of life.
@@ -95,9 +96,16 @@ func (c *Client) interval() time.Duration {
 func (c *Client) beat() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.timer != nil {
-		c.ping()
+	if c.timer == nil {
+		return
 	}
+	// Orders and frames do a ping's work, so only a pause in either calls for one.
+	wait := c.conn.heartbeat - time.Since(earlier(c.heard, c.ordered))
+	if wait > 0 && c.opening == nil {
+		c.timer.Reset(wait)
+		return
+	}
+	c.ping()
 }
 
 func (c *Client) ping() {
@@ -178,8 +186,12 @@ func (c *Client) Send(order Order) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.timer != nil && c.attached && c.closed == "" {
+		sent := c.conn.sent
 		c.conn.write(message)
 		c.conn.flush()
+		if c.conn.sent > sent {
+			c.ordered = time.Now()
+		}
 	}
 }
 

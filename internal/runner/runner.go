@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/belay/belay/internal/agents"
 )
@@ -215,9 +214,7 @@ func (r *Runner) serve(p packet) {
 
 func (r *Runner) obey(order Order) {
 	if order.Ack > 0 {
-		r.spool.acknowledge(order.Ack)
-		r.spool.pace.asked = order.TextInterval
-		r.sendTextIfDue(time.Now())
+		r.onAck(order)
 	}
 	switch {
 	case r.ctx.Err() != nil:

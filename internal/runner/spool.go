@@ -21,8 +21,8 @@ const (
 	// A commit takes some 500 bytes, which is several lines of a long build's log.
 	toolSlowdown    = 10 * time.Millisecond
 	maxToolInterval = 2 * time.Second
-	// maxRest bounds how long a driver is kept from its next message, which may
-	// not be text, while the owner is slow to store text.
+	// maxRest bounds how long a driver that does not call Rest is kept from its next
+	// message, which may not be text, while the owner is slow to store text.
 	maxRest = 250 * time.Millisecond
 
 	// The spool is full at attachedSpool bytes while an owner is there to empty
@@ -85,6 +85,7 @@ func (s *spool) acknowledge(number uint64) {
 
 // sendNextTextAtOnce is for the edges of a turn, where text must not wait.
 func (s *spool) sendNextTextAtOnce() {
+	s.pace.endRestIn(0)
 	s.pace.resting = false
 	s.textFrames = 0
 	s.lastTextFrame = 0
@@ -254,7 +255,8 @@ func (r *Runner) gather(kind events.PartKind, id, text string) (rest time.Durati
 	}
 	r.sendTextIfDue(now)
 	unstoredFor := now.Sub(s.lastTextSent)
-	if trickle && r.conn != nil && s.acked < s.lastTextFrame && unstoredFor > TextInterval {
+	late := s.acked < s.lastTextFrame && unstoredFor > TextInterval
+	if trickle && late && r.conn != nil && s.lastRead.IsZero() {
 		return min(unstoredFor, maxRest)
 	}
 	return 0

@@ -76,6 +76,7 @@ func (r *Runner) stop(generation uint64) {
 	switch {
 	case r.turn != nil && r.turn.Generation == generation:
 		r.turn.cancel()
+		r.spool.sendNextTextAtOnce() // the agent's answer must not wait in its pipe
 	case r.turn == nil && generation > r.generation:
 		// The start was lost with its owner, and the agent must never get it now.
 		r.generation = generation

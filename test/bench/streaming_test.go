@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -19,7 +20,11 @@ import (
 
 var streaming = flag.Int("streaming", 1000, "the sessions in BenchmarkStreaming")
 
-const chunkMessage = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"%d\n"}}}}` + "\n"
+// A chunk is these with a time between them.
+const (
+	chunkStart = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"`
+	chunkEnd   = `\n"}}}}` + "\n"
+)
 
 // voice is the output of an agent in mid-turn. The benchmark writes to it, since
 // a thousand processes that each woke 50 times a second would take four cores.
@@ -45,14 +50,20 @@ func borrowVoice(ctx context.Context, s *client.Session, v viewer) (borrowed voi
 // speak has the voices take turns, one write to a chunk. A chunk tells when it
 // was due, so if the writer is held up, that counts as lag.
 func speak(voices []voice, chunks int, gap time.Duration) error {
+	starts := make([]string, len(voices))
+	for i, v := range voices {
+		starts[i] = fmt.Sprintf(chunkStart, v.session)
+	}
 	var line []byte
 	due := time.Now()
 	for range chunks {
-		for _, v := range voices {
+		for i, v := range voices {
 			if due = due.Add(gap / time.Duration(len(voices))); time.Until(due) > 0 {
 				<-time.After(max(time.Until(due), time.Millisecond))
 			}
-			line = fmt.Appendf(line[:0], chunkMessage, v.session, due.UnixMicro())
+			line = append(line[:0], starts[i]...)
+			line = strconv.AppendInt(line, due.UnixMicro(), 10)
+			line = append(line, chunkEnd...)
 			if _, err := v.out.Write(line); err != nil {
 				return err
 			}

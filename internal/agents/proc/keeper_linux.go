@@ -90,7 +90,7 @@ func spawn(orders io.Reader, stdio []*os.File) (pid int, err error) {
 	// Its own group keeps the agent's "kill 0" from the keeper. Pdeathsig follows
 	// the thread that forks, and init runs on the main one.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
+	if err := startWithSlack(cmd, usualSlack); err != nil {
 		return 0, err
 	}
 	return cmd.Process.Pid, nil

@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/events"
+	"github.com/belay/belay/internal/agents/proc"
 	"github.com/belay/belay/internal/config/setting"
 	"github.com/belay/belay/internal/plain"
 	"github.com/belay/belay/streams"
@@ -154,7 +155,7 @@ func startPiped(cmd *exec.Cmd) (input io.Writer, output io.Reader, err error) {
 		return nil, nil, err
 	}
 	cmd.Stderr = cmd.Stdout
-	return input, output, cmd.Start()
+	return input, output, proc.StartHelper(cmd)
 }
 
 func handshake(input io.Writer, output *bufio.Reader, s settings) (id string, err error) {
