@@ -15,10 +15,6 @@ import (
 // readRunner gives the machine the frames that have arrived. It stops after a
 // commit's worth, so that a flood does not keep commands waiting.
 func (s *session) readRunner() error {
-	if r := s.agent.runner; r != nil && r.inProcess != nil {
-		s.readingFrames.Store(true)
-		defer s.doneReadingFrames()
-	}
 	for read := 0; read < largeOutput; {
 		r := s.agent.runner
 		if r == nil || !s.isCurrent(r) {
@@ -27,10 +23,7 @@ func (s *session) readRunner() error {
 		if s.remote != nil && s.calls.Load() > 0 {
 			return nil // so a remote runner can have the owner hold only one blob at a time
 		}
-		if r.inProcess != nil && s.owner.callsHeld.Load() && !s.pinned() {
-			return nil
-		}
-		frame, err := r.Next()
+		frame, err := s.nextFrame(r)
 		if err != nil {
 			return s.onRunnerError(r, err)
 		}
@@ -47,6 +40,7 @@ func (s *session) readRunner() error {
 		if err := s.onFrame(r, frame); err != nil {
 			return err
 		}
+		s.noteCallBegun()
 		s.owner.trace(afterFrame)
 		read += frame.Size
 	}

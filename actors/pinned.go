@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/events"
 	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/runner"
 )
 
 // briefCall is how long a tool call may have run and still be waited for while
@@ -52,7 +54,7 @@ func (o *Owner) pinnedSession() string {
 // callingSession returns one that is pinned or may be about to be, or "".
 func (o *Owner) callingSession() string {
 	for _, h := range o.handles() {
-		if h.readingFrames.Load() || h.pinnedSince.Load() != 0 {
+		if h.beginningCall.Load() || h.pinnedSince.Load() != 0 {
 			return h.at.Session
 		}
 	}
@@ -73,10 +75,31 @@ func (s *session) notePinned() {
 	}
 }
 
-// doneReadingFrames notes a call that has begun. One that has ended pins its turn until that is stored.
-func (s *session) doneReadingFrames() {
-	if s.pinned() {
-		s.notePinned()
+// nextFrame returns none that could pin the turn while calls are held.
+func (s *session) nextFrame(r *runnerRef) (frame *runner.Frame, err error) {
+	if r.inProcess == nil {
+		return r.Next()
 	}
-	s.readingFrames.Store(false)
+	s.beginningCall.Store(true)
+	if !s.owner.callsHeld.Load() || s.pinned() {
+		frame, err = r.Next()
+	}
+	s.beginningCall.Store(err == nil && beginsCall(frame))
+	return frame, err
+}
+
+func beginsCall(frame *runner.Frame) bool {
+	if frame == nil || frame.Emit == nil {
+		return false
+	}
+	update, ok := frame.Emit.Body.(events.ToolUpdated)
+	return ok && update.Tool.Status == events.ToolRunning
+}
+
+// noteCallBegun follows each frame. A call that has ended pins its turn until that is stored.
+func (s *session) noteCallBegun() {
+	if s.beginningCall.Load() {
+		s.notePinned()
+		s.beginningCall.Store(false)
+	}
 }

@@ -27,9 +27,9 @@ type handle struct {
 	writingSince atomic.Int64
 	// pinnedSince is since when the running turn could not outlive this process, or zero.
 	pinnedSince atomic.Int64
-	// readingFrames is set while the actor reads its runner, since any frame may pin the turn.
-	// It is set before callsHeld is read, and AwaitUnpinned does the reverse, so one sees the other.
-	readingFrames atomic.Bool
+	// beginningCall is set while the actor takes a frame that may pin the turn. It is set
+	// before callsHeld is read, and AwaitUnpinned does the reverse, so one sees the other.
+	beginningCall atomic.Bool
 	// claimed is set once the session is held, and not merely being considered.
 	claimed atomic.Bool
 	// leaving is set while the owner wants the session released, to make room for another.
@@ -263,4 +263,5 @@ func (s *session) stop() {
 	s.maintenance.running.Wait()
 	s.writingSince.Store(0)
 	s.pinnedSince.Store(0)
+	s.beginningCall.Store(false)
 }

@@ -15,7 +15,8 @@ const (
 	// maxTrickleBytes is the most for any longer time. Only an owner that is short of
 	// processor time causes one, and then a full pipe costs less than a wake for each piece.
 	maxTrickleBytes = 32 << 10
-	// trickleFrames of nothing but text show a trickle. A quick turn has fewer, and never waits.
+	// trickleFrames of nothing but text show a trickle. A turn whose text all
+	// comes within a TextInterval never waits.
 	trickleFrames = 2
 	// restSlack lets a driver that has rested read its agent before the timer sends the text.
 	restSlack = 5 * time.Millisecond

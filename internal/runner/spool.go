@@ -255,7 +255,7 @@ func (r *Runner) gather(kind events.PartKind, id, text string) (rest time.Durati
 	}
 	r.sendTextIfDue(now)
 	unstoredFor := now.Sub(s.lastTextSent)
-	late := s.acked < s.lastTextFrame && unstoredFor > TextInterval
+	late := s.acked < s.lastTextFrame && unstoredFor > s.pace.asked+TextInterval
 	if trickle && late && r.conn != nil && s.lastRead.IsZero() {
 		return min(unstoredFor, maxRest)
 	}

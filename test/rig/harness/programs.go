@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -58,7 +59,8 @@ func build(pkg string) (string, error) {
 	}
 	defer lock.Close()
 	// The go command takes a second to find that a program is up to date, in each test package.
-	stamp := fmt.Appendln(nil, sourceStamp(), runtime.Version(), os.Getenv("GOFLAGS"), os.Getenv("CGO_ENABLED"))
+	toolchain, _ := debug.ReadBuildInfo() // a test always has it
+	stamp := fmt.Appendln(nil, sourceStamp(), toolchain.GoVersion, toolchain.Settings)
 	if last, _ := os.ReadFile(path + ".stamp"); bytes.Equal(last, stamp) && exists(path) {
 		return path, nil
 	}
