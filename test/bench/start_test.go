@@ -14,9 +14,10 @@ import (
 
 // starts are those of one program.
 type starts struct {
-	program  string
-	took     samples
-	resident float64 // the most, in MB
+	program string
+	took    samples
+	// resident is the most, in MB, and own the most that was not the program file's.
+	resident, own float64
 }
 
 // install copies a program. Most of a process's resident memory is its file's pages,
@@ -46,6 +47,7 @@ func (s *starts) start(b *testing.B) {
 	}
 	s.took = append(s.took, time.Since(began))
 	s.resident = max(s.resident, harness.Memory(cmd.Process.Pid, "VmHWM"))
+	s.own = max(s.own, harness.Memory(cmd.Process.Pid, "RssAnon"))
 }
 
 // BenchmarkStart is `belay up` on an empty folder, in turns with the last release.
@@ -64,4 +66,6 @@ func BenchmarkStart(b *testing.B) {
 	b.ReportMetric(now.resident, "most-resident-MB")
 	b.ReportMetric(now.took.percentile(50)/old.took.percentile(50), "p50/release")
 	b.ReportMetric(now.resident/old.resident, "resident/release")
+	b.ReportMetric(now.own, "most-own-MB")
+	b.ReportMetric(now.own/old.own, "own/release")
 }

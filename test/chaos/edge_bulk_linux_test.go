@@ -15,12 +15,12 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
-const bulkSessions = 20
+const bulkSessions = 60
 
 // bulkEdge gives the long run on hosts most of its inputs, as cheaply as they can be had: short
 // prompts, as fast as they are answered, several at once in each session, and one reader for them all.
 var bulkEdge = Edge{
-	Name: "bulk", Lanes: 8 * bulkSessions, Pace: rate.Inf, Unreleased: true, Start: startBulk,
+	Name: "bulk", Lanes: 4 * bulkSessions, Pace: rate.Inf, Unreleased: true, Start: startBulk,
 	Script: func(in *Input, _ *rand.Rand) {
 		in.Text = in.Tag
 		in.reply = in.Tag
