@@ -70,8 +70,7 @@ func (c *changes) current() *period {
 // subscribe leaves the feed nil if it fails. The next call tries again, and the
 // clock ends periods meanwhile.
 func (c *changes) subscribe() {
-	if feed, err := c.store.Feed(streams.SystemLog); err == nil {
-		feed.Unattended()
+	if feed, err := c.store.UnattendedFeed(streams.SystemLog); err == nil {
 		c.feed = feed
 	}
 }

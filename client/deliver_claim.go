@@ -147,7 +147,7 @@ func (p *dispatcher) open(ctx context.Context, d *Delivery, m streams.Marker, at
 	if d.refused != nil {
 		return nil
 	}
-	follower, now, err := l.reader.FollowNear(ctx, d.cursor.Seq, d.cursor.Log)
+	follower, now, err := l.reader.FollowUnattended(ctx, d.cursor.Seq, d.cursor.Log)
 	if err != nil {
 		return err
 	}
@@ -155,7 +155,6 @@ func (p *dispatcher) open(ctx context.Context, d *Delivery, m streams.Marker, at
 	if now.Seq < m.Seq {
 		return events.ErrUnavailable.With("the log was read from a server that is behind")
 	}
-	follower.Unattended()
 	l.entry = now.Summary()
 	d.read = d.cursor.Seq
 	d.end = now.Seq

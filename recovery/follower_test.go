@@ -3,6 +3,7 @@ package recovery_test
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -127,5 +128,36 @@ func TestSnapshotThatDoesNotFitTheLogIsIgnored(t *testing.T) {
 		if got, err := recovery.Load(ctx, r.Store, s.ID()); err != nil || got.State.Generation != 1 {
 			t.Errorf("with a snapshot at %d: %+v, %v", log, got.State, err)
 		}
+	}
+}
+
+// A delivery that counted as a viewer while it opened would keep a notification from being sent.
+func TestAnUnattendedFollowerNeverCountsAsAViewer(t *testing.T) {
+	t.Parallel()
+	r, ctx := rig.Up(t), harness.Context(t)
+	s := r.Session("s")
+	var asked, watched atomic.Int32
+	// Each answer to one of its reads passes here, and by then it has subscribed.
+	var opening atomic.Bool
+	reader := through(t, r, s, func(subject string) bool {
+		if opening.Load() && !live(subject) {
+			asked.Add(1)
+			go func() {
+				if r.Store.Watched(ctx, s.ID()) {
+					watched.Add(1)
+				}
+				asked.Add(-1)
+			}()
+		}
+		return false
+	})
+	opening.Store(true)
+	f, _, err := reader.FollowUnattended(ctx, 0, 0)
+	opening.Store(false)
+	harness.Must(t, err)
+	defer f.Close()
+	harness.Eventually(t, "the answers", func() bool { return asked.Load() == 0 })
+	if watched.Load() > 0 || r.Store.Watched(ctx, s.ID()) {
+		t.Error("it counted as a viewer")
 	}
 }

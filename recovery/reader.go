@@ -49,8 +49,15 @@ func (r *Reader) View(ctx context.Context) (v View, err error) {
 // Follow starts from the session as it is now. With every set, the follower
 // reads through gaps of any length and never resyncs.
 func (r *Reader) Follow(ctx context.Context, every bool) (*Follower, error) {
+	return r.follow(ctx, r.store.Feed, every)
+}
+
+// subscriber opens a feed of a session.
+type subscriber func(session string) (*streams.Feed, error)
+
+func (r *Reader) follow(ctx context.Context, subscribe subscriber, every bool) (*Follower, error) {
 	// Subscribing comes first, so that nothing falls between the two.
-	feed, err := r.store.Feed(r.at.Session)
+	feed, err := subscribe(r.at.Session)
 	if err != nil {
 		return nil, err
 	}
@@ -89,13 +96,19 @@ func (r *Reader) Events(ctx context.Context, after uint64, live bool) iter.Seq2[
 // from the start of the commit that holds the event after. That follower folds
 // nothing: its state has only a Seq.
 func (r *Reader) FollowFrom(ctx context.Context, after uint64) (*Follower, *events.State, error) {
-	return r.FollowNear(ctx, after, 0)
+	return r.followFrom(ctx, r.store.Feed, after, 0)
 }
 
-// FollowNear is [Reader.FollowFrom] with a guess at that commit's place in the log,
-// which spares a search if it is right. Zero is no guess.
-func (r *Reader) FollowNear(ctx context.Context, after, hint uint64) (*Follower, *events.State, error) {
-	f, err := r.Follow(ctx, true)
+// FollowUnattended is [Reader.FollowFrom] for a follower with no person behind it. hint is a guess
+// at that commit's place in the log, which spares a search if it is right. Zero is no guess.
+func (r *Reader) FollowUnattended(ctx context.Context, after, hint uint64) (*Follower, *events.State, error) {
+	return r.followFrom(ctx, r.store.UnattendedFeed, after, hint)
+}
+
+func (r *Reader) followFrom(
+	ctx context.Context, subscribe subscriber, after, hint uint64,
+) (*Follower, *events.State, error) {
+	f, err := r.follow(ctx, subscribe, true)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -30,11 +30,17 @@ type Feed struct {
 }
 
 // Feed subscribes to a session's commits.
-func (s *Store) Feed(session string) (*Feed, error) {
+func (s *Store) Feed(session string) (*Feed, error) { return s.feed(session, false) }
+
+// UnattendedFeed is a feed that never has a person behind it; see [Store.Watched].
+func (s *Store) UnattendedFeed(session string) (*Feed, error) { return s.feed(session, true) }
+
+func (s *Store) feed(session string, unattended bool) (*Feed, error) {
 	if err := checkTokens(session); err != nil {
 		return nil, err
 	}
 	f := &Feed{store: s, ready: make(chan struct{}, 1)}
+	f.unattended.Store(unattended)
 	sub, err := s.nc.Subscribe(liveSubject(session), f.push)
 	if err != nil {
 		return nil, events.ErrUnavailable.Wrap(err)
