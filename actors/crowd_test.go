@@ -16,7 +16,7 @@ import (
 func TestASlowedRunnerGetsEachAcknowledgementInTheEnd(t *testing.T) {
 	t.Parallel()
 	const interval = 300 * time.Millisecond
-	words := make(chan string)
+	words := make(chan string, 1)
 	speak := rig.Script(func(ctx context.Context, host agents.Host, _ string) error {
 		for {
 			select {

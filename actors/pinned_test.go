@@ -58,7 +58,7 @@ func TestAReloadIsRefusedForACallThatHasOnlyJustBegun(t *testing.T) {
 	t.Parallel()
 	c := newCaller(t)
 	close(c.begin)
-	harness.Must(t, <-c.stored)
+	harness.Must(t, harness.Receive(t, "the call to be stored", c.stored))
 	brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	if c.owner.AwaitUnpinned(brief) == nil {
@@ -75,12 +75,12 @@ func TestNoCallBeginsOnceAReloadGoesAhead(t *testing.T) {
 	c, ctx := newCaller(t), harness.Context(t)
 	harness.Must(t, c.owner.AwaitUnpinned(ctx))
 	close(c.begin)
-	<-c.announced
+	harness.Receive(t, "the call to be announced", c.announced)
 	// The actor has had its chance to read the frame by the time that it has answered this.
 	_, err := c.session.Control(ctx, events.Command{Kind: events.KindOpen})
 	harness.Must(t, err)
 	harness.Must(t, c.owner.Suspend(ctx))
-	if <-c.stored == nil {
+	if harness.Receive(t, "the call to be refused", c.stored) == nil {
 		t.Error("the agent was let run its call")
 	}
 	state, err := c.session.State(ctx)

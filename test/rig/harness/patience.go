@@ -46,6 +46,17 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
+// Receive waits for a channel's next value, and fails the test if none comes.
+func Receive[T any](t testing.TB, what string, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(Patience):
+		t.Fatalf("gave up waiting for %s", what)
+	}
+	return value
+}
+
 // Must fails the test if err is not nil.
 func Must(t testing.TB, err error) {
 	t.Helper()
