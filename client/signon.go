@@ -92,7 +92,7 @@ func (c *Client) shutOut(ctx context.Context, d *direct, account string) error {
 // id. It never outlasts what let that browser in: it expires when the browser's token
 // does, and ends with its parent. Signing the browser out leaves it. It needs an admin's client on NATS.
 func (c *Client) LogIn(ctx context.Context, browserID, name string) (_ Token, secret string, _ error) {
-	bucket, err := c.tokens()
+	bucket, err := tokenBucket(c)
 	if err != nil {
 		return Token{}, "", err
 	}

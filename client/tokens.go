@@ -69,7 +69,7 @@ func (t storedToken) isFor(user events.User) bool {
 
 func (t Token) expired() bool { return !t.Expires.IsZero() && !time.Now().Before(t.Expires) }
 
-func (c *Client) tokens() (streams.Bucket[storedToken], error) {
+func tokenBucket(c *Client) (streams.Bucket[storedToken], error) {
 	d, err := c.operator("managing tokens")
 	if err != nil {
 		return streams.Bucket[storedToken]{}, err
@@ -101,7 +101,7 @@ func (c *Client) createToken(
 func (c *Client) createSignedOn(
 	ctx context.Context, t Token, user events.User, account string, by events.Principal,
 ) (Token, string, error) {
-	bucket, err := c.tokens()
+	bucket, err := tokenBucket(c)
 	if err != nil {
 		return Token{}, "", err
 	}
@@ -161,7 +161,7 @@ func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
 }
 
 func (c *Client) liveTokens(ctx context.Context) ([]storedToken, error) {
-	bucket, err := c.tokens()
+	bucket, err := tokenBucket(c)
 	if err != nil {
 		return nil, err
 	}
@@ -207,7 +207,7 @@ func (c *Client) SignOut(ctx context.Context, id string, holder events.Principal
 }
 
 func (c *Client) revokeToken(ctx context.Context, id string, by events.Principal) error {
-	bucket, err := c.tokens()
+	bucket, err := tokenBucket(c)
 	if err != nil {
 		return err
 	}
@@ -259,7 +259,7 @@ func (c *Client) lookUpBy(ctx context.Context, secret, hash string) (Token, even
 
 // liveToken finds the token that has a secret, if both it and its parent are live.
 func (c *Client) liveToken(ctx context.Context, secret, hash string) (storedToken, error) {
-	bucket, err := c.tokens()
+	bucket, err := tokenBucket(c)
 	if err != nil {
 		return storedToken{}, err
 	}

@@ -15,6 +15,9 @@ import (
 
 // Bucket is a key-value bucket of JSON values. Reads come from the leader and
 // every write is a compare-and-set, so it can decide access and deduplication.
+//
+// Return one from a function, and not from a method of a widely used type. Go
+// compiles each instance again in every package that can reach it through a type.
 type Bucket[T any] struct {
 	store  *Store
 	prefix string

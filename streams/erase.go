@@ -21,7 +21,7 @@ func (s *Store) Erase(ctx context.Context, session string, tombstone uint64) err
 		s.purgeAll(ctx, blobStream, blobPrefix(session)+">"),
 		s.purgeAll(ctx, snapshotStream, snapshotPrefix(session)+">"),
 		s.purgeAll(ctx, receiptStream, receiptPrefix(session)+">"),
-		s.purgeAll(ctx, bucketStream, s.reads(session).prefix+">"),
+		s.purgeAll(ctx, bucketStream, reads(s, session).prefix+">"),
 		s.deleteEntry(ctx, session),
 	)
 }

@@ -17,27 +17,27 @@ type departure struct {
 	At   time.Time `json:"at"`
 }
 
-func (s *Store) departures() Bucket[departure] { return NewBucket[departure](s, "departures") }
+func departures(s *Store) Bucket[departure] { return NewBucket[departure](s, "departures") }
 
 // Depart says that an edge holds no outlet, and never will again.
 func (s *Store) Depart(ctx context.Context, edge string) error {
-	_, err := s.departures().Create(ctx, edge, departure{Edge: edge, At: time.Now()})
+	_, err := departures(s).Create(ctx, edge, departure{Edge: edge, At: time.Now()})
 	return err
 }
 
 // Departed reports whether an edge has called [Store.Depart].
 func (s *Store) Departed(ctx context.Context, edge string) (bool, error) {
-	entry, err := s.departures().Get(ctx, edge)
+	entry, err := departures(s).Get(ctx, edge)
 	return entry.Revision != 0, err
 }
 
 // ForgetDepartures removes the old ones, which come first.
 func (s *Store) ForgetDepartures(ctx context.Context) error {
-	for entry, err := range s.departures().All(ctx) {
+	for entry, err := range departures(s).All(ctx) {
 		if err != nil || time.Since(entry.Value.At) < keepDepartures {
 			return err
 		}
-		if err := s.departures().Delete(ctx, entry.Value.Edge, entry.Revision); err != nil {
+		if err := departures(s).Delete(ctx, entry.Value.Edge, entry.Revision); err != nil {
 			return err
 		}
 	}

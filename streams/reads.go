@@ -17,13 +17,13 @@ const readsBucket = "reads"
 func readSubject(user string) string { return "belay.edge.read-" + hashKey(user) }
 
 // reads has a part for each session, so that its marks are erased in one request.
-func (s *Store) reads(session string) Bucket[readMark] {
+func reads(s *Store, session string) Bucket[readMark] {
 	return NewBucket[readMark](s, readsBucket, session)
 }
 
 // LastRead is the latest turn of a session whose ending a user has read, or zero.
 func (s *Store) LastRead(ctx context.Context, session, user string) (uint64, error) {
-	e, err := s.reads(session).Get(ctx, user)
+	e, err := reads(s, session).Get(ctx, user)
 	return e.Value.Turn, err
 }
 
@@ -32,7 +32,7 @@ func (s *Store) MarkRead(ctx context.Context, session, user string, turn uint64)
 	if last, err := s.LastRead(ctx, session, user); err != nil || last >= turn {
 		return err
 	}
-	marks := s.reads(session)
+	marks := reads(s, session)
 	err := marks.Update(ctx, user, func(e Entry[readMark]) (readMark, error) {
 		return readMark{Turn: max(e.Value.Turn, turn)}, nil
 	})

@@ -140,11 +140,11 @@ func (all restoredSessions) of(item Item) *Restored {
 
 func isCommand(item Item) bool { return strings.HasPrefix(item.Subject, "belay.in.") }
 
-func (s *Store) restores() Bucket[time.Time] { return NewBucket[time.Time](s, "restores") }
+func restores(s *Store) Bucket[time.Time] { return NewBucket[time.Time](s, "restores") }
 
 // moveRestoredAt always moves to a later second, since gate ids hold only the second.
 func (s *Store) moveRestoredAt(ctx context.Context) error {
-	return s.restores().Update(ctx, "last", func(last Entry[time.Time]) (time.Time, error) {
+	return restores(s).Update(ctx, "last", func(last Entry[time.Time]) (time.Time, error) {
 		wait := time.Until(last.Value.Truncate(time.Second).Add(time.Second))
 		err := retry.Sleep(ctx, min(wait, time.Second))
 		return time.Now().UTC(), err
@@ -153,7 +153,7 @@ func (s *Store) moveRestoredAt(ctx context.Context) error {
 
 // RestoredAt is when the store was last restored or repaired, or zero.
 func (s *Store) RestoredAt(ctx context.Context) (time.Time, error) {
-	e, err := s.restores().Get(ctx, "last")
+	e, err := restores(s).Get(ctx, "last")
 	return e.Value, err
 }
 

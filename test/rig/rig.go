@@ -23,7 +23,7 @@ import (
 
 // Rig is a provisioned store. Everything on it stops when the test ends.
 type Rig struct {
-	Server *embedded.Server
+	Server struct{ URL, Token string }
 	Store  *streams.Store
 	// Client acts as the operator.
 	Client *client.Client
@@ -45,17 +45,18 @@ func New(t testing.TB) *Rig {
 func NewSharded(t testing.TB, shards int) *Rig {
 	t.Helper()
 	r := withFolders(t)
-	var err error
-	r.Server, err = embedded.Start(r.dir, 0, slog.New(slog.DiscardHandler))
+	ns, err := embedded.Start(r.dir, 0, slog.New(slog.DiscardHandler))
 	harness.Must(t, err)
-	t.Cleanup(r.Server.Close)
-	r.connect = r.Server.Connect
+	t.Cleanup(ns.Close)
+	r.Server.URL = ns.URL
+	r.Server.Token = ns.Token
+	r.connect = ns.Connect
 	r.provision(shards)
 	return r
 }
 
 // NewPlain is [NewSharded] on a plain NATS server, for a test that deletes a
-// stream. The embedded one would see the loss, and stop. Server is nil.
+// stream. The embedded one would see the loss, and stop. Server is empty.
 func NewPlain(t testing.TB, shards int) *Rig {
 	t.Helper()
 	r := withFolders(t)

@@ -15,8 +15,8 @@ type sharedGrant struct {
 	Revoked bool `json:"revoked,omitempty"`
 }
 
-func (d *Directory) grants(identity ...string) streams.Bucket[sharedGrant] {
-	return streams.NewBucket[sharedGrant](d.store, "grants", identity...)
+func grantBucket(store *streams.Store, identity ...string) streams.Bucket[sharedGrant] {
+	return streams.NewBucket[sharedGrant](store, "grants", identity...)
 }
 
 func grantKey(g events.Grant) string { return g.Session + "/" + g.ID }
@@ -24,7 +24,7 @@ func grantKey(g events.Grant) string { return g.Session + "/" + g.ID }
 // Share makes a logged directory grant known to every session. Sharing it
 // again changes nothing. It also clears away the granter's long-expired grants.
 func (d *Directory) Share(ctx context.Context, g events.Grant, now time.Time) error {
-	bucket := d.grants(g.By.Identity())
+	bucket := grantBucket(d.store, g.By.Identity())
 	if _, err := bucket.Create(ctx, grantKey(g), sharedGrant{Grant: g}); err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (d *Directory) Share(ctx context.Context, g events.Grant, now time.Time) er
 // everyone's if none is given.
 func (d *Directory) Grants(ctx context.Context, now time.Time, identity ...string) ([]events.Grant, error) {
 	var live []events.Grant
-	for e, err := range d.grants(identity...).All(ctx) {
+	for e, err := range grantBucket(d.store, identity...).All(ctx) {
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +57,7 @@ func (d *Directory) Grants(ctx context.Context, now time.Time, identity ...strin
 
 // Revoke ends a directory grant.
 func (d *Directory) Revoke(ctx context.Context, by events.Principal, g events.Grant) error {
-	err := d.grants(g.By.Identity()).Update(ctx, grantKey(g), func(streams.Entry[sharedGrant]) (sharedGrant, error) {
+	err := grantBucket(d.store, g.By.Identity()).Update(ctx, grantKey(g), func(streams.Entry[sharedGrant]) (sharedGrant, error) {
 		return sharedGrant{Grant: g, Revoked: true}, nil
 	})
 	if err != nil {

@@ -23,13 +23,13 @@ func (all Pools) Get(name string) access.Pool {
 	return pool
 }
 
-func (d *Directory) pools() streams.Bucket[Pools] {
-	return streams.NewBucket[Pools](d.store, "policies", "access")
+func poolBucket(store *streams.Store) streams.Bucket[Pools] {
+	return streams.NewBucket[Pools](store, "policies", "access")
 }
 
 // Pools reads what the owners have recorded.
 func (d *Directory) Pools(ctx context.Context) (Pools, error) {
-	e, err := d.pools().Get(ctx, poolsKey)
+	e, err := poolBucket(d.store).Get(ctx, poolsKey)
 	return e.Value, err
 }
 
@@ -39,7 +39,7 @@ func (d *Directory) RecordPool(ctx context.Context, pool access.Pool) error {
 	if err != nil || reflect.DeepEqual(all.Get(pool.Name), pool) {
 		return err
 	}
-	return d.pools().Update(ctx, poolsKey, func(e streams.Entry[Pools]) (Pools, error) {
+	return poolBucket(d.store).Update(ctx, poolsKey, func(e streams.Entry[Pools]) (Pools, error) {
 		if e.Value == nil {
 			e.Value = Pools{}
 		}

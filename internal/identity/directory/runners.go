@@ -54,13 +54,13 @@ func (r Runner) Refuses(p events.Principal) *events.Error {
 	return nil
 }
 
-func (d *Directory) runners() streams.Bucket[Runner] {
-	return streams.NewBucket[Runner](d.store, "runners")
+func runnerBucket(store *streams.Store) streams.Bucket[Runner] {
+	return streams.NewBucket[Runner](store, "runners")
 }
 
 // Runner reads the runner that has a name, of the user who has an identity. One that was never made is revoked.
 func (d *Directory) Runner(ctx context.Context, identity, name string) (Runner, error) {
-	e, err := d.runners().Get(ctx, relay.Key(identity, name))
+	e, err := runnerBucket(d.store).Get(ctx, relay.Key(identity, name))
 	if err != nil || e.Revision == 0 {
 		return Runner{Name: name, User: identity, Revoked: true}, err
 	}
@@ -101,7 +101,7 @@ func (d *Directory) liveTokens(ctx context.Context, ids []string) (live []string
 // Runners lists those that are not revoked, by name and then user.
 func (d *Directory) Runners(ctx context.Context) (all []Runner, _ error) {
 	d = d.Cached()
-	for e, err := range d.runners().All(ctx) {
+	for e, err := range runnerBucket(d.store).All(ctx) {
 		if err == nil {
 			e.Value, err = d.withStanding(ctx, e.Value)
 		}
@@ -119,7 +119,7 @@ func (d *Directory) Runners(ctx context.Context) (all []Runner, _ error) {
 // ChangeRunner edits a user's runner, or makes it. token is one of the runner's, and is stored already.
 func (d *Directory) ChangeRunner(ctx context.Context, user events.User, name, token string, edit func(*Runner)) error {
 	key := Runner{Name: name, User: user.Name, UserID: user.ID}.Key()
-	return d.runners().Update(ctx, key, func(e streams.Entry[Runner]) (_ Runner, err error) {
+	return runnerBucket(d.store).Update(ctx, key, func(e streams.Entry[Runner]) (_ Runner, err error) {
 		r := e.Value
 		r.Name = name
 		r.User = user.Name
@@ -136,7 +136,7 @@ func (d *Directory) ChangeRunner(ctx context.Context, user events.User, name, to
 // prompt it. A bare name is their own runner, or else the only one that admits them.
 // It stays their own once that is revoked, so that their prompts never go to another's machine unasked.
 func (d *Directory) FindRunner(ctx context.Context, by events.Principal, wanted string) (Runner, error) {
-	e, err := d.runners().Get(ctx, relay.Key(by.Identity(), wanted))
+	e, err := runnerBucket(d.store).Get(ctx, relay.Key(by.Identity(), wanted))
 	if err != nil {
 		return Runner{}, err
 	}
