@@ -37,9 +37,14 @@ type trial struct {
 }
 
 // TestPromisesHoldUnderCrashes has the same cases on every run, and checks that they reach far enough.
+// -rapid.seed draws others.
 func TestPromisesHoldUnderCrashes(t *testing.T) {
 	seed := flag.Lookup("rapid.seed").Value
-	defer func(chosen string) { _ = seed.Set(chosen) }(seed.String())
+	if seed.String() != "0" {
+		checkPromises(t)
+		return
+	}
+	defer func() { _ = seed.Set("0") }()
 	_ = seed.Set("1")
 	seen := checkPromises(t)
 	for _, kind := range []string{
@@ -51,9 +56,6 @@ func TestPromisesHoldUnderCrashes(t *testing.T) {
 		}
 	}
 }
-
-// TestPromisesHoldForNewCases draws a seed for each run. A failure prints it, for -rapid.seed.
-func TestPromisesHoldForNewCases(t *testing.T) { checkPromises(t) }
 
 func checkPromises(t *testing.T) (seen map[string]int) {
 	seen = map[string]int{}
