@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/runner/process"
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/test/rig/harness"
 )
 
 // belayUp runs `belay up` inside the examples' own process.
@@ -38,5 +39,5 @@ func TestMain(m *testing.M) {
 	if process.IsRunner() {
 		os.Exit(server.RunRunner())
 	}
-	os.Exit(m.Run())
+	harness.Main(m)
 }

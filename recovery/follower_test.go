@@ -17,6 +17,8 @@ import (
 	"github.com/belay/belay/test/rig/lossy"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 // through returns a reader whose incoming messages pass by drop.
 func through(t *testing.T, r *rig.Rig, s *client.Session, drop func(subject string) bool) *recovery.Reader {
 	url := lossy.Proxy(t, r.Server.URL, func(subject string, _ []byte) bool { return drop(subject) })

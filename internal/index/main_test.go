@@ -21,6 +21,8 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 // script is the agent. It answers "say TEXT" with TEXT backwards, in pieces
 // of three letters, so that a reply's words are in no prompt and in no one event.
 func script(ctx context.Context, host agents.Host, prompt string) error {

@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 // wantStdout holds a command to success and to its exact output.
 func wantStdout(t *testing.T, r harness.Result, want string) {
 	t.Helper()

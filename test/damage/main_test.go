@@ -23,6 +23,8 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 var (
 	seed   = flag.Uint64("seed", 1, "picks the places of damage and the moments of kills")
 	places = flag.Int("places", 1, "how often to damage each stream, after each kind of stop")

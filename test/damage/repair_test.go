@@ -132,7 +132,7 @@ func TestALostLongTurnLeavesItsSessionUsable(t *testing.T) {
 }
 
 func TestAKilledRepairIsFinishedByTheNext(t *testing.T) {
-	t.Parallel()
+	// Not parallel: it must get a core in time to kill the program.
 	s := newScene(t, true)
 	b := s.copy(t)
 	flipIn(t, logBlock(t, b), `"unshare"`)
@@ -194,7 +194,7 @@ func TestBackupAndRestoreAroundDamage(t *testing.T) {
 }
 
 func TestKilledBackupAndRestoreLeaveNoFalsehood(t *testing.T) {
-	t.Parallel()
+	// Not parallel: it must get a core in time to kill each program.
 	b := harness.Up(t, "")
 	s := open(t, b.Client(), "work")
 	complete(t, s, "large", client.File{Name: "large", Data: noise(8 << 20)})

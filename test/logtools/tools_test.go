@@ -19,6 +19,8 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 const team = "[users.kim]\nrole = \"approver\"\n[users.dan]\nrole = \"driver\"\n"
 
 // story gives the session "work" a bit of everything that an audit asks about.

@@ -23,6 +23,8 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 var route = webhooktest.Route
 
 func load(t *testing.T, toml string) (*config.Config, error) {

@@ -22,6 +22,8 @@ import (
 	"github.com/belay/belay/test/rig/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 var quiet = slog.New(slog.DiscardHandler)
 
 // running is a provisioned store.
