@@ -21,15 +21,15 @@ type nameSlot struct {
 	key    string
 }
 
-func (s *Store) keySlot(key string) nameSlot {
+func keySlot(s *Store, key string) nameSlot {
 	return nameSlot{NewBucket[events.Summary](s, "keys"), key}
 }
 
-func (s *Store) sharedSlot(name string) nameSlot {
+func sharedSlot(s *Store, name string) nameSlot {
 	return nameSlot{NewBucket[events.Summary](s, "names"), name}
 }
 
-func (s *Store) ownSlot(name string, creator events.Principal) nameSlot {
+func ownSlot(s *Store, name string, creator events.Principal) nameSlot {
 	return nameSlot{NewBucket[events.Summary](s, "names", name), creator.Identity()}
 }
 
@@ -42,16 +42,16 @@ func (s *Store) Create(ctx context.Context, entry events.Summary) (events.Summar
 	entry = hideAgent(entry)
 	switch {
 	case entry.Key != "":
-		return s.takeSlot(ctx, s.keySlot(entry.Key), entry)
+		return takeSlot(ctx, s, keySlot(s, entry.Key), entry)
 	case entry.Name == "":
 		return s.createEntry(ctx, entry)
 	}
-	shared := s.sharedSlot(entry.Name)
-	first, taken, err := s.readSlot(ctx, shared)
+	shared := sharedSlot(s, entry.Name)
+	first, taken, err := readSlot(ctx, s, shared)
 	if err != nil || taken && first.Creator.Identity() == entry.Creator.Identity() {
 		return first, err
 	}
-	own, err := s.takeSlot(ctx, s.ownSlot(entry.Name, entry.Creator), entry)
+	own, err := takeSlot(ctx, s, ownSlot(s, entry.Name, entry.Creator), entry)
 	if err == nil && !taken && own.ID == entry.ID {
 		_, err = shared.bucket.Create(ctx, shared.key, entry)
 	}
@@ -61,13 +61,13 @@ func (s *Store) Create(ctx context.Context, entry events.Summary) (events.Summar
 // Named finds the session that has spec's key or, lacking one, its creator's session of its name.
 func (s *Store) Named(ctx context.Context, spec events.Spec) (entry events.Summary, found bool, err error) {
 	if spec.Key != "" {
-		return s.readSlot(ctx, s.keySlot(spec.Key))
+		return readSlot(ctx, s, keySlot(s, spec.Key))
 	}
-	entry, found, err = s.readSlot(ctx, s.sharedSlot(spec.Name))
+	entry, found, err = readSlot(ctx, s, sharedSlot(s, spec.Name))
 	if err != nil || found && entry.Creator.Identity() == spec.Creator.Identity() {
 		return entry, found, err
 	}
-	return s.readSlot(ctx, s.ownSlot(spec.Name, spec.Creator))
+	return readSlot(ctx, s, ownSlot(s, spec.Name, spec.Creator))
 }
 
 // Namesake is one of the sessions that have a name.
@@ -80,7 +80,7 @@ type Namesake struct {
 // Namesakes finds every user's session of a name, oldest first.
 func (s *Store) Namesakes(ctx context.Context, name string) ([]Namesake, error) {
 	// A creation writes the shared key last, so reading it first never takes a new session for an original.
-	first, original, err := s.readSlot(ctx, s.sharedSlot(name))
+	first, original, err := readSlot(ctx, s, sharedSlot(s, name))
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (s *Store) Namesakes(ctx context.Context, name string) ([]Namesake, error) 
 			return nil, err
 		}
 		original = original && named.Value.ID != first.ID
-		entry, err := s.resolveSlot(ctx, s.ownSlot(name, named.Value.Creator), named)
+		entry, err := resolveSlot(ctx, s, ownSlot(s, name, named.Value.Creator), named)
 		if errors.Is(err, events.ErrDeleted) {
 			continue
 		}
@@ -106,25 +106,25 @@ func (s *Store) Namesakes(ctx context.Context, name string) ([]Namesake, error) 
 }
 
 // takeSlot gives a slot to a new session, unless a live one has it, and returns whichever does.
-func (s *Store) takeSlot(ctx context.Context, slot nameSlot, entry events.Summary) (events.Summary, error) {
+func takeSlot(ctx context.Context, s *Store, slot nameSlot, entry events.Summary) (events.Summary, error) {
 	for {
 		named, err := slot.bucket.Create(ctx, slot.key, entry)
 		if err != nil {
 			return events.Summary{}, err
 		}
-		found, err := s.resolveSlot(ctx, slot, named)
+		found, err := resolveSlot(ctx, s, slot, named)
 		if !errors.Is(err, events.ErrDeleted) || named.Value.ID == entry.ID {
 			return found, err
 		}
 	}
 }
 
-func (s *Store) readSlot(ctx context.Context, slot nameSlot) (entry events.Summary, found bool, err error) {
+func readSlot(ctx context.Context, s *Store, slot nameSlot) (entry events.Summary, found bool, err error) {
 	named, err := slot.bucket.Get(ctx, slot.key)
 	if named.Revision == 0 {
 		return entry, false, err
 	}
-	entry, err = s.resolveSlot(ctx, slot, named)
+	entry, err = resolveSlot(ctx, s, slot, named)
 	if errors.Is(err, events.ErrDeleted) {
 		return entry, false, nil
 	}
@@ -133,7 +133,7 @@ func (s *Store) readSlot(ctx context.Context, slot nameSlot) (entry events.Summa
 
 // resolveSlot goes from a slot to its session's entry, finishing whatever a
 // process that died while creating or deleting the session left undone.
-func (s *Store) resolveSlot(ctx context.Context, slot nameSlot, named Entry[events.Summary]) (events.Summary, error) {
+func resolveSlot(ctx context.Context, s *Store, slot nameSlot, named Entry[events.Summary]) (events.Summary, error) {
 	head, err := s.Head(ctx, named.Value.ID)
 	if err != nil {
 		return events.Summary{}, err

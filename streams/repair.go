@@ -189,7 +189,7 @@ func (s *Store) EraseAgain(ctx context.Context, at Address, tombstone uint64) er
 // FirstEntries returns, by session, the entries that sessions with a name or key began with.
 func (s *Store) FirstEntries(ctx context.Context) (map[string]events.Summary, error) {
 	entries := map[string]events.Summary{}
-	for _, slot := range []nameSlot{s.sharedSlot(""), s.keySlot("")} {
+	for _, slot := range []nameSlot{sharedSlot(s, ""), keySlot(s, "")} {
 		for e, err := range slot.bucket.All(ctx) {
 			if err != nil {
 				return nil, err

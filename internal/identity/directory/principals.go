@@ -76,7 +76,7 @@ func (d *Directory) current(
 		return p, true, nil
 	}
 	// An edge may vouch for accounts that the directory has never had.
-	claim, err := d.accounts.Get(ctx, accountKey(p.Via, p.Account))
+	claim, err := accountBucket(d.store).Get(ctx, accountKey(p.Via, p.Account))
 	if err == nil && claim.Revision != 0 {
 		err = events.ErrForbidden.With("the %s account %s is no longer %s's", p.Via, p.Account, p.User)
 	}

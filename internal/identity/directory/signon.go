@@ -55,7 +55,7 @@ func (d *Directory) addSignedOn(
 ) error {
 	// A claim outlives its user. It is also written before its user is, so one that
 	// names no record is from a first sign-on that is under way or was cut short.
-	claim, err := d.accounts.Get(ctx, accountKey(SignOnPlatform, account))
+	claim, err := accountBucket(d.store).Get(ctx, accountKey(SignOnPlatform, account))
 	if err != nil {
 		return err
 	}

@@ -31,11 +31,7 @@ import (
 // Directory is safe for concurrent use.
 type Directory struct {
 	store *streams.Store
-	users streams.Bucket[record]
-	// accounts maps an account to the user who last claimed it. It counts only
-	// while that user's record lists the account too.
-	accounts streams.Bucket[string]
-	// read is users.Get, unless the directory is [Directory.Cached].
+	// read is the Get of [userBucket], unless the directory is [Directory.Cached].
 	read func(ctx context.Context, name string) (streams.Entry[record], error)
 }
 
@@ -47,15 +43,19 @@ type record struct {
 	Seed string `json:"seed,omitempty"`
 }
 
+func userBucket(store *streams.Store) streams.Bucket[record] {
+	return streams.NewBucket[record](store, "users")
+}
+
+// accountBucket maps an account to the user who last claimed it. It counts only
+// while that user's record lists the account too.
+func accountBucket(store *streams.Store) streams.Bucket[string] {
+	return streams.NewBucket[string](store, "accounts")
+}
+
 // New returns the directory in a store.
 func New(store *streams.Store) *Directory {
-	users := streams.NewBucket[record](store, "users")
-	return &Directory{
-		store:    store,
-		users:    users,
-		accounts: streams.NewBucket[string](store, "accounts"),
-		read:     users.Get,
-	}
+	return &Directory{store: store, read: userBucket(store).Get}
 }
 
 // User finds a user by name.
@@ -76,7 +76,7 @@ func accountKey(platform, id string) string { return platform + "\x00" + id }
 
 // ByAccount finds the user who has an account on a platform.
 func (d *Directory) ByAccount(ctx context.Context, platform, id string) (events.User, error) {
-	e, err := d.accounts.Get(ctx, accountKey(platform, id))
+	e, err := accountBucket(d.store).Get(ctx, accountKey(platform, id))
 	if err != nil {
 		return events.User{}, err
 	}
@@ -94,7 +94,7 @@ func (d *Directory) Users(ctx context.Context) ([]events.User, error) {
 		return nil, err
 	}
 	users := []events.User{operator}
-	for e, err := range d.users.All(ctx) {
+	for e, err := range userBucket(d.store).All(ctx) {
 		if err != nil {
 			return nil, err
 		}
@@ -135,7 +135,7 @@ func (d *Directory) changeEntry(
 			events.Everyone)
 	}
 	act := events.AdminAct{Subject: name, By: by}
-	err := d.users.Update(ctx, name, func(e streams.Entry[record]) (record, error) {
+	err := userBucket(d.store).Update(ctx, name, func(e streams.Entry[record]) (record, error) {
 		old := e.Value
 		old.Name = name
 		if name == events.Operator {
@@ -177,7 +177,7 @@ func (d *Directory) claimAccounts(ctx context.Context, user events.User) error {
 		if err := cmp.Or(events.CheckKey("platform", platform), events.CheckKey("account id", id)); err != nil {
 			return err
 		}
-		err := d.accounts.Update(ctx, accountKey(platform, id), func(streams.Entry[string]) (string, error) {
+		err := accountBucket(d.store).Update(ctx, accountKey(platform, id), func(streams.Entry[string]) (string, error) {
 			holder, err := d.ByAccount(ctx, platform, id)
 			switch {
 			case errors.Is(err, events.ErrNotFound):
