@@ -32,6 +32,7 @@ func chosenEdges(t *testing.T, names string) []Edge {
 
 func TestChaos(t *testing.T) {
 	testbed.SkipUnlessAsked(t) // before the owner is built
+
 	const work = 24 // inputs between faults
 	r, e := run(t, plan{
 		seed: *seed, edges: chosenEdges(t, *onlyEdges), owner: harness.Program(t, "./cmd/owner"),

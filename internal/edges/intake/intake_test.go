@@ -195,6 +195,7 @@ func TestAStrangerPaysOnlyForWhatHasArrived(t *testing.T) {
 }
 
 func TestBodiesThatSitThereGiveWay(t *testing.T) {
+	t.Parallel()
 	for name, size := range map[string]int{"small": 1000, "large": 6 * mib} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, false)
@@ -214,6 +215,7 @@ func TestBodiesThatSitThereGiveWay(t *testing.T) {
 }
 
 func TestTheOlderOfTwoThatKeepPaceFinishes(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, false)
 	older := s.begin("/stranger", 6*mib, 2*mib)
 	s.awaitUsed(2 * mib)
@@ -227,6 +229,7 @@ func TestTheOlderOfTwoThatKeepPaceFinishes(t *testing.T) {
 }
 
 func TestAClientThatWritesFirstReadsItsRefusal(t *testing.T) {
+	t.Parallel()
 	for _, secure := range []bool{false, true} {
 		s := newSite(t, secure)
 		s.begin("/stranger", 100*mib, 100*mib).want(http.StatusRequestEntityTooLarge, "too large")
@@ -261,6 +264,7 @@ func TestAConnectionOutlivesABodyThatWasRead(t *testing.T) {
 }
 
 func TestHTTP2(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, true, func(g *Guard) { g.stall = 2 * time.Second })
 	never, unblock := io.Pipe()
 	defer unblock.Close()
