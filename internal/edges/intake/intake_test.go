@@ -143,6 +143,18 @@ func (s *site) awaitUsed(bytes int64) {
 	harness.Eventually(s.t, fmt.Sprint(bytes, " bytes to be held"), func() bool { return s.budget.used() == bytes })
 }
 
+// awaitArrived waits until no stranger's body can be evicted. Its last byte is counted a moment before that.
+func (s *site) awaitArrived() {
+	s.t.Helper()
+	harness.Eventually(s.t, "every body to have arrived", func() bool {
+		s.budget.mu.Lock()
+		defer s.budget.mu.Unlock()
+		small, _ := s.budget.strangers.small.mostWasteful()
+		large, _ := s.budget.strangers.any.mostWasteful()
+		return small == nil && large == nil
+	})
+}
+
 // age makes every body look as if nothing had come for a while.
 func (s *site) age(by time.Duration) {
 	s.budget.mu.Lock()
@@ -180,6 +192,7 @@ func TestStrangersCannotCrowdOutTokens(t *testing.T) {
 		s.begin("/stranger/keep", mib, mib)
 	}
 	s.awaitUsed(12 * mib)
+	s.awaitArrived()
 	s.begin("/stranger", 10, 10).want(http.StatusServiceUnavailable, "limits.bodies")
 	s.wantTaken("/trusted", 16*mib)
 	s.wantTaken("/trusted", 10)
