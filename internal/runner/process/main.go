@@ -63,7 +63,7 @@ func Main(newDriver func(json.RawMessage) (agents.Driver, error)) int {
 		return fail(err)
 	}
 	_ = nc.FlushTimeout(time.Second) // the owner repeats its first packet if it comes too soon
-	fmt.Printf("%s\n", plain.JSON(ready{ID: id}))
+	answer(ready{ID: id})
 
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -79,6 +79,11 @@ func Main(newDriver func(json.RawMessage) (agents.Driver, error)) int {
 }
 
 func fail(err error) int {
-	fmt.Printf("%s\n", plain.JSON(ready{Failure: err.Error()}))
+	answer(ready{Failure: err.Error()})
 	return 1
+}
+
+// answer begins a line of its own, since standard error may be in the middle of one.
+func answer(r ready) {
+	fmt.Printf("\n%s\n", plain.JSON(r))
 }

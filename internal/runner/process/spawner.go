@@ -162,10 +162,9 @@ func handshake(input io.Writer, output *bufio.Reader, s settings) (id string, er
 	if _, err := input.Write(plain.JSON(s)); err != nil {
 		return "", err
 	}
-	line, err := output.ReadBytes('\n')
-	var r ready
-	if json.Unmarshal(line, &r) != nil {
-		return "", errors.Join(fmt.Errorf("it said %q", events.Cut(string(line), 200)), err)
+	r, err := readReady(output)
+	if err != nil {
+		return "", err
 	}
 	if r.Failure != "" {
 		return "", errors.New(r.Failure)
@@ -173,12 +172,31 @@ func handshake(input io.Writer, output *bufio.Reader, s settings) (id string, er
 	return r.ID, nil
 }
 
-// wait returns when a runner has ended. All that one writes is a crash's report.
+// readReady passes over other lines. Standard error shares the pipe, and Go prints
+// there when GODEBUG tells it to.
+func readReady(output *bufio.Reader) (ready, error) {
+	var said string
+	for {
+		line, err := output.ReadBytes('\n')
+		var r ready
+		if json.Unmarshal(line, &r) == nil && r != (ready{}) {
+			return r, nil
+		}
+		said = events.Cut(said+string(line), 200)
+		if err != nil {
+			return ready{}, fmt.Errorf("it said %q: %w", said, err)
+		}
+	}
+}
+
+// wait returns when a runner has ended, and logs what it wrote, such as a crash's report.
 func (s *Spawner) wait(cmd *exec.Cmd, output io.Reader, at streams.Address) {
 	report, _ := io.ReadAll(io.LimitReader(output, 16<<10))
 	_, _ = io.Copy(io.Discard, output)
-	if err := cmd.Wait(); err != nil || len(report) > 0 {
+	if err := cmd.Wait(); err != nil {
 		s.log.Warn("a runner ended badly", "session", at.Session, "error", err, "output", string(report))
+	} else if len(report) > 0 {
+		s.log.Warn("a runner left output", "session", at.Session, "output", string(report))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
