@@ -80,6 +80,7 @@ func (u Up) run(signals Signals) (*successor, error) {
 	} else if store, err = guard.startEmbedded(u.DataDir, int64(u.Config.NATS.MaxStore), before.reloaded()); err == nil {
 		defer store.Close()
 		spareThreads()
+		PaceCollector()
 		info.NATSURL = store.URL
 		info.NATSToken = store.Token
 		nc, err = store.Connect("belay up")
