@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/events"
 	"github.com/belay/belay/streams"
@@ -52,29 +53,23 @@ func (c *cursorCleaner) clean(ctx context.Context) error {
 
 // unlisted returns the outlets that have a cursor, and no session in the catalogue.
 func (c *cursorCleaner) unlisted(ctx context.Context) ([]streams.Outlet, error) {
-	bySession := map[string][]streams.Outlet{}
+	var outlets []streams.Outlet
 	for e, err := range c.store.Cursors().All(ctx) {
 		if err != nil {
 			return nil, err
 		}
 		if at := e.Value.Outlet; at.Kind == c.kind {
-			bySession[at.Session] = append(bySession[at.Session], at)
+			outlets = append(outlets, at)
 		}
 	}
-	if len(bySession) == 0 {
+	if len(outlets) == 0 {
 		return nil, nil
 	}
-	for e, err := range c.store.Catalog(ctx, 0) {
-		if err != nil {
-			return nil, err
-		}
-		delete(bySession, e.Value.ID)
+	listed, err := c.store.Listed(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var unlisted []streams.Outlet
-	for _, outlets := range bySession {
-		unlisted = append(unlisted, outlets...)
-	}
-	return unlisted, nil
+	return slices.DeleteFunc(outlets, func(at streams.Outlet) bool { return listed[at.Session] }), nil
 }
 
 // dropIfDead leaves a cursor that has a marker to its last delivery.
