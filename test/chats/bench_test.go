@@ -22,12 +22,13 @@ var bindings = flag.Int("bindings", 10000, "how many idle threads BenchmarkIdleB
 
 // BenchmarkIdleBindings starts an edge with no bindings, and again with many. It
 // reports the time from the start to a first reply, and the edge's traffic to
-// NATS over ten idle seconds.
+// NATS in two spans of ten seconds. In the first, it looks once for cursors that
+// deleted sessions have left. In the second, it is idle.
 func BenchmarkIdleBindings(b *testing.B) {
 	r, telegram, ctx := rig.New(b), faketelegram.Start(b), b.Context()
 	r.Owner(actors.Config{ReleaseAfter: time.Second, Log: slog.New(slog.DiscardHandler)})
 	telegram.ScaleRates(1e6)
-	measure := func(name string) (start time.Duration, idle float64) {
+	measure := func(name string) (start time.Duration, starting, idle float64) {
 		kim, nc := join(b, r, telegram, name, events.Driver), r.Connect()
 		kim.say("!version")
 		began := time.Now()
@@ -38,15 +39,21 @@ func BenchmarkIdleBindings(b *testing.B) {
 		kim.see("elay")
 		start = time.Since(began)
 
-		before, writes := nc.Stats(), telegram.Count("write")
-		<-time.After(10 * time.Second)
+		traffic := func() float64 {
+			before := nc.Stats()
+			<-time.After(10 * time.Second)
+			after := nc.Stats()
+			return float64(after.InMsgs + after.OutMsgs - before.InMsgs - before.OutMsgs)
+		}
+		writes := telegram.Count("write")
+		starting = traffic()
+		idle = traffic()
 		if n := telegram.Count("write") - writes; n > 0 {
 			b.Errorf("an idle edge made %d writes", n)
 		}
-		after := nc.Stats()
-		return start, float64(after.InMsgs + after.OutMsgs - before.InMsgs - before.OutMsgs)
+		return start, starting, idle
 	}
-	emptyStart, emptyIdle := measure("first")
+	emptyStart, _, emptyIdle := measure("first")
 
 	stop, channels := edge(b, r.Client, telegram, chat.Options{}), make([]string, 100)
 	for i := range channels {
@@ -71,10 +78,11 @@ func BenchmarkIdleBindings(b *testing.B) {
 	atRest(b, r, "telegram")
 	stop()
 
-	start, idle := measure("second")
+	start, starting, idle := measure("second")
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(start.Seconds(), "start-s")
 	b.ReportMetric(float64(start)/float64(emptyStart), "start/empty")
+	b.ReportMetric(starting/float64(*bindings), "start-msgs/thread")
 	b.ReportMetric(idle/10, "idle-msgs/s")
 	b.ReportMetric(idle/emptyIdle, "idle/empty")
 }
