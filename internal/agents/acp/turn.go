@@ -182,8 +182,13 @@ func (a *agent) prompt(t *turn, blocks []object) (stopReason string, err error) 
 	}
 	a.order.Unlock()
 
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	params := object{"sessionId": a.sessionID, "prompt": blocks}
 	result := make(chan string, 1)
-	answered, err := send(ctx, a, "session/prompt", object{"sessionId": a.sessionID, "prompt": blocks}, func(r promptResult) {
+	// A stop does not interrupt the write: the agent may have the prompt already, and must then be told.
+	answered, err := send(context.WithoutCancel(ctx), a, "session/prompt", params, func(r promptResult) {
 		a.answered(t, r)
 		result <- r.StopReason
 	})
