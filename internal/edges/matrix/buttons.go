@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/internal/edges/chatio"
+	"github.com/belay/belay/internal/retry"
 )
 
 // A button is a reaction of the bot's, with the label for its key. To press it
@@ -30,17 +31,24 @@ func (b bot) setButtons(ctx context.Context, room id.RoomID, message id.EventID,
 	}
 	b.bare.Put(message.String(), false)
 	var writes []func() error
+	var added []string
 	for _, button := range want {
-		if have[button.Label] == "" {
+		if len(have[button.Label]) == 0 {
 			writes = append(writes, func() error {
 				body := object{"m.relates_to": new(event.RelatesTo).SetAnnotation(message, button.Label)}
 				_, err := b.send(ctx, room, event.EventReaction, transaction(message, button.Label), body)
+				if err == nil {
+					added = append(added, button.Label)
+				}
 				return err
 			})
 		}
 	}
-	for label, reaction := range have {
-		if !slices.ContainsFunc(want, func(button chat.Button) bool { return button.Label == label }) {
+	for label, reactions := range have {
+		if slices.ContainsFunc(want, func(button chat.Button) bool { return button.Label == label }) {
+			continue
+		}
+		for _, reaction := range reactions {
 			writes = append(writes, func() error {
 				_, err := b.api.RedactEvent(ctx, room, reaction, mautrix.ReqRedact{TxnID: transaction(reaction)})
 				return err
@@ -53,12 +61,31 @@ func (b bot) setButtons(ctx context.Context, room id.RoomID, message id.EventID,
 		}
 	}
 	b.bare.Put(message.String(), len(want) == 0)
-	return nil
+	return b.awaitListed(ctx, room, message, added)
 }
 
-// reactions returns the bot's own to a message, by key.
-func (b bot) reactions(ctx context.Context, room id.RoomID, message id.EventID) (map[string]id.EventID, error) {
-	found := map[string]id.EventID{}
+// awaitListed waits for the server to list reactions that it has accepted. Until then, a call
+// that takes the buttons away would miss them. A server that never lists them holds up no card.
+func (b bot) awaitListed(ctx context.Context, room id.RoomID, message id.EventID, labels []string) error {
+	if len(labels) == 0 {
+		return nil
+	}
+	wait, cancel := context.WithTimeout(ctx, visibleWithin)
+	defer cancel()
+	err := retry.Poll(wait, func() (bool, error) {
+		listed, err := b.reactions(wait, room, message)
+		missing := slices.ContainsFunc(labels, func(label string) bool { return len(listed[label]) == 0 })
+		return err != nil || !missing, err
+	})
+	if wait.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+// reactions returns the bot's own to a message, by key. A send that was repeated can leave two with one key.
+func (b bot) reactions(ctx context.Context, room id.RoomID, message id.EventID) (map[string][]id.EventID, error) {
+	found := map[string][]id.EventID{}
 	if bare, _ := b.bare.Get(message.String(), forever, func() (bool, error) { return false, nil }); bare {
 		return found, nil
 	}
@@ -67,7 +94,7 @@ func (b bot) reactions(ctx context.Context, room id.RoomID, message id.EventID) 
 			return nil, err
 		}
 		if key := contentOf(e).RelatesTo.GetAnnotationKey(); e.Sender == b.api.UserID && key != "" {
-			found[key] = e.ID
+			found[key] = append(found[key], e.ID)
 		}
 	}
 	return found, nil
