@@ -65,7 +65,7 @@ func (b bot) setButtons(ctx context.Context, room id.RoomID, message id.EventID,
 }
 
 // awaitListed waits for the server to list reactions that it has accepted. Until then, a call
-// that takes the buttons away would miss them. A server that never lists them holds up no card.
+// that takes the buttons away would miss them. After visibleWithin, the card goes on without that.
 func (b bot) awaitListed(ctx context.Context, room id.RoomID, message id.EventID, labels []string) error {
 	if len(labels) == 0 {
 		return nil
