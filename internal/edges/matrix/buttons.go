@@ -11,7 +11,6 @@ import (
 
 	"github.com/belay/belay/chat"
 	"github.com/belay/belay/internal/edges/chatio"
-	"github.com/belay/belay/internal/retry"
 )
 
 // A button is a reaction of the bot's, with the label for its key. To press it
@@ -29,17 +28,12 @@ func (b bot) setButtons(ctx context.Context, room id.RoomID, message id.EventID,
 	if err != nil {
 		return err
 	}
-	b.bare.Put(message.String(), false)
 	var writes []func() error
-	var added []string
 	for _, button := range want {
 		if len(have[button.Label]) == 0 {
 			writes = append(writes, func() error {
 				body := object{"m.relates_to": new(event.RelatesTo).SetAnnotation(message, button.Label)}
 				_, err := b.send(ctx, room, event.EventReaction, transaction(message, button.Label), body)
-				if err == nil {
-					added = append(added, button.Label)
-				}
 				return err
 			})
 		}
@@ -60,35 +54,12 @@ func (b bot) setButtons(ctx context.Context, room id.RoomID, message id.EventID,
 			return err
 		}
 	}
-	b.bare.Put(message.String(), len(want) == 0)
-	return b.awaitListed(ctx, room, message, added)
-}
-
-// awaitListed waits for the server to list reactions that it has accepted. Until then, a call
-// that takes the buttons away would miss them. After visibleWithin, the card goes on without that.
-func (b bot) awaitListed(ctx context.Context, room id.RoomID, message id.EventID, labels []string) error {
-	if len(labels) == 0 {
-		return nil
-	}
-	wait, cancel := context.WithTimeout(ctx, visibleWithin)
-	defer cancel()
-	err := retry.Poll(wait, func() (bool, error) {
-		listed, err := b.reactions(wait, room, message)
-		missing := slices.ContainsFunc(labels, func(label string) bool { return len(listed[label]) == 0 })
-		return err != nil || !missing, err
-	})
-	if wait.Err() != nil {
-		return ctx.Err()
-	}
-	return err
+	return nil
 }
 
 // reactions returns the bot's own to a message, by key. A send that was repeated can leave two with one key.
 func (b bot) reactions(ctx context.Context, room id.RoomID, message id.EventID) (map[string][]id.EventID, error) {
 	found := map[string][]id.EventID{}
-	if bare, _ := b.bare.Get(message.String(), forever, func() (bool, error) { return false, nil }); bare {
-		return found, nil
-	}
 	for e, err := range b.related(ctx, room, message, event.RelAnnotation) {
 		if err != nil {
 			return nil, err

@@ -42,7 +42,6 @@ type Platform struct {
 
 	self      chatio.Cache[*mautrix.Client]
 	stamps    chatio.Cache[int64]       // by event
-	bare      chatio.Cache[bool]        // by event: whether it is known to have no buttons
 	others    chatio.Cache[[]id.UserID] // by room
 	encrypted chatio.Cache[bool]        // by room
 	names     chatio.Cache[string]      // by room and account

@@ -116,8 +116,8 @@ func (p *Platform) Post(ctx context.Context, to chat.Place, once chat.Once, c ch
 	if err != nil {
 		return "", inDoubt(err)
 	}
-	if once.Since.IsZero() {
-		b.bare.Put(sent.String(), true)
+	if len(c.Buttons) == 0 {
+		return message, nil
 	}
 	return message, inDoubt(b.setButtons(ctx, room, sent, c.Buttons))
 }
@@ -143,7 +143,7 @@ func (p *Platform) Edit(ctx context.Context, in chat.Place, message string, c ch
 	if err != nil {
 		return err
 	}
-	_, err = b.send(ctx, room, event.EventMessage, rand.Text(), object{
+	sent, err := b.send(ctx, room, event.EventMessage, rand.Text(), object{
 		"msgtype":       event.MsgText,
 		"body":          "* " + events.Cut(plainBody(c.Text), 1000), // for clients without edits
 		"m.mentions":    object{},
@@ -152,6 +152,10 @@ func (p *Platform) Edit(ctx context.Context, in chat.Place, message string, c ch
 	})
 	if err != nil {
 		return b.failure(ctx, room, err)
+	}
+	// A server shows a room's events in order. Once it shows the edit, it lists every button that any copy added before.
+	if _, err := b.awaitVisible(ctx, room, sent); err != nil {
+		return inDoubt(err)
 	}
 	return inDoubt(b.setButtons(ctx, room, eventOf(message), c.Buttons))
 }
