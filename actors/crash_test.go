@@ -285,33 +285,47 @@ func TestTwoOwnersCannotBothCommandTheAgent(t *testing.T) {
 		DefaultAgent: "a", Drivers: map[string]agents.Driver{"a": driver}, AdoptWithin: time.Minute,
 		Processes: survivors{t, r.Store.RunnerNetwork(), driver},
 	}
-	// The old owner freezes just as it is about to send an order.
-	var freeze atomic.Bool
+	// The old owner freezes when it has stored the verdict, and is about to send it.
+	var settled atomic.Bool
 	frozen, thaw := make(chan struct{}), make(chan struct{})
-	old := r.Owner(actors.WithTrace(cfg, func(at string) {
-		if at == "before an order" && freeze.Swap(false) {
+	freezing := actors.WithTrace(cfg, func(at string) {
+		if at == "before an order" && settled.Swap(false) {
 			close(frozen)
 			<-thaw
 		}
-	}))
+	})
+	freezing.OnCommit = func(c events.Commit, _ time.Duration) {
+		for _, e := range c.Events {
+			if _, ok := e.Body.(events.GateSettled); ok {
+				settled.Store(true)
+			}
+		}
+	}
+	old := r.Owner(freezing)
+	wake := sync.OnceFunc(func() { close(thaw) })
+	defer wake() // or a failure would wait for the owner to stop
 	s := r.Session("s")
 	submit(t, s, "a", "work")
 	harness.Gates(t, s, 1)
-	freeze.Store(true)
 	_, err := s.Post(harness.Context(t), events.Command{Kind: events.KindAnswer, Answer: &events.Answer{Verdict: events.Allow}})
 	harness.Must(t, err)
-	<-frozen
+	harness.Receive(t, "the freeze", frozen)
 
+	// Only its actor is frozen, so it answers sweeps. The test rings instead, until the new owner is listening.
 	cfg.Predecessor = old.ID()
 	next := r.Owner(cfg)
-	harness.Until(t, s, "the second gate under the new owner", func(state *events.State) bool {
+	harness.Eventually(t, "the new owner's claim", func() bool {
 		r.Store.RingOwner(next.ID(), streams.Address{Pool: "default", Session: s.ID()})
+		head, err := r.Store.Head(t.Context(), s.ID())
+		return err == nil && head.Holder == next.ID()
+	})
+	harness.Until(t, s, "the second gate", func(state *events.State) bool {
 		_, open := state.Gate("g1-2")
-		return open && state.Holder == next.ID()
+		return open
 	})
 
 	// It wakes up and is told to stop its agents, with the verdict still to send.
-	close(thaw)
+	wake()
 	stopped, cancel := context.WithCancel(t.Context())
 	cancel()
 	harness.Must(t, old.Stop(stopped))
