@@ -30,7 +30,7 @@ func TestOutageIsReportedOnceAndLosesNothing(t *testing.T) {
 	w.await("a second try", func() bool { return w.metric("belay_trace_export_failures_total") >= 2 })
 	w.collector.Answer(nil)
 	w.await("the spans", func() bool { return w.metric("belay_spans_exported_total") == 6 })
-	if w.lines("level=WARN") != 1 || w.lines("503") != 1 || w.lines("again") != 1 || len(w.collector.Spans()) != 6 {
+	if w.lines("level=WARN") != 1 || w.lines("503 Service Unavailable") != 1 || w.lines("again") != 1 || len(w.collector.Spans()) != 6 {
 		t.Errorf("the log is\n%s", &w.logged)
 	}
 }
