@@ -24,8 +24,8 @@ var (
 
 const (
 	soakWarmUpRounds = 20
-	// soakRest outlasts the 30 s for which NATS remembers a message's id and keeps an idle file open.
-	soakRest = 45 * time.Second
+	// soakRest lets NATS close its files. Every two minutes, it closes those that have been idle for 30 s.
+	soakRest = 160 * time.Second
 	// forksKept is how many rounds a fork stays for, so that it has been released when it is deleted.
 	forksKept = 3
 )
