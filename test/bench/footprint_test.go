@@ -35,8 +35,11 @@ const (
 // footprint is what the `belay up` of a soak has at one moment.
 type footprint struct {
 	deleted int
-	// live is the heap and stacks after a collection, in bytes, and resident is in MB.
-	live, resident          float64
+	// live is the heap and stacks after a collection, in bytes.
+	live float64
+	// resident is the process's own memory before that collection, in MB. program is the
+	// resident part of its program file, which the kernel takes and gives back as it likes.
+	resident, program       float64
 	goroutines, descriptors int
 	// processes are its runners, keepers and agents, and any child that it has not reaped.
 	processes int
@@ -49,14 +52,16 @@ type footprint struct {
 }
 
 func (f footprint) String() string {
-	return fmt.Sprintf("%d deleted, %.1f MB live, %.0f MB resident, %d goroutines, %d descriptors, "+
-		"%d processes, %d consumers, %d files, %d KB of store, %d KB of index",
-		f.deleted, f.live/1e6, f.resident, f.goroutines, f.descriptors,
-		f.processes, f.consumers, len(f.files), f.bytes[storeFolder]/1000, f.bytes[indexFolder]/1000)
+	return fmt.Sprintf("%d deleted, %.1f MB live, %.1f MB resident, %.0f MB of program, %d goroutines, "+
+		"%d descriptors, %d processes, %d consumers, %d files, %d KB of store, %d KB of index",
+		f.deleted, f.live/1e6, f.resident, f.program, f.goroutines,
+		f.descriptors, f.processes, f.consumers, len(f.files), f.bytes[storeFolder]/1000, f.bytes[indexFolder]/1000)
 }
 
 func (s *soak) measure() footprint {
-	f := footprint{deleted: s.deleted, resident: harness.Memory(s.owner, "VmRSS"), processes: s.processes()}
+	f := footprint{deleted: s.deleted, processes: s.processes()}
+	f.resident = harness.Memory(s.owner, "RssAnon")
+	f.program = harness.Memory(s.owner, "RssFile")
 	s.live(s.b) // a sync.Pool is emptied only by the second collection
 	f.live = s.live(s.b)
 	_, err := fmt.Sscanf(string(s.fetchProfile(s.b, "goroutine?debug=1")), "goroutine profile: total %d", &f.goroutines)
@@ -151,7 +156,7 @@ func (s *soak) compare(before, after footprint) {
 	b.ReportMetric(deleted, "sessions")
 	atMost("live-after/before", after.live/before.live, 1.25)
 	b.ReportMetric((after.live-before.live)/deleted, "live-B/session")
-	// Go keeps freed pages for a while. This is for what the heap leaves out, such as SQLite's memory.
+	// This is for what the heap leaves out, such as SQLite's memory.
 	atMost("resident-after/before", after.resident/before.resident, 1.5)
 	atMost("goroutines-after/before", float64(after.goroutines)/float64(before.goroutines), 1.05)
 	atMost("descriptors-after/before", float64(after.descriptors)/float64(before.descriptors), 1.1)

@@ -24,8 +24,9 @@ var (
 
 const (
 	soakWarmUpRounds = 20
-	// soakRest lets NATS close its files. Every two minutes, it closes those that have been idle for 30 s.
-	soakRest = 160 * time.Second
+	// soakRest outlasts four cycles of two minutes. In the first two, NATS closes idle files and compacts
+	// its blocks. An idle Go process collects once a cycle, and frees pooled buffers at the second collection.
+	soakRest = 10 * time.Minute
 	// forksKept is how many rounds a fork stays for, so that it has been released when it is deleted.
 	forksKept = 3
 )
