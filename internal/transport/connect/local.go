@@ -18,8 +18,13 @@ import (
 
 const infoFile = "connection.json"
 
-// reloadWithin is how long a command waits for a reload.
-const reloadWithin = time.Minute
+const (
+	// reloadWithin is how long a command waits for a reload.
+	reloadWithin = time.Minute
+	// restartWithin is how long it waits for a running `up` to restart its store, as after
+	// a failed write or a compaction. It is short, since a dead one's process id can be reused.
+	restartWithin = 10 * time.Second
+)
 
 // Info is what `belay up` tells local commands, in connection.json.
 type Info struct {
@@ -85,7 +90,7 @@ func notRunning(dataDir string) error {
 
 // Local connects to the NATS of the `up` on a data folder. An embedded server
 // has a new port and token after each restart, so they are read again at each
-// reconnect. A reload is waited out.
+// reconnect. A reload is waited out, and so is a restart of the store.
 func Local(dataDir string) (*nats.Conn, Info, error) {
 	pause := retry.Backoff{First: 10 * time.Millisecond, Max: 100 * time.Millisecond}
 	for began := time.Now(); ; time.Sleep(pause.Next()) {
@@ -95,7 +100,10 @@ func Local(dataDir string) (*nats.Conn, Info, error) {
 		}
 		now, _ := ReadInfo(dataDir)
 		reloading := now.Reloading && alive(now.PID) || now.Owner != info.Owner
-		if !reloading || time.Since(began) > reloadWithin {
+		restarting := err != nil && now.NATSURL != "" && alive(now.PID)
+		waited := time.Since(began)
+		worthWaiting := reloading && waited < reloadWithin || restarting && waited < restartWithin
+		if !worthWaiting {
 			return nc, info, err
 		}
 		if err == nil {
@@ -120,6 +128,11 @@ func dialLocal(dataDir string) (*nats.Conn, Info, error) {
 	d := &localDialer{dataDir: dataDir}
 	options := append(Options("belay"), nats.SetCustomDialer(d), nats.TokenHandler(func() string { return d.token }))
 	nc, err := nats.Connect(info.NATSURL, options...)
+	if err != nil && alive(info.PID) {
+		return nil, info, events.ErrUnavailable.With(
+			"the store on %s does not answer. If process %d is `belay up`, its log says why; if not, start `belay up`",
+			dataDir, info.PID)
+	}
 	if err != nil {
 		return nil, info, notRunning(dataDir)
 	}
