@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/backgroundservice"
 	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/page"
@@ -45,6 +46,26 @@ func (b *tab) showing(want string) {
 		return want == eval[string](b, `navigator.serviceWorker.ready.then((worker) => worker.getNotifications())
 			.then((all) => all.map((n) => [n.title, n.body, n.data.url].join(" | ")).join())`)
 	})
+}
+
+// watchDisplay returns a wait for the first notification. Asking the page would not do:
+// Chromium can drop a notification if the list is read while it is being shown.
+func (b *tab) watchDisplay() (wait func()) {
+	const service = backgroundservice.ServiceNameNotifications
+	var displayed atomic.Bool
+	harness.Must(b.t, chromedp.Listen(b.ctx, func(event any) {
+		if _, ok := event.(*backgroundservice.EventBackgroundServiceEventReceived); ok {
+			displayed.Store(true)
+		}
+	}))
+	_, err := chromedp.Call(b.ctx, backgroundservice.StartObserving, backgroundservice.StartObservingParams{Service: service})
+	harness.Must(b.t, err)
+	_, err = chromedp.Call(b.ctx, backgroundservice.SetRecording, backgroundservice.SetRecordingParams{
+		ShouldRecord: true,
+		Service:      service,
+	})
+	harness.Must(b.t, err)
+	return func() { harness.Eventually(b.t, "a notification to be displayed", displayed.Load) }
 }
 
 func TestAPushBecomesANotification(t *testing.T) {
@@ -108,12 +129,14 @@ func TestAPushBecomesANotification(t *testing.T) {
 	s.submit(session, waitsOn)
 	pushed := device.Wait("git push")
 	harness.Eventually(t, "the registration", func() bool { return registration.Load() != nil })
+	awaitDisplay := b.watchDisplay()
 	_, err = chromedp.Call(b.ctx, serviceworker.DeliverPushMessage, serviceworker.DeliverPushMessageParams{
 		Origin:         s.edge.URL,
 		RegistrationID: registration.Load().RegistrationID,
 		Data:           pushed.Text,
 	})
 	harness.Must(t, err)
+	awaitDisplay()
 	b.showing(waitsOn + " | Allow this? git push origin --delete old/checkout old/search | " + pushed.URL)
 
 	b.open(s.edge.URL + pushed.URL)
